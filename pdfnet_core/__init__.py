@@ -1,0 +1,1 @@
+"""Semantic segmentation with PDFNet. Nothing in this package imports ROS."""

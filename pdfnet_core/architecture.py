@@ -1,0 +1,77 @@
+"""The shape of every network in the PDFNet family, known without torch."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from pdfnet_core.errors import PdfnetError, suggest
+
+WIDTH = 32
+"""Channels that each glance module adds."""
+NORM_EPSILON = 1e-5
+
+
+@dataclass(frozen=True)
+class Architecture:
+    """One member of the family."""
+
+    depth: int
+    """Modules in each of the last three stages."""
+    strided: bool
+    """The -2S form: no full-size stage, and a first convolution of stride 2."""
+    separable: bool
+    """PDFNet opens a module with a depthwise and a 1x1 convolution, DFNet with a full 3x3."""
+
+    @property
+    def name(self) -> str:
+        return f"{'pdfnet' if self.separable else 'dfnet'}{self.depth}{'-2s' * self.strided}"
+
+    @property
+    def stages(self) -> list[tuple[int, ...]]:
+        """The dilation of each module, stage by stage."""
+        deep = (1, 2, 3) * (self.depth // 3)
+        return [(1, 1), (1, 2, 3), deep, deep, deep][self.strided :]
+
+    @property
+    def min_side(self) -> int:
+        """The least height and width that leave the last stage a pixel."""
+        return 16
+
+    def units(self, num_classes: int) -> Iterator[tuple[str, tuple[int, int, int, int]]]:
+        """Yield the name and kernel shape of every convolution that a batch norm follows."""
+        channels = 0
+        for stage, dilations in enumerate(self.stages):
+            for index in range(len(dilations)):
+                module = f"stages.{stage}.{index}"
+                if channels and self.separable:
+                    yield f"{module}.spread", (channels, 1, 3, 3)
+                    yield f"{module}.mix", (WIDTH, channels, 1, 1)
+                else:
+                    yield f"{module}.mix", (WIDTH, channels or 3, 3, 3)
+                yield f"{module}.refine1", (WIDTH, 1, 3, 3)
+                yield f"{module}.refine2", (WIDTH, 1, 3, 3)
+                channels += WIDTH
+            yield f"heads.{stage}", (num_classes, channels, 1, 1)
+
+    def tensor_shapes(self, num_classes: int) -> dict[str, tuple[int, ...]]:
+        """Return the tensors that a trained network consists of."""
+        shapes: dict[str, tuple[int, ...]] = {}
+        for unit, kernel in self.units(num_classes):
+            shapes[f"{unit}.conv.weight"] = kernel
+            for part in ("weight", "bias", "running_mean", "running_var"):
+                shapes[f"{unit}.norm.{part}"] = kernel[:1]
+        shapes["classifier.weight"] = (num_classes, num_classes * len(self.stages), 1, 1)
+        return shapes
+
+
+ARCHITECTURES = {
+    architecture.name: architecture
+    for strided, separable in ((False, True), (True, True), (False, False))
+    for architecture in (Architecture(depth, strided, separable) for depth in (3, 6, 9, 12))
+}
+
+
+def find_architecture(name: str) -> Architecture:
+    """Return the architecture of that name, such as `pdfnet3-2s`."""
+    if name.lower() not in ARCHITECTURES:
+        raise PdfnetError(f"unknown architecture '{name}'; {suggest(name, ARCHITECTURES)}")
+    return ARCHITECTURES[name.lower()]

@@ -1,0 +1,97 @@
+"""Label sets, their palettes, and the mappings between them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pdfnet_core.arrays import Array
+
+VOID = 255
+"""The label of a pixel whose class is unknown."""
+
+Color = tuple[int, int, int]
+
+
+@dataclass(frozen=True)
+class LabelSet:
+    """Class names and their RGB colours, in label order."""
+
+    names: tuple[str, ...]
+    palette: tuple[Color, ...]
+
+    def with_void(self) -> "LabelSet":
+        """Return the set of a model that learns void as one more class, as the paper's do."""
+        return LabelSet((*self.names, "void"), (*self.palette, (0, 0, 0)))
+
+
+def _label_set(colors: dict[str, Color]) -> LabelSet:
+    return LabelSet(tuple(colors), tuple(colors.values()))
+
+
+CITYSCAPES = _label_set(
+    {
+        "road": (128, 64, 128),
+        "sidewalk": (244, 35, 232),
+        "building": (70, 70, 70),
+        "wall": (102, 102, 156),
+        "fence": (190, 153, 153),
+        "pole": (153, 153, 153),
+        "traffic light": (250, 170, 30),
+        "traffic sign": (220, 220, 0),
+        "vegetation": (107, 142, 35),
+        "terrain": (152, 251, 152),
+        "sky": (70, 130, 180),
+        "person": (220, 20, 60),
+        "rider": (255, 0, 0),
+        "car": (0, 0, 142),
+        "truck": (0, 0, 70),
+        "bus": (0, 60, 100),
+        "train": (0, 80, 100),
+        "motorcycle": (0, 0, 230),
+        "bicycle": (119, 11, 32),
+    }
+)
+CITYSCAPES_LABEL_IDS = (7, 8, 11, 12, 13, 17, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 31, 32, 33)
+"""The labelId of each class, in trainId order. The other ids, up to 33, are void."""
+
+CAMVID = _label_set(
+    {
+        "sky": (128, 128, 128),
+        "building": (128, 0, 0),
+        "pole": (192, 192, 128),
+        "road": (128, 64, 128),
+        "sidewalk": (0, 0, 192),
+        "tree": (128, 128, 0),
+        "sign": (192, 128, 128),
+        "fence": (64, 64, 128),
+        "car": (64, 0, 128),
+        "pedestrian": (64, 64, 0),
+        "bicyclist": (0, 128, 192),
+    }
+)
+
+LABEL_SETS = {"cityscapes": CITYSCAPES, "camvid": CAMVID}
+
+# Where a data set lacks the class on the left, it labels those pixels with the one on the right.
+_BROADER = {
+    "wall": "building",
+    "traffic light": "sign",
+    "traffic sign": "sign",
+    "vegetation": "tree",
+    "terrain": "tree",
+    "person": "pedestrian",
+    "rider": "bicyclist",
+    "motorcycle": "bicyclist",
+    "bicycle": "bicyclist",
+    "truck": "car",
+    "bus": "car",
+    "train": "car",
+}
+
+
+def class_mapping(source: Sequence[str], target: Sequence[str]) -> Array:
+    """Return, for each class of `source`, the label that `target` gives it, or VOID."""
+    index = {name: label for label, name in enumerate(target)}
+    labels = [index.get(name, index.get(_BROADER.get(name, name), VOID)) for name in source]
+    return np.array(labels, np.uint8)

@@ -1,0 +1,49 @@
+"""The error that users see, and its handling at a command's top level."""
+
+import difflib
+import logging
+import sys
+from collections.abc import Callable, Iterable
+
+
+class PdfnetError(Exception):
+    """Something the user can put right. The message is one line: what, why, and the fix."""
+
+
+def suggest(name: object, choices: Iterable[str]) -> str:
+    """Return the fix for a misspelt name: the nearest choice, or else all of them."""
+    options = list(choices)
+    nearest = difflib.get_close_matches(str(name), options, n=1)
+    return f"did you mean '{nearest[0]}'?" if nearest else f"choose from {', '.join(options)}"
+
+
+def one_line(error: BaseException) -> str:
+    """Return a library's message in a form that fits inside ours."""
+    return " ".join(str(error).split())
+
+
+def missing_package(error: ModuleNotFoundError) -> PdfnetError:
+    """Name the interpreter, since colcon's scripts often run under another than the user's."""
+    package = (error.name or "").partition(".")[0]
+    return PdfnetError(
+        f"this needs the Python package {package}, which {sys.executable} lacks; "
+        f"run `{sys.executable} -m pip install {package}`, or build in a venv that has it "
+        "(docs/install.md)"
+    )
+
+
+def run_command(command: Callable[[], None]) -> int:
+    """Run a command, turn what the user can fix into one line, and return the exit status."""
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("pdfnet_core").setLevel(logging.INFO)
+    try:
+        command()
+    except ModuleNotFoundError as error:
+        print(f"error: {missing_package(error)}", file=sys.stderr)
+    except (PdfnetError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+    except KeyboardInterrupt:
+        return 130
+    else:
+        return 0
+    return 1

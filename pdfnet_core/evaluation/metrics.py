@@ -1,0 +1,41 @@
+"""mIoU, and the figure that the paper's Table 3 gives under that name."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pdfnet_core.arrays import Pixels
+from pdfnet_core.classes import VOID
+
+
+class Confusion:
+    """Pixel counts over a whole split: a row for each true class, a column for each predicted.
+
+    Pixels whose truth is void are left out. The last column counts predictions of void, as misses.
+    """
+
+    def __init__(self, names: Sequence[str]) -> None:
+        self.names = names
+        self.counts = np.zeros((len(names), len(names) + 1), np.int64)
+
+    def add(self, truth: Pixels, predicted: Pixels) -> None:
+        known = truth != VOID
+        columns = np.minimum(predicted[known], len(self.names))
+        cells = truth[known].astype(np.int64) * self.counts.shape[1] + columns
+        self.counts += np.bincount(cells, minlength=self.counts.size).reshape(self.counts.shape)
+
+    def class_iou(self) -> dict[str, float]:
+        """Return the IoU, in percent, of each class that is present in the truth."""
+        hits, true, predicted = self.counts.diagonal(), self.counts.sum(1), self.counts.sum(0)
+        return {
+            name: float(100 * hits[label] / (true[label] + predicted[label] - hits[label]))
+            for label, name in enumerate(self.names)
+            if true[label]
+        }
+
+
+def bitwise_overlap(truth: Pixels, predicted: Pixels, num_classes: int) -> float:
+    """Return one frame's score by Table 3's formula, in which void is the id after the last."""
+    truth, predicted = np.minimum(truth, num_classes), np.minimum(predicted, num_classes)
+    union = int((truth | predicted).sum())
+    return 100 * int((truth & predicted).sum()) / union if union else 100.0

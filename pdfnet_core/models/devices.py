@@ -1,0 +1,23 @@
+"""Choosing torch's device."""
+
+import torch
+
+from pdfnet_core.errors import PdfnetError, one_line
+
+
+def torch_device(name: str) -> torch.device:
+    """Return `cpu`, `cuda`, `cuda:N`, or for `auto` a GPU if torch has one, once it has worked."""
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    if name.partition(":")[0] not in ("cpu", "cuda"):
+        raise PdfnetError(f"unknown device '{name}'; choose from auto, cpu, cuda, cuda:N")
+    try:
+        device = torch.device(name)
+        # A torch built for other GPUs sees this one, and fails only at its first kernel.
+        torch.ones(1, device=device).add(1).item()
+    except (RuntimeError, AssertionError) as error:
+        raise PdfnetError(
+            f"torch {torch.__version__} cannot use the device '{name}' ({one_line(error)}); "
+            "check nvidia-smi and install a CUDA build of torch (docs/install.md), or use the CPU"
+        ) from error
+    return device

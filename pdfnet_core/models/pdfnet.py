@@ -1,0 +1,142 @@
+"""PDFNet, its -2S form and DFNet (Daliparthi, arXiv 2109.10083), from one definition."""
+
+from collections.abc import Sequence
+from typing import cast
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from pdfnet_core.architecture import NORM_EPSILON, WIDTH, Architecture, find_architecture
+from pdfnet_core.arrays import Array
+from pdfnet_core.model_file import Model
+
+
+class ConvNorm(nn.Module):
+    """A convolution without bias, then batch norm."""
+
+    def __init__(
+        self,
+        inputs: int,
+        outputs: int,
+        size: int,
+        dilation: int = 1,
+        stride: int = 1,
+        groups: int = 1,
+    ) -> None:
+        super().__init__()
+        padding = dilation * (size // 2)
+        self.conv = nn.Conv2d(inputs, outputs, size, stride, padding, dilation, groups, bias=False)
+        self.norm = nn.BatchNorm2d(outputs, NORM_EPSILON)
+
+    def forward(self, x: Tensor) -> Tensor:
+        normalised: Tensor = self.norm(self.conv(x))
+        return normalised
+
+
+class Glance(nn.Module):
+    """Reads any number of channels and adds 32."""
+
+    def __init__(self, inputs: int, dilation: int, separable: bool, stride: int = 1) -> None:
+        super().__init__()
+        self.dilation = dilation
+        if separable:
+            self.spread: ConvNorm | None = ConvNorm(inputs, inputs, 3, dilation, groups=inputs)
+            self.mix = ConvNorm(inputs, WIDTH, 1)
+        else:
+            self.spread = None
+            self.mix = ConvNorm(inputs, WIDTH, 3, dilation, stride)
+        self.refine1 = ConvNorm(WIDTH, WIDTH, 3, dilation, groups=WIDTH)
+        self.refine2 = ConvNorm(WIDTH, WIDTH, 3, dilation, groups=WIDTH)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.spread is not None:
+            x = self.spread(x).relu_()
+        mixed = self.mix(x).relu_()
+        return torch.relu_(mixed + self.refine2(self.refine1(mixed).relu_()))
+
+
+class PDFNet(nn.Module):
+    """Normalised images (N, 3, H, W) in, logits (N, classes, H, W) out."""
+
+    def __init__(self, architecture: Architecture, num_classes: int) -> None:
+        super().__init__()
+        self.architecture = architecture
+        stages, heads = [], []
+        channels = 0
+        for dilations in architecture.stages:
+            stage = nn.ModuleList()
+            for dilation in dilations:
+                if channels:
+                    stage.append(Glance(channels, dilation, architecture.separable))
+                else:
+                    stage.append(Glance(3, dilation, False, stride=1 + architecture.strided))
+                channels += WIDTH
+            stages.append(stage)
+            heads.append(ConvNorm(channels, num_classes, 1))
+        self.stages = nn.ModuleList(stages)
+        self.heads = nn.ModuleList(heads)
+        self.classifier = nn.Conv2d(num_classes * len(stages), num_classes, 1, bias=False)
+
+    def forward(self, images: Tensor) -> Tensor:
+        logits, *coarser = self.votes(images)
+        for vote in coarser:
+            logits = logits + resize(vote, logits.shape[2:])
+        return resize(logits, images.shape[2:]) if self.architecture.strided else logits
+
+    def votes(self, images: Tensor) -> list[Tensor]:
+        """Return each stage's share of the logits, at the stage's own size.
+
+        The classifier commutes with resizing, and is far cheaper before it.
+        """
+        features = None
+        votes = []
+        shares = self.classifier.weight.chunk(len(self.stages), dim=1)
+        for stage, share in enumerate(shares):
+            if features is not None:
+                features = functional.avg_pool2d(features, 2)
+            for glance in self.glances(stage):
+                if features is None:
+                    features = glance(images)
+                else:
+                    features = torch.cat([features, glance(features)], dim=1)
+            votes.append(functional.conv2d(self.head(stage)(features).relu_(), share))
+        return votes
+
+    def glances(self, stage: int) -> list[Glance]:
+        return cast(list[Glance], list(self.stages[stage].children()))
+
+    def head(self, stage: int) -> ConvNorm:
+        return cast(ConvNorm, self.heads[stage])
+
+    def tensors(self) -> dict[str, Array]:
+        """Return a copy of the weights, as a model file holds them."""
+        return {
+            name: tensor.detach().cpu().numpy().copy()
+            for name, tensor in self.state_dict().items()
+            if tensor.is_floating_point()
+        }
+
+
+def resize(x: Tensor, size: Sequence[int]) -> Tensor:
+    """Resize as the network does throughout: bilinearly, corner on corner."""
+    resized: Tensor = functional.interpolate(x, size, mode="bilinear", align_corners=True)
+    return resized
+
+
+def normalise(rgb: Tensor, mean: Sequence[float], std: Sequence[float], order: str) -> Tensor:
+    """Turn RGB images (N, 3, H, W), from 0 to 255, into a network's input."""
+    center, spread = rgb.new_tensor([mean, std]).view(2, 3, 1, 1) * 255
+    return ((rgb.flip(1) if order == "bgr" else rgb) - center) / spread
+
+
+def build(name: str, num_classes: int = 20) -> PDFNet:
+    """Return a network with random weights, such as `pdfnet3-2s`, `pdfnet6` or `dfnet9`."""
+    return PDFNet(find_architecture(name), num_classes)
+
+
+def restore(model: Model) -> PDFNet:
+    """Return a stored model's network, in evaluation mode."""
+    network = PDFNet(model.architecture, len(model.classes.names))
+    network.load_state_dict({name: torch.tensor(t) for name, t in model.tensors.items()})
+    return network.eval()

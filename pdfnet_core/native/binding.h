@@ -1,0 +1,9 @@
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include "kernels.h"
+
+PyObject *py_convolve(PyObject *self, PyObject *args);
+PyObject *py_moments(PyObject *self, PyObject *args);
+PyObject *py_pool(PyObject *self, PyObject *args);
+PyObject *py_join(PyObject *self, PyObject *args);

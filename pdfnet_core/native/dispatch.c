@@ -1,0 +1,14 @@
+#include "kernels.h"
+
+int usable_kernels(const Kernels *found[MAX_KERNEL_SETS])
+{
+    int count = 0;
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+        if (__builtin_cpu_supports("avx512f")) found[count++] = &avx512_kernels;
+        found[count++] = &avx2_kernels;
+    }
+#endif
+    found[count++] = &portable_kernels;
+    return count;
+}

@@ -1,0 +1,1 @@
+"""From labels to objects: detect, track, locate and draw."""

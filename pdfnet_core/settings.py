@@ -1,0 +1,120 @@
+"""YAML files read into dataclasses, with errors that name the key."""
+
+import dataclasses
+import math
+import types
+import typing
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+import yaml
+
+from pdfnet_core.errors import PdfnetError, one_line, suggest
+
+T = TypeVar("T")
+_MAX_FILE_BYTES = 1 << 20
+_KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
+
+
+def bounded(default: Any, low: float, high: float = math.inf) -> Any:
+    """Declare a field whose numbers lie between `low` and `high`."""
+    return dataclasses.field(default=default, metadata={"range": (low, high)})
+
+
+def read_yaml(path: Path, overrides: Sequence[str] = ()) -> dict[str, Any]:
+    """Read a file of keys, and apply overrides such as `optimizer.rate=0.01`."""
+    if not path.is_file() or path.stat().st_size > _MAX_FILE_BYTES:
+        raise PdfnetError(f"{path} is missing or over 1 MiB; give the path of a YAML file")
+    try:
+        document = yaml.safe_load(path.read_bytes())
+        if not isinstance(document, dict):
+            raise PdfnetError("it holds no `key: value` lines; start from one in config/")
+        for override in overrides:
+            key, equals, value = override.partition("=")
+            if not equals:
+                raise PdfnetError(f"'{override}' sets nothing; write key=value")
+            set_key(document, key, yaml.safe_load(value))
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise PdfnetError(f"{path}: not valid YAML ({one_line(error)}); correct it") from error
+    except PdfnetError as error:
+        raise PdfnetError(f"{path}: {error}") from error
+    return document
+
+
+def set_key(document: dict[str, Any], key: str, value: Any) -> None:
+    """Set a dotted key, in which numbers index lists: `train.0.root`."""
+    node: Any = document
+    *parents, last = (int(part) if part.isdecimal() else part for part in key.split("."))
+    try:
+        for part in parents:
+            if isinstance(node, dict) and node.get(part) is None:
+                node[part] = {}
+            node = node[part]
+        node[last] = value
+    except (TypeError, IndexError) as error:
+        raise PdfnetError(f"'{key}' names no setting; index lists as in train.0.root") from error
+
+
+def convert(kind: type[T], value: Any, key: str = "") -> T:
+    """Return `value` as `kind`: a dataclass, tuple, optional, literal or scalar."""
+    return typing.cast(T, _convert(kind, value, key))
+
+
+def _convert(kind: Any, value: Any, key: str) -> Any:
+    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
+    if origin in (types.UnionType, typing.Union):
+        return None if value is None else _convert(arguments[0], value, key)
+    if origin is Literal:
+        if value not in arguments:
+            raise PdfnetError(f"{key} cannot be '{value}'; {suggest(value, map(str, arguments))}")
+        return value
+    if origin is tuple:
+        return _convert_tuple(arguments, value, key)
+    if origin is dict or dataclasses.is_dataclass(kind):
+        if not isinstance(value, dict):
+            raise PdfnetError(f"{key} must hold `key: value` lines, not {value!r}")
+        return value if origin is dict else _convert_fields(kind, value, f"{key}." if key else "")
+    return _convert_scalar(kind, value, key)
+
+
+def _convert_tuple(kinds: tuple[Any, ...], value: Any, key: str) -> tuple[Any, ...]:
+    if not isinstance(value, list | tuple):
+        raise PdfnetError(f"{key} must be a list, not {value!r}")
+    if kinds[-1] is ...:
+        kinds = kinds[:1] * len(value)
+    if len(kinds) != len(value):
+        raise PdfnetError(f"{key} must list {len(kinds)} values, not {len(value)}")
+    return tuple(_convert(kind, value[i], f"{key}.{i}") for i, kind in enumerate(kinds))
+
+
+def _convert_scalar(kind: type, value: Any, key: str) -> Any:
+    if kind is float and type(value) in (int, float, str):
+        try:
+            # YAML 1.1 takes 1e-6 for text.
+            if math.isfinite(float(value)):
+                return float(value)
+        except (ValueError, OverflowError):
+            pass
+    elif type(value) is kind:
+        return value
+    fix = "; put it in quotes" if kind is str else ""
+    raise PdfnetError(f"{key} must be {_KINDS[kind]}, not {value!r}{fix}")
+
+
+def _convert_fields(kind: Any, given: dict[Any, Any], prefix: str) -> Any:
+    fields, hints = {f.name: f for f in dataclasses.fields(kind)}, typing.get_type_hints(kind)
+    for name in given:
+        if name not in fields:
+            raise PdfnetError(f"unknown key '{prefix}{name}'; {suggest(name, fields)}")
+    values = {}
+    for name, field in fields.items():
+        if name in given:
+            values[name] = value = _convert(hints[name], given[name], prefix + name)
+            if "range" in field.metadata and value is not None:
+                low, high = field.metadata["range"]
+                if not all(low <= n <= high for n in (value if type(value) is tuple else [value])):
+                    raise PdfnetError(f"{prefix}{name} is {value}; keep it from {low} to {high}")
+        elif field.default is field.default_factory is dataclasses.MISSING:
+            raise PdfnetError(f"the key '{prefix}{name}' is missing; add it")
+    return kind(**values)

@@ -1,0 +1,93 @@
+"""Varying the frames: crops and camera faults as they are loaded, colour on the device."""
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor
+
+from pdfnet_core.arrays import Array, Pixels
+from pdfnet_core.classes import VOID
+from pdfnet_core.training.recipe import Augment
+
+_LUMA = (0.299, 0.587, 0.114)
+_PADDING = (124, 116, 104)
+
+
+def cut(
+    frame: tuple[Pixels, Pixels],
+    spot: Array | None,
+    size: tuple[int, int],
+    augment: Augment,
+    rng: np.random.Generator,
+) -> tuple[Pixels, Pixels]:
+    """Return a scaled and perhaps flipped crop that holds `spot`, or lies anywhere."""
+    rgb, labels = frame
+    step = np.exp(-rng.uniform(*np.log(sorted(augment.scale))))
+    span = (np.array(size) - 1) * step
+    slack = np.array(labels.shape[::-1]) - 1 - span
+    if spot is None:
+        # Overshooting and then clipping shows the frame's edges about as often as its middle.
+        corner = rng.random(2) * (slack + span / 2) - span / 4
+    else:
+        corner = spot - span * rng.uniform(0.2, 0.8, 2)
+    left, top = np.clip(corner, np.minimum(slack, 0), np.maximum(slack, 0))
+    across = [-step, 0, left + span[0]] if rng.random() < augment.flip else [step, 0, left]
+    matrix, inverse = np.array([across, [0, step, top]]), cv2.WARP_INVERSE_MAP
+    return (
+        cv2.warpAffine(rgb, matrix, size, flags=cv2.INTER_LINEAR | inverse, borderValue=_PADDING),
+        cv2.warpAffine(labels, matrix, size, flags=cv2.INTER_NEAREST | inverse, borderValue=[VOID]),
+    )
+
+
+def through_jpeg(rgb: Pixels, quality: int) -> Pixels:
+    encoded = cv2.imencode(".jpg", rgb[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
+    return np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR))[..., ::-1].copy()
+
+
+def through_422(rgb: Pixels) -> Pixels:
+    """Give each pair of pixels one chroma, as YUY2 does."""
+    ycc = cv2.cvtColor(rgb, cv2.COLOR_RGB2YCrCb)
+    even, odd = ycc[:, :-1:2, 1:], ycc[:, 1::2, 1:]
+    even[:] = odd[:] = (even.astype(np.uint16) + odd + 1) // 2
+    return cv2.cvtColor(ycc, cv2.COLOR_YCrCb2RGB)
+
+
+def through_bayer(rgb: Pixels) -> Pixels:
+    mosaic = rgb[..., 1].copy()
+    mosaic[::2, ::2], mosaic[1::2, 1::2] = rgb[::2, ::2, 0], rgb[1::2, 1::2, 2]
+    return cv2.cvtColor(mosaic, cv2.COLOR_BayerBG2RGB)
+
+
+def degrade(rgb: Pixels, rng: np.random.Generator) -> Pixels:
+    """Apply one of the things that cameras and their drivers do to a picture."""
+    fault = rng.integers(6)
+    if fault < 2:
+        return through_jpeg(rgb, int(rng.integers(30, 90)))
+    if fault == 2:
+        return through_422(rgb)
+    if fault == 3:
+        return through_bayer(rgb)
+    if fault == 4:
+        return cv2.GaussianBlur(rgb, (5, 5), rng.uniform(0.4, 1.1))
+    noise = rng.standard_normal(rgb.shape, np.float32) * np.float32(rng.uniform(2, 8))
+    noisy: Pixels = np.clip(rgb + noise, 0, 255).astype(np.uint8)
+    return noisy
+
+
+def color_changes(augment: Augment, rng: np.random.Generator) -> Array:
+    """Draw a change of saturation, white balance, exposure and contrast, as a 3x4 matrix."""
+    saturation, exposure, contrast = np.exp(rng.uniform(-1, 1, 3) * augment.color * [1.5, 1.2, 1])
+    balance = np.exp(rng.uniform(-1, 1, 3) * augment.color / 4)
+    if rng.random() < augment.grey:
+        saturation, balance = 0, np.ones(3)
+    mixing = balance[:, None] * (saturation * np.eye(3) + (1 - saturation) * np.array(_LUMA))
+    offset = np.full((3, 1), 100 * (1 - contrast))
+    matrix: Array = exposure * np.hstack([contrast * mixing, offset])
+    return matrix
+
+
+def recolor(images: Tensor, changes: Tensor) -> Tensor:
+    """Apply `color_changes` to uint8 images of (N, H, W, 3); return floats of (N, 3, H, W)."""
+    planes = images.flatten(1, 2).transpose(1, 2).float()
+    changed = torch.baddbmm(changes[..., 3:], changes[..., :3], planes)
+    return changed.clamp_(0, 255).unflatten(2, images.shape[1:3])

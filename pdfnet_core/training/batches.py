@@ -1,0 +1,80 @@
+"""The batch of each step. It depends on the seed and the step alone, so a run resumes exactly."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pdfnet_core.arrays import Pixels
+from pdfnet_core.classes import VOID
+from pdfnet_core.training.augment import color_changes, cut, degrade
+from pdfnet_core.training.frames import Frames
+from pdfnet_core.training.recipe import Augment, Recipe
+
+
+class Batch(NamedTuple):
+    """The frames of every source in turn."""
+
+    images: Tensor
+    labels: Tensor
+    color_changes: Tensor
+    lattice: tuple[int, int]
+    """The first row and column that the loss looks at."""
+
+
+class Batches(torch.utils.data.Dataset[Batch]):
+    """Indexed by the step, and by whether the run is in its final phase."""
+
+    def __init__(self, sources: Sequence[Frames], recipe: Recipe, rank: int, ranks: int) -> None:
+        self._sources, self._recipe, self._rank, self._ranks = sources, recipe, rank, ranks
+
+    def __getitem__(self, key: tuple[int, bool]) -> Batch:
+        step, final = key
+        turn, augment = step * self._ranks + self._rank, self._recipe.augment
+        rng = np.random.default_rng([self._recipe.seed, 0, turn])
+        pairs = [
+            _augmented(frames, index, augment, final, rng) if augment else frames.read(index)
+            for frames in self._sources
+            for index in self._next_frames(frames, turn)
+        ]
+        changes = [color_changes(augment, rng) if augment else np.eye(3, 4) for _ in pairs]
+        row, column = rng.integers(self._recipe.loss.stride, size=2).tolist()
+        return Batch(
+            _stack([rgb for rgb, _ in pairs], 0),
+            _stack([labels for _, labels in pairs], VOID),
+            torch.tensor(np.array(changes), dtype=torch.float32),
+            (row, column),
+        )
+
+    def _next_frames(self, frames: Frames, turn: int) -> Iterator[int]:
+        """One shuffled epoch runs into the next, so that no batch comes up short."""
+        count = frames.source.per_batch
+        for position in range(turn * count, (turn + 1) * count):
+            epoch, place = divmod(position, len(frames))
+            order = np.random.default_rng([self._recipe.seed, 1, epoch]).permutation(len(frames))
+            yield int(order[place])
+
+
+def _augmented(
+    frames: Frames, index: int, augment: Augment, final: bool, rng: np.random.Generator
+) -> tuple[Pixels, Pixels]:
+    size = augment.final_crop if final and augment.final_crop else augment.crop
+    spot = None
+    if rng.random() < augment.rare:
+        index, _, spot = frames.rare_spot(rng)
+    rgb, labels = cut(frames.read(index), spot, size, augment, rng)
+    if rng.random() < augment.paste:
+        index, label, spot = frames.rare_spot(rng)
+        other_rgb, other_labels = cut(frames.read(index), spot, size, augment, rng)
+        pasted = other_labels == label
+        rgb[pasted], labels[pasted] = other_rgb[pasted], label
+    return degrade(rgb, rng) if rng.random() < augment.camera else rgb, labels
+
+
+def _stack(images: Sequence[Pixels], fill: int) -> Tensor:
+    stacked = np.full((len(images), *np.max([i.shape for i in images], axis=0)), fill, np.uint8)
+    for padded, image in zip(stacked, images, strict=True):
+        padded[: image.shape[0], : image.shape[1]] = image
+    return torch.from_numpy(stacked)

@@ -1,0 +1,162 @@
+"""A network with its losses and optimisers, on the fastest path that the device has."""
+
+import logging
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from pdfnet_core.arrays import Pixels
+from pdfnet_core.classes import LabelSet
+from pdfnet_core.datasets import Dataset
+from pdfnet_core.errors import PdfnetError
+from pdfnet_core.evaluation.scoring import Scores, score
+from pdfnet_core.model_file import IMAGENET_MEAN, IMAGENET_STD, Model, read_model
+from pdfnet_core.models import build
+from pdfnet_core.models.pdfnet import PDFNet, normalise
+from pdfnet_core.training.augment import recolor
+from pdfnet_core.training.batches import Batch
+from pdfnet_core.training.frames import Frames
+from pdfnet_core.training.fused import FusedVotes, can_fuse
+from pdfnet_core.training.losses import SourceLoss, sample_logits
+from pdfnet_core.training.optimizers import make_optimizers
+from pdfnet_core.training.recipe import Recipe
+
+_log = logging.getLogger(__name__)
+_ALL = slice(None)
+
+
+class _Votes(nn.Module):
+    """Makes `votes` the forward pass, which is all that DDP wraps."""
+
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        if isinstance(self.network, PDFNet):
+            return self.network.votes(images)
+        return [self.network(images)]
+
+
+class Learner:
+    """Predicts the classes of the first source."""
+
+    def __init__(self, recipe: Recipe, sources: Sequence[Frames], device: torch.device) -> None:
+        self._recipe, self._device = recipe, device
+        classes = sources[0].dataset.classes
+        self.classes = classes.with_void() if recipe.loss.learn_void else classes
+        torch.manual_seed(recipe.seed)
+        start = read_model(recipe.start_from) if recipe.start_from else None
+        name = start.architecture.name if start else str(recipe.architecture)
+        self.network: nn.Module = build(name, len(self.classes.names))
+        self._scaling = (IMAGENET_MEAN, IMAGENET_STD, "rgb") if start is None else start.scaling
+        self.inherited = start.about if start else {}
+        if start:
+            _adopt(self.network, start, self.classes)
+        self.network.to(device)
+        self._losses = [self._loss(frames.dataset, frames.counts.sum(0)) for frames in sources]
+        self._optimizers = make_optimizers(self.network, recipe.optimizer)
+        self._on_gpu = device.type == "cuda"
+        modern = self._on_gpu and torch.cuda.get_device_capability(device) >= (8, 0)
+        self._half = torch.bfloat16 if modern else torch.float16
+        self._scaler = torch.amp.GradScaler(device.type, enabled=self._on_gpu and not modern)
+        self._votes: Callable[[Tensor], list[Tensor]]
+        if isinstance(self.network, PDFNet) and can_fuse(self.network):
+            self._votes = FusedVotes(self.network, torch.get_num_threads())
+        else:
+            self._votes = _Votes(self.network.to(memory_format=torch.channels_last))  # type: ignore[call-overload]
+        self._training_votes = self._votes
+        if torch.distributed.is_initialized():
+            self._training_votes = DistributedDataParallel(
+                _Votes(self.network), find_unused_parameters=not isinstance(self.network, PDFNet)
+            )
+
+    def step(self, batch: Batch, rate: float) -> Tensor:
+        """Learn from one batch, and return its loss."""
+        images, labels, changes = (t.to(self._device, non_blocking=True) for t in batch[:3])
+        self.network.train()
+        images = normalise(recolor(images, changes), *self._scaling)
+        with torch.autocast(self._device.type, self._half, enabled=self._on_gpu):
+            votes = self._training_votes(images)
+        rows, cols = (slice(first, None, self._recipe.loss.stride) for first in batch.lattice)
+        logits = sample_logits(votes, labels.shape[1:], rows, cols)
+        sizes = [source.per_batch for source in self._recipe.train]
+        parts = zip(logits.split(sizes), labels[:, rows, cols].split(sizes), strict=True)  # type: ignore[no-untyped-call]
+        loss = torch.stack([of(*part) for of, part in zip(self._losses, parts, strict=True)])
+        if self._recipe.loss.reduction == "mean":
+            loss = loss * loss.new_tensor(sizes) / sum(sizes)
+        self.network.zero_grad()
+        self._scaler.scale(loss.sum()).backward()  # type: ignore[no-untyped-call]
+        for optimizer in self._optimizers:
+            for group in optimizer.param_groups:
+                group["lr"] = rate
+            self._scaler.step(optimizer)
+        self._scaler.update()
+        return loss.detach().sum()
+
+    @torch.no_grad()
+    def logits(self, rgb: Pixels) -> Tensor:
+        """Return the logits (1, classes, H, W) of a whole frame."""
+        self.network.eval()
+        image = torch.from_numpy(rgb).to(self._device).permute(2, 0, 1)[None].float()
+        votes = self._votes(normalise(image, *self._scaling))
+        return sample_logits(votes, rgb.shape[:2], _ALL, _ALL)
+
+    def predict(self, rgb: Pixels) -> Pixels:
+        return self.logits(rgb)[0].max(0).indices.byte().cpu().numpy()
+
+    def score(self, dataset: Dataset) -> Scores:
+        return score(self.predict, self.classes.names, dataset)
+
+    def mean_loss(self, dataset: Dataset) -> float:
+        """Return the loss of an average frame, without class weights."""
+        loss = self._loss(dataset, None)
+        frames = (dataset.read(index) for index in range(len(dataset)))
+        return sum(
+            float(loss(self.logits(rgb), torch.from_numpy(labels)[None].to(self._device)))
+            for rgb, labels in frames
+        ) / len(dataset)
+
+    def model(self, about: dict[str, Any]) -> Model | None:
+        """Return the network as a model file holds it; a baseline has no such form."""
+        if not isinstance(self.network, PDFNet):
+            return None
+        network = self.network
+        return Model(network.architecture, self.classes, network.tensors(), *self._scaling, about)
+
+    def state(self) -> dict[str, Any]:
+        return {
+            "classes": self.classes.names,
+            "network": self.network.state_dict(),
+            "optimizers": [optimizer.state_dict() for optimizer in self._optimizers],
+            "scaler": self._scaler.state_dict(),
+            "random": torch.get_rng_state(),
+        }
+
+    def load(self, state: dict[str, Any]) -> None:
+        if tuple(state["classes"]) != self.classes.names:
+            raise PdfnetError(
+                f"{self._recipe.output} holds a run with other classes; choose another output"
+            )
+        self.network.load_state_dict(state["network"])
+        for optimizer, saved in zip(self._optimizers, state["optimizers"], strict=True):
+            optimizer.load_state_dict(saved)
+        if state["scaler"]:
+            self._scaler.load_state_dict(state["scaler"])
+        torch.set_rng_state(state["random"])
+
+    def _loss(self, dataset: Dataset, counts: Any) -> SourceLoss:
+        loss = SourceLoss(self._recipe.loss, self.classes.names, dataset.classes.names, counts)
+        return loss.to(self._device)
+
+
+def _adopt(network: nn.Module, start: Model, classes: LabelSet) -> None:
+    """Copy a model's weights: all of them, or for other classes the encoder's."""
+    whole = start.classes.names == classes.names
+    if not whole:
+        _log.info("the classes differ from the starting model's, so the decoder starts anew")
+    tensors = {n: t for n, t in start.tensors.items() if whole or n.startswith("stages.")}
+    network.load_state_dict({name: torch.tensor(t) for name, t in tensors.items()}, strict=False)

@@ -1,0 +1,168 @@
+"""The training loop."""
+
+import copy
+import dataclasses
+import itertools
+import logging
+import math
+import os
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import torch
+from tqdm import tqdm
+
+from pdfnet_core.datasets import open_dataset
+from pdfnet_core.errors import PdfnetError
+from pdfnet_core.model_file import write_model
+from pdfnet_core.training.batches import Batch, Batches
+from pdfnet_core.training.cluster import Cluster
+from pdfnet_core.training.frames import Frames
+from pdfnet_core.training.learner import Learner
+from pdfnet_core.training.monitor import Monitor
+from pdfnet_core.training.progress import Plan, Progress
+from pdfnet_core.training.recipe import Recipe
+from pdfnet_core.training.run_folder import RunFolder
+
+_log = logging.getLogger(__name__)
+_REPORT_EVERY = 20
+
+
+def train(recipe: Recipe) -> dict[str, Any]:
+    """Start or resume the recipe's run, take it to its end, and return its results."""
+    if recipe.threads:
+        torch.set_num_threads(recipe.threads)
+    with closing(Cluster(recipe.device)) as cluster:
+        return _Run(recipe, cluster).complete()
+
+
+class _Run:
+    def __init__(self, recipe: Recipe, cluster: Cluster) -> None:
+        self._recipe, self._cluster, self._folder = recipe, cluster, RunFolder(recipe)
+        state = self._folder.resume()
+        self._sources = [Frames(source) for source in recipe.train]
+        self._validation = [
+            open_dataset(source.dataset, Path(source.root), source.split, source.size)
+            for source in recipe.validate
+        ]
+        for dataset in self._validation:
+            dataset.check()
+        self._learner = Learner(recipe, self._sources, cluster.device)
+        epoch = len(self._sources[0]) / (recipe.train[0].per_batch * cluster.size)
+        self._plan = Plan(recipe, math.ceil(epoch))
+        self._progress = Progress(**state["progress"]) if state else Progress()
+        self._best = state["best"] if state else None
+        if state:
+            self._learner.load(state)
+            _log.info("resuming %s at step %d", self._folder.path, self._progress.step)
+
+    def complete(self) -> dict[str, Any]:
+        with closing(Monitor(self._folder.path, self._progress.step, self._cluster.leads)) as view:
+            if self._cluster.leads:
+                self._folder.begin()
+                view.show_data(self._sources)
+            self._learn(view)
+            if not self._cluster.leads:
+                return {}
+            if self._best:
+                self._learner.network.load_state_dict(self._best)
+            scores = self._score(view)
+        self._write_model(scores)
+        results = {"steps": self._progress.step, "seconds": self._progress.seconds, "scores": scores}
+        self._folder.finish(results)
+        _log.info("finished: %s", self._folder.path)
+        return results
+
+    def _learn(self, view: Monitor) -> None:
+        progress, plan = self._progress, self._plan
+        started, losses = time.monotonic() - progress.seconds, []
+        hidden = None if self._cluster.leads else True
+        with tqdm(total=plan.steps, initial=progress.step, unit="step", disable=hidden) as bar:
+            for batch in self._batches():
+                rate = plan.rate(progress)
+                losses.append(self._learner.step(batch, rate))
+                progress.step += 1
+                progress.seconds = self._cluster.agree(time.monotonic() - started)
+                ended = plan.share_done(progress) >= 1
+                saving = ended or progress.step % self._recipe.checkpoint_every == 0
+                if saving or progress.step % _REPORT_EVERY == 0:
+                    loss = self._finite(float(torch.stack(losses).mean()))
+                    view.scalars(progress.step, {"train/loss": loss, "train/rate": rate})
+                    bar.set_postfix(loss=loss, refresh=False)
+                    losses.clear()
+                if progress.step % plan.validate_every == 0:
+                    if self._recipe.schedule.name == "plateau":
+                        self._follow_validation_loss(view)
+                    elif self._cluster.leads and not ended:
+                        self._score(view)
+                if saving and self._cluster.leads:
+                    self._save()
+                bar.update()
+
+    def _batches(self) -> Iterator[Batch]:
+        batches = Batches(self._sources, self._recipe, self._cluster.rank, self._cluster.size)
+        on_gpu, workers = self._cluster.device.type == "cuda", self._recipe.workers
+        if workers is None:
+            workers = min(16, len(os.sched_getaffinity(0)) // self._cluster.size) * on_gpu
+        ahead = (dataclasses.replace(self._progress, step=step) for step in itertools.count(self._progress.step))
+        loader = torch.utils.data.DataLoader(
+            batches,
+            batch_size=None,
+            sampler=((then.step, self._plan.is_final_phase(then)) for then in ahead),
+            num_workers=workers,
+            pin_memory=on_gpu,
+            # Its own, so that opening a loader draws nothing from the run's random state.
+            generator=torch.Generator(),
+        )
+        return itertools.takewhile(lambda _: self._plan.share_done(self._progress) < 1, loader)
+
+    def _finite(self, loss: float) -> float:
+        if not math.isfinite(loss):
+            raise PdfnetError(
+                f"the loss is {loss} at step {self._progress.step}; lower optimizer.rate, "
+                "and choose another output"
+            )
+        return loss
+
+    def _follow_validation_loss(self, view: Monitor) -> None:
+        """When the loss stops falling, go back to the best weights at half the rate."""
+        progress, network = self._progress, self._learner.network
+        loss = self._cluster.agree(self._learner.mean_loss(self._validation[0]))
+        view.scalars(progress.step, {"validation/loss": loss})
+        progress.stale_validations += 1
+        if loss < progress.best_loss:
+            progress.best_loss, progress.stale_validations = loss, 0
+            self._best = copy.deepcopy(network.state_dict())
+        elif self._best and progress.stale_validations > self._recipe.schedule.patience:
+            progress.halvings, progress.stale_validations = progress.halvings + 1, 0
+            network.load_state_dict(self._best)
+
+    def _score(self, view: Monitor) -> dict[str, Any]:
+        results = {}
+        for dataset in self._validation:
+            scores = self._learner.score(dataset)
+            view.show_scores(self._progress.step, dataset, scores, self._learner)
+            results[dataset.name] = dataclasses.asdict(scores)
+        return results
+
+    def _save(self) -> None:
+        own = {"progress": dataclasses.asdict(self._progress), "best": self._best}
+        self._folder.save(self._learner.state() | own)
+        self._write_model({})
+
+    def _write_model(self, scores: dict[str, Any]) -> None:
+        def with_inherited(key: str, own: list[str]) -> list[str]:
+            return list(dict.fromkeys([*self._learner.inherited.get(key, []), *own]))
+
+        data = [f"{frames.dataset.name} ({len(frames)} frames)" for frames in self._sources]
+        about = {
+            "training_data": with_inherited("training_data", data),
+            "terms": with_inherited("terms", [frames.dataset.terms for frames in self._sources]),
+            "steps": self._progress.step,
+            "scores": scores,
+        }
+        if model := self._learner.model(about):
+            write_model(model, self._folder.model)

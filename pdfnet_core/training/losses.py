@@ -1,0 +1,103 @@
+"""The loss, for data sets whose classes may be broader than the model's."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from pdfnet_core.arrays import Array
+from pdfnet_core.classes import VOID, class_mapping
+from pdfnet_core.errors import PdfnetError
+from pdfnet_core.training.recipe import Loss
+
+
+def sample_logits(votes: Sequence[Tensor], size: Sequence[int], rows: slice, cols: slice) -> Tensor:
+    """Return `logits[..., rows, cols]` of an image of `size`, without computing the others.
+
+    Resizing is linear, so a stage's two resizes and the slice are one matrix for each axis.
+    """
+    finest, logits = votes[0], None
+    for vote in votes:
+        down, across = (
+            _resizing(vote.shape[axis], finest.shape[axis], size[axis], vote.device)[part]
+            for axis, part in ((-2, rows), (-1, cols))
+        )
+        sampled = down @ (vote.float().contiguous() @ across.T)
+        logits = sampled if logits is None else logits + sampled
+    assert logits is not None
+    return logits
+
+
+@lru_cache(256)
+def _resizing(first: int, second: int, third: int, device: torch.device) -> Tensor:
+    def bilinear(source: int, target: int) -> Tensor:
+        positions = torch.linspace(0, source - 1, target, dtype=torch.float64)
+        return (1 - (positions[:, None] - torch.arange(source)).abs()).clamp(min=0)
+
+    return (bilinear(second, third) @ bilinear(first, second)).float().to(device)
+
+
+class SourceLoss(nn.Module):
+    """The loss on one data set's frames.
+
+    A label that covers several of the model's classes is scored on their summed probability.
+    """
+
+    covers: Tensor
+    weights: Tensor
+
+    def __init__(
+        self, settings: Loss, classes: Sequence[str], labels: Sequence[str], counts: Array | None
+    ) -> None:
+        """`classes` are the model's; `labels` the data set's, with their pixel `counts`."""
+        super().__init__()
+        self._settings = settings
+        covers = class_mapping(classes, labels) == np.arange(len(labels))[:, None]
+        for label, covered in zip(labels, covers, strict=True):
+            if not covered.any():
+                raise PdfnetError(
+                    f"the data's class '{label}' is not among the model's ({', '.join(classes)}); "
+                    "list the data set with the finest classes first"
+                )
+        weights = np.ones(len(labels))
+        if settings.balance and counts is not None:
+            weights = 1 / np.log(settings.balance + counts / counts.sum())
+        # The last row is void: the model's last class, or else of no weight.
+        covers = np.vstack([covers, np.arange(len(classes)) == len(classes) - 1])
+        weights = np.append(weights, float(settings.learn_void))
+        self._same_classes = np.array_equal(covers[:-1], np.eye(len(labels), len(classes)))
+        self.register_buffer("covers", torch.tensor(covers, dtype=torch.float32))
+        self.register_buffer("weights", torch.tensor(weights, dtype=torch.float32))
+
+    def forward(self, logits: Tensor, labels: Tensor) -> Tensor:
+        logits, labels = logits.flatten(2), labels.flatten(1)
+        rows = labels.long().masked_fill_(labels == VOID, len(self.weights) - 1)
+        weights = self.weights[rows]
+        if self._same_classes and not self._settings.iou:
+            own = rows.clamp(max=logits.shape[1] - 1)
+            surprise = nn.functional.cross_entropy(logits, own, reduction="none")
+            return self._reduce(surprise, weights)
+        merged = self.covers @ logits.softmax(1)
+        correct = merged.gather(1, rows[:, None])[:, 0]
+        loss = self._reduce(-(correct + 1e-12).log(), weights)
+        if self._settings.iou:
+            loss = loss + self._settings.iou * _iou_loss(merged, correct, rows, weights > 0)
+        return loss
+
+    def _reduce(self, surprise: Tensor, weights: Tensor) -> Tensor:
+        total = (surprise * weights).sum()
+        return total if self._settings.reduction == "sum" else total / weights.sum().clamp(min=1)
+
+
+def _iou_loss(merged: Tensor, correct: Tensor, rows: Tensor, known: Tensor) -> Tensor:
+    """One less the soft IoU, averaged over the classes that the batch holds."""
+    counted, zeros = known.to(merged.dtype), merged.new_zeros(merged.shape[1])
+    true = zeros.scatter_add(0, rows.flatten(), counted.flatten())
+    hits = zeros.scatter_add(0, rows.flatten(), (correct * counted).flatten())
+    predicted = (merged @ counted[..., None]).sum((0, 2))
+    # A sliver of an object at a crop's edge should not count as much as a whole class.
+    presence = true / (true + 20)
+    misses = 1 - hits / (true + predicted - hits + 1)
+    return (misses * presence).sum() / presence.sum().clamp(min=1e-6)

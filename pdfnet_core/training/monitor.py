@@ -1,0 +1,57 @@
+"""What a person watching a run sees: the data first, then curves and pictures in TensorBoard."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from torch.utils.tensorboard import SummaryWriter
+
+from pdfnet_core.datasets import Dataset
+from pdfnet_core.evaluation.scoring import Scores
+from pdfnet_core.media.images import write_image
+from pdfnet_core.perception.draw import contact_sheet, overlay
+from pdfnet_core.training.frames import Frames
+from pdfnet_core.training.learner import Learner
+
+_log = logging.getLogger(__name__)
+_SHEET_FRAMES = 12
+
+
+class Monitor:
+    def __init__(self, folder: Path, first_step: int, active: bool) -> None:
+        self._folder = folder
+        board = str(folder / "tensorboard")
+        self._board = SummaryWriter(board, purge_step=first_step + 1) if active else None
+
+    def show_data(self, sources: Sequence[Frames]) -> None:
+        """Log each source's class histogram, and write its contact sheet."""
+        for number, frames in enumerate(sources):
+            shown = np.unique(np.linspace(0, len(frames) - 1, _SHEET_FRAMES).astype(int))
+            pictures = [overlay(*frames.read(index), frames.dataset.classes) for index in shown]
+            path = self._folder / f"data-{number}.jpg"
+            write_image(path, contact_sheet(pictures))
+            _log.info("%s: %d frames; see %s", frames.dataset.name, len(frames), path)
+            shares = 100 * frames.counts.sum(0) / frames.counts.sum()
+            seen = np.count_nonzero(frames.counts, axis=0)
+            for name, share, count in zip(frames.dataset.classes.names, shares, seen, strict=True):
+                note = f"in {count} frames" if count else "in no frame, so it cannot be learnt here"
+                _log.info("  %-16s %6.2f%% of pixels, %s", name, share, note)
+
+    def scalars(self, step: int, values: dict[str, float]) -> None:
+        if self._board:
+            for tag, value in values.items():
+                self._board.add_scalar(tag, value, step)
+
+    def show_scores(self, step: int, dataset: Dataset, scores: Scores, learner: Learner) -> None:
+        _log.info("step %d: %s mIoU %.2f", step, dataset.name, scores.miou)
+        values = {"mIoU": scores.miou} | scores.class_iou
+        self.scalars(step, {f"{dataset.name}/{name}": iou for name, iou in values.items()})
+        if self._board:
+            rgb, _ = dataset.read(0)
+            picture = overlay(rgb, learner.predict(rgb), learner.classes)
+            self._board.add_image(dataset.name, picture, step, dataformats="HWC")
+
+    def close(self) -> None:
+        if self._board:
+            self._board.close()

@@ -1,0 +1,122 @@
+"""What a training run is to do. docs/training.md explains each key."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from pdfnet_core.errors import PdfnetError
+from pdfnet_core.settings import bounded, convert, read_yaml
+
+FORMAT_VERSION = 1
+_MAX_SIDE = 8192
+
+
+@dataclass(frozen=True)
+class Source:
+    """One split of a data set."""
+
+    dataset: str
+    root: str
+    split: str
+    size: tuple[int, int] | None = bounded(None, 32, _MAX_SIDE)
+
+
+@dataclass(frozen=True)
+class TrainingSource(Source):
+    per_batch: int = bounded(4, 1, 4096)
+    subset: int | None = bounded(None, 1)
+    subset_seed: int = bounded(42, 0, 2**32)
+
+
+@dataclass(frozen=True)
+class Augment:
+    """Every share is a probability for each crop."""
+
+    crop: tuple[int, int] = bounded((160, 160), 32, _MAX_SIDE)
+    final_crop: tuple[int, int] | None = bounded(None, 32, _MAX_SIDE)
+    final_share: float = bounded(0.05, 0, 1)
+    scale: tuple[float, float] = bounded((0.6, 1.4), 0.1, 10)
+    flip: float = bounded(0.5, 0, 1)
+    rare: float = bounded(0.4, 0, 1)
+    paste: float = bounded(0.0, 0, 1)
+    color: float = bounded(0.3, 0, 1)
+    grey: float = bounded(0.08, 0, 1)
+    camera: float = bounded(0.3, 0, 1)
+
+
+@dataclass(frozen=True)
+class Loss:
+    reduction: Literal["mean", "sum"] = "mean"
+    balance: float | None = bounded(1.1, 1.001)
+    iou: float = bounded(0.0, 0)
+    stride: int = bounded(2, 1, 8)
+    learn_void: bool = False
+
+
+@dataclass(frozen=True)
+class Optimizer:
+    name: Literal["muon", "adamw", "sgd"] = "muon"
+    rate: float = bounded(0.008, 0)
+    weight_decay: float = bounded(0.02, 0)
+    momentum: float = bounded(0.9, 0.01, 0.999)
+
+
+@dataclass(frozen=True)
+class Schedule:
+    name: Literal["linear", "plateau"] = "linear"
+    warmup: int = bounded(100, 0)
+    decay_share: float = bounded(0.6, 0.001, 1)
+    patience: int = bounded(20, 0)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    output: str
+    train: tuple[TrainingSource, ...]
+    version: int = FORMAT_VERSION
+    architecture: str | None = None
+    start_from: str | None = None
+    validate: tuple[Source, ...] = ()
+    steps: int | None = bounded(None, 1, 10**9)
+    epochs: int | None = bounded(None, 1, 10**6)
+    minutes: float | None = bounded(None, 0.001)
+    validate_every: int | None = bounded(None, 1)
+    checkpoint_every: int = bounded(200, 1)
+    seed: int = bounded(0, 0, 2**32)
+    augment: Augment | None = Augment()
+    loss: Loss = Loss()
+    optimizer: Optimizer = Optimizer()
+    schedule: Schedule = Schedule()
+    device: str = "auto"
+    threads: int | None = bounded(None, 1, 1024)
+    workers: int | None = bounded(None, 0, 1024)
+
+    def __post_init__(self) -> None:
+        if not self.train:
+            raise PdfnetError("train lists no data; add a data set")
+        if (self.architecture is None) == (self.start_from is None):
+            raise PdfnetError("set architecture or start_from, and leave the other null")
+        if not (self.steps or self.epochs or self.minutes):
+            raise PdfnetError("the run has no end; set steps, epochs or minutes")
+        if self.schedule.name == "plateau" and not self.validate:
+            raise PdfnetError("the plateau schedule follows validation loss; add data to validate")
+
+
+def parse_recipe(document: dict[str, Any]) -> Recipe:
+    """Check a recipe's keys and values."""
+    if document.get("version", FORMAT_VERSION) != FORMAT_VERSION:
+        raise PdfnetError(
+            f"the recipe is in format {document['version']}, and this release reads "
+            f"format {FORMAT_VERSION}; update pdfnet_ros"
+        )
+    return convert(Recipe, document)
+
+
+def read_recipe(path: Path, overrides: Sequence[str] = ()) -> Recipe:
+    """Read a recipe file, with overrides such as `optimizer.rate=0.01`."""
+    document = read_yaml(path, overrides)
+    try:
+        return parse_recipe(document)
+    except PdfnetError as error:
+        raise PdfnetError(f"{path}: {error}") from error
