@@ -21,26 +21,31 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=["pdfnet_core*", "pdfnet_ros*"]),
-    package_data={"pdfnet_core": ["weights/*.safetensors", "py.typed", "*.pyi"]},
+    package_data={"pdfnet_core": ["weights/*.safetensors", "py.typed", "*.pyi"], PACKAGE: ["*.xml"]},
     ext_modules=[native],
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),
         (f"share/{PACKAGE}", ["package.xml"]),
         (f"share/{PACKAGE}/launch", glob("launch/*.launch.py")),
-        (f"share/{PACKAGE}/config", glob("config/*.*")),
+        (f"share/{PACKAGE}/config", [*glob("config/*.*"), "pdfnet_ros/fastdds.xml"]),
+        (f"share/{PACKAGE}/config/recipes", glob("config/recipes/*.yaml")),
+        (f"share/{PACKAGE}/config/studies", glob("config/studies/*.yaml")),
     ],
     # OpenCV is an extra because ROS brings its own, under no name that pip knows.
-    install_requires=["numpy", "PyYAML"],
+    install_requires=["numpy", "PyYAML", "scipy", "tqdm"],
     extras_require={
-        "standalone": ["opencv-python-headless", "scipy", "tqdm", "rosbags"],
-        "train": ["torch>=2.1", "safetensors", "tqdm"],
+        "standalone": ["opencv-python-headless", "rosbags>=0.11.9"],
+        "train": ["torch>=2.4", "matplotlib", "pillow>=9.4", "safetensors", "tensorboard"],
+        "baselines": ["segmentation-models-pytorch>=0.4"],
+        "export": ["torch>=2.5", "onnx"],
         "test": ["pytest"],
     },
     entry_points={
         "console_scripts": [
             "pdfnet = pdfnet_core.cli:main",
-            "segment_node = pdfnet_ros.segment_node:main",
-            "play = pdfnet_ros.play:main",
+            "segment_node = pdfnet_ros.executables:segment_node",
+            "locate_node = pdfnet_ros.executables:locate_node",
+            "play = pdfnet_ros.executables:play",
         ]
     },
     zip_safe=False,

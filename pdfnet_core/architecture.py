@@ -7,6 +7,8 @@ from pdfnet_core.errors import PdfnetError, suggest
 
 WIDTH = 32
 """Channels that each glance module adds."""
+MIN_SIDE = 16
+"""The least height and width that leave the last stage a pixel."""
 NORM_EPSILON = 1e-5
 
 
@@ -30,11 +32,6 @@ class Architecture:
         """The dilation of each module, stage by stage."""
         deep = (1, 2, 3) * (self.depth // 3)
         return [(1, 1), (1, 2, 3), deep, deep, deep][self.strided :]
-
-    @property
-    def min_side(self) -> int:
-        """The least height and width that leave the last stage a pixel."""
-        return 16
 
     def units(self, num_classes: int) -> Iterator[tuple[str, tuple[int, int, int, int]]]:
         """Yield the name and kernel shape of every convolution that a batch norm follows."""

@@ -1,5 +1,6 @@
 """Label sets, their palettes, and the mappings between them."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -71,7 +72,15 @@ CAMVID = _label_set(
     }
 )
 
-LABEL_SETS = {"cityscapes": CITYSCAPES, "camvid": CAMVID}
+CITYSCAPES_CATEGORIES = {
+    "flat": ("road", "sidewalk"),
+    "construction": ("building", "wall", "fence"),
+    "object": ("pole", "traffic light", "traffic sign"),
+    "nature": ("vegetation", "terrain"),
+    "sky": ("sky",),
+    "human": ("person", "rider"),
+    "vehicle": ("car", "truck", "bus", "train", "motorcycle", "bicycle"),
+}
 
 # Where a data set lacks the class on the left, it labels those pixels with the one on the right.
 _BROADER = {
@@ -88,6 +97,14 @@ _BROADER = {
     "bus": "car",
     "train": "car",
 }
+
+
+def color_for(name: str) -> Color:
+    """Return Cityscapes' colour for a class, or else one that depends on the name alone."""
+    if name in CITYSCAPES.names:
+        return CITYSCAPES.palette[CITYSCAPES.names.index(name)]
+    red, green, blue = (48 + byte * 13 // 16 for byte in hashlib.sha256(name.encode()).digest()[:3])
+    return red, green, blue
 
 
 def class_mapping(source: Sequence[str], target: Sequence[str]) -> Array:

@@ -17,7 +17,7 @@ def suggest(name: object, choices: Iterable[str]) -> str:
     return f"did you mean '{nearest[0]}'?" if nearest else f"choose from {', '.join(options)}"
 
 
-def one_line(error: BaseException) -> str:
+def one_line(error: BaseException | str) -> str:
     """Return a library's message in a form that fits inside ours."""
     return " ".join(str(error).split())
 

@@ -1,11 +1,13 @@
-"""Writing a file so that a kill or a full disk leaves the earlier one whole."""
+"""Reading text as people save it, and writing so that nothing is lost."""
 
 import os
 from pathlib import Path
 
+from pdfnet_core.errors import PdfnetError
+
 
 def write_atomically(path: Path, content: bytes) -> None:
-    """Replace the file at `path` in one step."""
+    """Replace the file at `path` in one step, so that a kill or a full disk leaves it whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.partial")
     try:
@@ -16,3 +18,12 @@ def write_atomically(path: Path, content: bytes) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def read_lines(path: Path) -> list[str]:
+    """Return a text file's lines, stripped, without the blank ones."""
+    try:
+        lines = path.read_text("utf-8-sig").splitlines()
+    except UnicodeDecodeError as error:
+        raise PdfnetError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+    return [line.strip() for line in lines if line.strip()]

@@ -22,6 +22,12 @@ def bounded(default: Any, low: float, high: float = math.inf) -> Any:
     return dataclasses.field(default=default, metadata={"range": (low, high)})
 
 
+def setting(default: Any, meaning: str, low: float | None = None, high: float = math.inf) -> Any:
+    """Declare a field that becomes a described parameter or flag."""
+    limits = {} if low is None else {"range": (low, high)}
+    return dataclasses.field(default=default, metadata={"meaning": meaning, **limits})
+
+
 def read_yaml(path: Path, overrides: Sequence[str] = ()) -> dict[str, Any]:
     """Read a file of keys, and apply overrides such as `optimizer.rate=0.01`."""
     if not path.is_file() or path.stat().st_size > _MAX_FILE_BYTES:

@@ -1,12 +1,18 @@
 # Trains the shipped model `default`. docs/training.md explains each key.
+# First: python -m tools.render scenes runs/rendered --frames 40
 version: 1
 output: runs/default
 architecture: pdfnet3-2s
 train:
-  - {dataset: kitti, root: ../shared/data/kitti_semantics, split: train, per_batch: 4}
-  - {dataset: camvid, root: ../shared/data/camvid, split: train, per_batch: 2}
+  - {dataset: kitti, root: data/kitti_semantics, split: train, per_batch: 6}
+  - {dataset: camvid, root: data/camvid, split: train, per_batch: 3}
+  - {dataset: folder, root: runs/rendered, split: all, per_batch: 1, every: 4}
 validate:
-  - {dataset: kitti, root: ../shared/data/kitti_semantics, split: val}
-  - {dataset: camvid, root: ../shared/data/camvid, split: val}
-steps: 40000
-validate_every: 4000
+  - {dataset: kitti, root: data/kitti_semantics, split: val}
+  - {dataset: camvid, root: data/camvid, split: val}
+steps: 30000
+validate_every: 3000
+augment: {crop: [128, 128], final_crop: [288, 256], final_share: 0.04, rare: 0.5, paste: 0.3}
+loss: {iou: 1.0}
+optimizer: {name: muon, rate: 0.012, weight_decay: 0.02}
+schedule: {name: linear, decay_share: 0.6}

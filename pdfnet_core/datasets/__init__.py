@@ -4,12 +4,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from pdfnet_core.datasets.dataset import Dataset
-from pdfnet_core.datasets.layouts import open_camvid, open_kitti
+from pdfnet_core.datasets.folder import open_folder
+from pdfnet_core.datasets.layouts import open_camvid, open_cityscapes, open_kitti
 from pdfnet_core.errors import PdfnetError, suggest
 
 __all__ = ["DATASETS", "Dataset", "open_dataset"]
 
-DATASETS = {"camvid": open_camvid, "kitti": open_kitti}
+DATASETS = {"camvid": open_camvid, "cityscapes": open_cityscapes, "folder": open_folder, "kitti": open_kitti}
 
 
 def open_dataset(name: str, root: Path, split: str, size: tuple[int, int] | None = None) -> Dataset:

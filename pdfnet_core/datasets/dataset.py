@@ -1,16 +1,21 @@
 """Photographs paired with masks."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import ExifTags, Image
 
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.classes import LabelSet
+from pdfnet_core.datasets.masks import MaskCode
 from pdfnet_core.errors import PdfnetError
-from pdfnet_core.media.images import list_images, read_image, read_rgb
+from pdfnet_core.media.images import read_rgb
+
+# The EXIF orientations that swap width and height, as the steps by which to walk the transpose.
+_QUARTER_TURNS = {5: (1, 1), 6: (1, -1), 7: (-1, -1), 8: (-1, 1)}
 
 
 @dataclass(frozen=True)
@@ -18,11 +23,10 @@ class Dataset:
     """One split of a data set."""
 
     name: str
-    terms: str
+    terms: str | None
     classes: LabelSet
     pairs: Sequence[tuple[Path, Path]]
-    mask_values: Mapping[int, int]
-    """The label for each value that a mask file may hold."""
+    code: MaskCode
     size: tuple[int, int] | None = None
     """The width and height to which frames are resized."""
 
@@ -32,21 +36,13 @@ class Dataset:
     def read(self, index: int) -> tuple[Pixels, Pixels]:
         """Return a frame and its labels, which index `classes` or are VOID."""
         image_path, mask_path = self.pairs[index]
-        rgb, mask = read_rgb(image_path), read_image(mask_path, cv2.IMREAD_UNCHANGED)
-        if mask.shape != rgb.shape[:2] or mask.dtype.kind != "u":
+        rgb = read_rgb(image_path)
+        labels = _upright(self.code.read(mask_path), image_path, rgb.shape[:2])
+        if labels.shape != rgb.shape[:2]:
             raise PdfnetError(
-                f"{mask_path} is not a one-channel mask of {rgb.shape[1]}x{rgb.shape[0]}, "
-                f"the size of {image_path.name}; give the mask of class ids"
+                f"{mask_path} is {labels.shape[1]}x{labels.shape[0]} and {image_path} is "
+                f"{rgb.shape[1]}x{rgb.shape[0]}; save the mask at its image's size"
             )
-        table = np.full(1 << 16, -1, np.int16)
-        table[list(self.mask_values)] = list(self.mask_values.values())
-        labels = table[mask]
-        if labels.min() < 0:
-            raise PdfnetError(
-                f"{mask_path} holds the value {mask[labels < 0][0]}, which is no class of "
-                f"{self.name}; check the data set's name and the mask"
-            )
-        labels = labels.astype(np.uint8)
         if self.size:
             rgb = cv2.resize(rgb, self.size, interpolation=cv2.INTER_LINEAR)
             labels = cv2.resize(labels, self.size, interpolation=cv2.INTER_NEAREST)
@@ -58,26 +54,16 @@ class Dataset:
             self.read(index)
 
 
-def pair_by_name(
-    images: Path, masks: Path, names: Collection[str] | None = None
-) -> list[tuple[Path, Path]]:
-    """Pair the files of two folders by their stems: those in `names`, or all the images."""
-    image_files, mask_files = _by_stem(images), _by_stem(masks)
-    wanted = image_files if names is None else names
-    if not wanted:
-        raise PdfnetError(f"no frames to read from {images}; check the root and the split")
-    for name in wanted:
-        for folder, files in ((images, image_files), (masks, mask_files)):
-            if name not in files:
-                raise PdfnetError(f"{folder} has no file for the frame '{name}'; add it")
-    return [(image_files[name], mask_files[name]) for name in wanted]
-
-
-def _by_stem(folder: Path) -> dict[str, Path]:
-    if not folder.is_dir():
-        raise PdfnetError(f"{folder} is not a folder; check the data set's root and split")
-    files: dict[str, Path] = {}
-    for path in list_images(folder):
-        if files.setdefault(path.stem, path) != path:
-            raise PdfnetError(f"{files[path.stem]} and {path.name} are one frame; remove one")
-    return files
+def _upright(labels: Pixels, image_path: Path, shape: tuple[int, ...]) -> Pixels:
+    """Some labelling tools heed EXIF rotation and some do not; only the mask's shape can tell."""
+    with Image.open(image_path) as image:
+        orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
+    if orientation in (2, 3, 4) or (orientation in _QUARTER_TURNS and shape[0] == shape[1]):
+        raise PdfnetError(
+            f"{image_path} has an EXIF rotation, and its mask may have been drawn with or without "
+            "it; save the image the way up that the mask is, without EXIF data"
+        )
+    if orientation in _QUARTER_TURNS and labels.shape == shape[::-1]:
+        down, across = _QUARTER_TURNS[orientation]
+        return np.ascontiguousarray(labels.T[::down, ::across])
+    return labels

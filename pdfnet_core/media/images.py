@@ -1,37 +1,45 @@
 """Image files."""
 
 import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import cv2
+import numpy as np
 
 from pdfnet_core.arrays import Pixels
+from pdfnet_core.classes import Color
 from pdfnet_core.errors import PdfnetError
+from pdfnet_core.media.limits import MAX_FILE_BYTES, check_size, declared_size
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".ppm", ".pgm", ".tif", ".tiff", ".webp")
 
 
+def in_counting_order(paths: Iterable[Path]) -> list[Path]:
+    """Sort so that 2.png comes before 10.png, and leave out hidden files."""
+    visible = (path for path in paths if not path.name.startswith("."))
+    return sorted(visible, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(24), path.name))
+
+
 def list_images(folder: Path) -> list[Path]:
-    """Return a folder's images in counting order: 2.png comes before 10.png."""
-    images = (
-        path
-        for path in folder.iterdir()
-        if path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith(".")
-    )
-    return sorted(images, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(24), path.name))
-
-
-def read_image(path: Path, flags: int) -> Pixels:
-    """Read an image as OpenCV gives it."""
-    image = cv2.imread(str(path), flags)
-    if image is None:
-        raise PdfnetError(f"{path} is not a readable image; replace or remove it")
-    return image
+    return in_counting_order(p for p in folder.iterdir() if p.suffix.lower() in IMAGE_SUFFIXES)
 
 
 def read_rgb(path: Path) -> Pixels:
     """Read a photograph, turned upright as its EXIF data asks."""
-    return cv2.cvtColor(read_image(path, cv2.IMREAD_COLOR), cv2.COLOR_BGR2RGB)
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise PdfnetError(f"the file is over {MAX_FILE_BYTES >> 20} MiB; scale it down")
+        data = np.fromfile(path, np.uint8)
+        check_size(*(declared_size(data.data) or (1, 1)))
+        bgr = cv2.imdecode(data, cv2.IMREAD_COLOR)
+        rgb = cv2.cvtColor(np.asarray(bgr), cv2.COLOR_BGR2RGB)
+        check_size(rgb.shape[1], rgb.shape[0])
+    except (OSError, cv2.error) as error:
+        raise PdfnetError(f"{path} is not a readable image; replace or remove it") from error
+    except PdfnetError as error:
+        raise PdfnetError(f"{path}: {error}") from error
+    return rgb
 
 
 def write_image(path: Path, pixels: Pixels) -> None:
@@ -39,3 +47,12 @@ def write_image(path: Path, pixels: Pixels) -> None:
     if pixels.ndim == 3:
         pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
     path.write_bytes(cv2.imencode(path.suffix, pixels)[1].tobytes())
+
+
+def write_palette_image(path: Path, labels: Pixels, palette: Sequence[Color]) -> None:
+    """Write labels that a program reads as ids and a person sees in colour."""
+    from PIL import Image
+
+    image = Image.fromarray(labels)
+    image.putpalette(np.array(palette, np.uint8).tobytes().ljust(3 * 256, b"\0"))
+    image.save(path)

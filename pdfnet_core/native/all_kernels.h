@@ -1,6 +1,10 @@
 /* Included once by each instruction set's file, which sets LANES and TILE_ROWS. */
+#include "network.h"
 #include "vector.h"
 
+#include "decode_kernels.h"
+#include "encode_kernels.h"
 #include "step_kernels.h"
 
-#define KERNELS(name) {name, step_forward, step_backward, step_moments, step_join, step_pool}
+#define KERNELS(name) \
+    {name, encode, decode, step_forward, step_backward, step_moments, step_join, step_pool}

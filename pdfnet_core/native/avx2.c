@@ -11,6 +11,7 @@
 #define LANES 8
 #define TILE_ROWS 6
 #define vmax(a, b) ((vec)_mm256_max_ps(a, b))
+#define permute(v, order) ((vec)_mm256_permutevar8x32_ps(v, (__m256i)(order)))
 #include "all_kernels.h"
 
 const Kernels avx2_kernels = KERNELS("avx2");

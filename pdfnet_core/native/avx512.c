@@ -11,6 +11,7 @@
 #define LANES 16
 #define TILE_ROWS 12
 #define vmax(a, b) ((vec)_mm512_max_ps(a, b))
+#define permute(v, order) ((vec)_mm512_permutexvar_ps((__m512i)(order), v))
 #include "all_kernels.h"
 
 const Kernels avx512_kernels = KERNELS("avx512");

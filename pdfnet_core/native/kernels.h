@@ -38,8 +38,13 @@ static inline size_t step_scratch_floats(int width)
     return (size_t)(STEP_RING + 2) * (width + 2 * MAX_DILATION) * WIDTH + 4 * STEP_TILE * WIDTH;
 }
 
+typedef struct Network Network;
+typedef struct Task Task;
+
 typedef struct {
     const char *name;
+    void (*encode)(const Network *, const Task *, float *scratch);
+    void (*decode)(const Network *, const Task *, float *scratch);
     void (*step_forward)(const Step *);
     void (*step_backward)(const Step *);
     void (*step_moments)(const float *v, const float *z, size_t pixels, double *sums);

@@ -7,6 +7,8 @@
 #define NAME "neon"
 #define TILE_ROWS 12
 #define vmax(a, b) ((vec)vmaxq_f32(a, b))
+#define permute(v, order) \
+    ((vec)vqtbl1q_u8((uint8x16_t)(v), (uint8x16_t)((order) * 0x04040404 + 0x03020100)))
 #else
 #define NAME "portable"
 #define TILE_ROWS 6

@@ -6,7 +6,8 @@ import cv2
 import numpy as np
 
 from pdfnet_core.arrays import Pixels
-from pdfnet_core.classes import LabelSet
+from pdfnet_core.classes import LabelSet, color_for
+from pdfnet_core.perception.detect import Detection
 
 
 def colorize(labels: Pixels, classes: LabelSet) -> Pixels:
@@ -19,6 +20,18 @@ def colorize(labels: Pixels, classes: LabelSet) -> Pixels:
 def overlay(rgb: Pixels, labels: Pixels, classes: LabelSet) -> Pixels:
     """Return the frame blended with its labels' colours."""
     return cv2.addWeighted(rgb, 0.5, colorize(labels, classes), 0.5, 0)
+
+
+def add_boxes(picture: Pixels, detections: Sequence[Detection]) -> None:
+    """Draw each detection's box and id onto the picture."""
+    weight = max(1, round(picture.shape[1] / 1280))
+    for detection in detections:
+        left, top, width, height = detection.box
+        # Poles are grey, which a box around one should not be.
+        color = (0, 255, 255) if detection.name == "pole" else color_for(detection.name)
+        cv2.rectangle(picture, (left - 1, top - 1), (left + width, top + height), color, weight)
+        corner, font = (left, max(top - 3, 10 * weight)), cv2.FONT_HERSHEY_SIMPLEX
+        cv2.putText(picture, detection.id, corner, font, 0.4 * weight, color, weight, cv2.LINE_AA)
 
 
 def contact_sheet(pictures: Sequence[Pixels], columns: int = 3, width: int = 512) -> Pixels:

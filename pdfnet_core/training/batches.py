@@ -20,6 +20,8 @@ class Batch(NamedTuple):
     images: Tensor
     labels: Tensor
     color_changes: Tensor
+    sizes: list[int]
+    """How many frames each source gave."""
     lattice: tuple[int, int]
     """The first row and column that the loss looks at."""
 
@@ -34,10 +36,11 @@ class Batches(torch.utils.data.Dataset[Batch]):
         step, final = key
         turn, augment = step * self._ranks + self._rank, self._recipe.augment
         rng = np.random.default_rng([self._recipe.seed, 0, turn])
+        chosen = [list(self._next_frames(frames, turn)) for frames in self._sources]
         pairs = [
             _augmented(frames, index, augment, final, rng) if augment else frames.read(index)
-            for frames in self._sources
-            for index in self._next_frames(frames, turn)
+            for frames, indices in zip(self._sources, chosen, strict=True)
+            for index in indices
         ]
         changes = [color_changes(augment, rng) if augment else np.eye(3, 4) for _ in pairs]
         row, column = rng.integers(self._recipe.loss.stride, size=2).tolist()
@@ -45,12 +48,14 @@ class Batches(torch.utils.data.Dataset[Batch]):
             _stack([rgb for rgb, _ in pairs], 0),
             _stack([labels for _, labels in pairs], VOID),
             torch.tensor(np.array(changes), dtype=torch.float32),
+            [len(indices) for indices in chosen],
             (row, column),
         )
 
     def _next_frames(self, frames: Frames, turn: int) -> Iterator[int]:
         """One shuffled epoch runs into the next, so that no batch comes up short."""
-        count = frames.source.per_batch
+        turn, resting = divmod(turn, frames.source.every)
+        count = 0 if resting else frames.source.per_batch
         for position in range(turn * count, (turn + 1) * count):
             epoch, place = divmod(position, len(frames))
             order = np.random.default_rng([self._recipe.seed, 1, epoch]).permutation(len(frames))

@@ -83,7 +83,7 @@ class Learner:
             votes = self._training_votes(images)
         rows, cols = (slice(first, None, self._recipe.loss.stride) for first in batch.lattice)
         logits = sample_logits(votes, labels.shape[1:], rows, cols)
-        sizes = [source.per_batch for source in self._recipe.train]
+        sizes = batch.sizes
         parts = zip(logits.split(sizes), labels[:, rows, cols].split(sizes), strict=True)  # type: ignore[no-untyped-call]
         loss = torch.stack([of(*part) for of, part in zip(self._losses, parts, strict=True)])
         if self._recipe.loss.reduction == "mean":

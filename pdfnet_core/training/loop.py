@@ -160,7 +160,7 @@ class _Run:
         data = [f"{frames.dataset.name} ({len(frames)} frames)" for frames in self._sources]
         about = {
             "training_data": with_inherited("training_data", data),
-            "terms": with_inherited("terms", [frames.dataset.terms for frames in self._sources]),
+            "terms": with_inherited("terms", [f.dataset.terms for f in self._sources if f.dataset.terms]),
             "steps": self._progress.step,
             "scores": scores,
         }

@@ -25,6 +25,7 @@ class Source:
 @dataclass(frozen=True)
 class TrainingSource(Source):
     per_batch: int = bounded(4, 1, 4096)
+    every: int = bounded(1, 1)
     subset: int | None = bounded(None, 1)
     subset_seed: int = bounded(42, 0, 2**32)
 
@@ -95,6 +96,8 @@ class Recipe:
     def __post_init__(self) -> None:
         if not self.train:
             raise PdfnetError("train lists no data; add a data set")
+        if self.train[0].every > 1:
+            raise PdfnetError("the first data set is in every batch; remove train.0.every")
         if (self.architecture is None) == (self.start_from is None):
             raise PdfnetError("set architecture or start_from, and leave the other null")
         if not (self.steps or self.epochs or self.minutes):

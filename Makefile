@@ -1,0 +1,49 @@
+PYTHON ?= python3
+BIN := .venv/bin
+NATIVE := $(wildcard pdfnet_core/native/*)
+
+# Passed on through the environment and unexpanded, so that any path survives.
+override INPUT := $(value INPUT)
+override TOPIC := $(value TOPIC)
+export INPUT TOPIC
+
+.PHONY: demo test setup gpu-check
+
+demo: .venv/.package .venv/.messages
+	$(BIN)/python -m tools.demo $${INPUT:+"$$INPUT"} $${TOPIC:+--topic "$$TOPIC"}
+
+test: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/python -m pytest
+
+setup: .venv/.dev .venv/.package .venv/.messages
+
+# Uses $(PYTHON) as it is, since a GPU machine has a torch of its own.
+gpu-check:
+	$(PYTHON) setup.py --quiet build_ext --inplace
+	$(PYTHON) -c "from pdfnet_core.models.devices import torch_device; torch_device('cuda')"
+	$(PYTHON) -m pytest test/core/engines/test_gpu.py
+	$(PYTHON) -m benchmarks.gpu
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+	echo 'export AMENT_PREFIX_PATH="$$VIRTUAL_ENV"' >> $(BIN)/activate
+
+.venv/.demo: requirements/demo.txt requirements/ros.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet -r requirements/demo.txt
+	touch $@
+
+.venv/.dev: requirements/dev.txt .venv/.demo
+	$(BIN)/python -m pip install --quiet -r requirements/dev.txt
+	touch $@
+
+.venv/.package: setup.py $(NATIVE) .venv/.demo
+	$(BIN)/python -m pip install --quiet --no-build-isolation --no-deps --use-pep517 --editable .
+	touch $@
+
+.venv/.messages: tools/build_messages.py pdfnet_core/media/definitions.py | .venv/.package
+	$(BIN)/python -m tools.build_messages
+	touch $@

@@ -1,0 +1,41 @@
+"""The `torch` engine: the network as it is defined, against which the others are tested."""
+
+import torch
+from torch import Tensor, nn
+
+from pdfnet_core.arrays import Pixels
+from pdfnet_core.model_file import Model
+from pdfnet_core.models.pdfnet import normalise, restore
+
+
+class FrameToLabels(nn.Module):
+    """A uint8 frame of HxWx3 in, uint8 labels and confidence of HxW out."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self.network, self._scaling = restore(model), model.scaling
+
+    def forward(self, rgb: Tensor) -> tuple[Tensor, Tensor]:
+        image = normalise(rgb[None].permute(0, 3, 1, 2).float(), *self._scaling)
+        return decide(self.network(image.to(self.network.classifier.weight.dtype)))
+
+
+def decide(logits: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the labels and confidence for logits of (1, classes, H, W)."""
+    scores = logits[0].float()
+    best, labels = scores.max(0)
+    return labels.byte(), (255 / (scores - best).exp().sum(0) + 0.5).byte()
+
+
+class TorchEngine:
+    def __init__(self, model: Model, device: torch.device) -> None:
+        self._device, self.on_gpu = device, device.type == "cuda"
+        precision = torch.float16 if self.on_gpu else torch.float32
+        self._run = FrameToLabels(model).to(device, precision, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        place = f"{torch.cuda.get_device_name(device)}, fp16" if self.on_gpu else "cpu"
+        self.description = f"torch ({place})"
+
+    @torch.inference_mode()
+    def __call__(self, rgb: Pixels) -> tuple[Pixels, Pixels]:
+        planes = torch.stack(self._run(torch.tensor(rgb, device=self._device))).cpu().numpy()
+        return planes[0], planes[1]

@@ -1,0 +1,50 @@
+"""Telling what kind of input a path is."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from pdfnet_core.errors import PdfnetError
+from pdfnet_core.media.bag import BAG_SUFFIXES, open_bag
+from pdfnet_core.media.images import IMAGE_SUFFIXES, list_images, read_rgb
+from pdfnet_core.media.kitti import find_drive, open_drive
+from pdfnet_core.media.messages import SECOND, Header
+from pdfnet_core.media.source import DEFAULT_RATE, Frame, Source
+from pdfnet_core.media.video import open_video
+
+
+def open_input(
+    path: Path, topic: str | None = None, geometry: bool = False, cloud: str | None = None
+) -> Source:
+    """Open a bag, KITTI raw drive, video, image or folder of images.
+
+    With `geometry`, the source also gives the scans, calibration and transforms that it holds.
+    `topic` and `cloud` choose among a bag's topics.
+    """
+    if not path.exists():
+        raise PdfnetError(f"{path} not found; give a bag, KITTI raw drive, video or image folder")
+    contents = list(path.iterdir()) if path.is_dir() else [path]
+    if path.name == "metadata.yaml":
+        return open_bag(path.parent, topic, geometry, cloud)
+    if any(item.suffix in BAG_SUFFIXES or item.name == "metadata.yaml" for item in contents):
+        return open_bag(path, topic, geometry, cloud)
+    if topic or cloud:
+        raise PdfnetError(f"{path} is not a bag, so it has no topics; leave the topic out")
+    if not path.is_dir():
+        return _open_images([path]) if path.suffix.lower() in IMAGE_SUFFIXES else open_video(path)
+    if images := list_images(path):
+        return _open_images(images)
+    return open_drive(find_drive(path), geometry)
+
+
+def _open_images(paths: Sequence[Path]) -> Source:
+    stems = Counter(path.stem for path in paths)
+
+    def items() -> Iterator[Frame]:
+        for index, path in enumerate(paths):
+            time = round(index * SECOND / DEFAULT_RATE)
+            name = path.stem if stems[path.stem] == 1 else path.name
+            yield Frame(name, Header(time, "camera"), time, partial(read_rgb, path))
+
+    return Source(items, len(paths))

@@ -1,0 +1,31 @@
+"""What every input gives: frames, and perhaps the geometry that goes with them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from pdfnet_core.arrays import Pixels
+from pdfnet_core.media.messages import Header
+from pdfnet_core.media.sensors import Geometry
+
+DEFAULT_RATE = 10.0
+KITTI_TOPIC = "/kitti/camera_color_left/image_raw"
+
+
+@dataclass(frozen=True)
+class Frame:
+    name: str
+    """Fit for a file's name, and unique within the source."""
+    header: Header
+    time_ns: int
+    """When it was recorded. Some converters leave the header's stamp at 0."""
+    read: Callable[[], Pixels]
+    """Decodes it, or raises a PdfnetError that concerns this frame alone."""
+
+
+@dataclass(frozen=True)
+class Source:
+    items: Callable[[], Iterator[Frame | Geometry]]
+    """Reads from the start. A damaged input gives what it holds, then raises a PdfnetError."""
+    frame_count: int | None
+    rate: float = DEFAULT_RATE
+    has_geometry: bool = False

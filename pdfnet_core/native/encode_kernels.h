@@ -1,0 +1,174 @@
+/* Inference: a module's convolutions, the head and the pooling, row by row down one strip.
+ * Each row is made when the next convolution asks for it, and is used while still in the cache. */
+
+typedef struct Pipe {
+    const Network *network;
+    const Stage *stage;
+    const Module *module;
+    const Plane *inputs;
+    struct Pipe *upstream; /* the module before, if it runs in the same task */
+    Plane mixed, refined, output;
+    int left, right, next_mixed, next_refined, next_output;
+} Pipe;
+
+INLINE float *pixel(const Plane *plane, int y, int x)
+{
+    const int row = y < plane->rows ? y : y % plane->rows;
+    return plane->data + row * plane->row_floats + (x - plane->left) * WIDTH;
+}
+
+INLINE void convolve_plane(const Pipe *p, const Plane *source, int y, int x, int pixels,
+                           const float *weight, const float *residual, float *out)
+{
+    const float *rows[3];
+    for (int r = 0; r < 3; r++) {
+        const int row = y + (r - 1) * p->module->dilation;
+        rows[r] = row >= 0 && row < p->stage->height ? pixel(source, row, x)
+                                                     : p->network->zeros + MAX_DILATION * WIDTH;
+    }
+    depthwise(rows, p->module->dilation, weight, weight + TAPS * WIDTH, residual, 1, out, pixels);
+}
+
+/* With three image rows interleaved, each 3x3x3 window is 27 floats in a row. */
+static void stem_tile(const Pipe *p, int y, int x, int pixels, float *out)
+{
+    const Network *n = p->network;
+    const int stride = 1 + n->strided, left = x * stride - 1, count = (pixels - 1) * stride + 3;
+    float windows[(2 * TILE + 1) * TAPS];
+    for (int r = 0; r < 3; r++) {
+        const int row = y * stride + r - 1, inside = row >= 0 && row < n->height;
+        const int first = inside ? imax(0, -left) : count, end = imin(count, n->width - left);
+        const uint8_t *bytes = n->rgb + (size_t)(inside ? row : 0) * n->width * 3;
+        for (int i = 0; i < count; i++)
+            UNROLL for (int c = 0; c < 3; c++)
+                windows[i * TAPS + r * 3 + c] =
+                    i >= first && i < end ? n->levels[c * 256 + bytes[(left + i) * 3 + c]] : 0;
+    }
+    const float *weight = p->module->mix;
+    multiply((Product){windows, TAPS * stride, 1, STEM_DEPTH, weight, WIDTH,
+                       weight + STEM_DEPTH * WIDTH, 0, out, WIDTH, 1},
+             pixels, WIDTH);
+}
+
+static void mix_tile(const Pipe *p, int y, int x, int pixels, float *out)
+{
+    _Alignas(64) float spread[TILE * WIDTH];
+    const Module *m = p->module;
+    const float *bias = m->mix + m->inputs * WIDTH * WIDTH;
+    for (int b = 0; b < m->inputs; b++) {
+        convolve_plane(p, &p->inputs[b], y, x, pixels, m->spread + b * (TAPS + 1) * WIDTH, NULL,
+                       spread);
+        multiply((Product){spread, WIDTH, 1, WIDTH, m->mix + b * WIDTH * WIDTH, WIDTH,
+                           b ? out : bias, b ? WIDTH : 0, out, WIDTH, b == m->inputs - 1},
+                 pixels, WIDTH);
+    }
+}
+
+static void refine1_tile(const Pipe *p, int y, int x, int pixels, float *out)
+{
+    convolve_plane(p, &p->mixed, y, x, pixels, p->module->refine1, NULL, out);
+}
+
+static void refine2_tile(const Pipe *p, int y, int x, int pixels, float *out)
+{
+    convolve_plane(p, &p->refined, y, x, pixels, p->module->refine2, pixel(&p->mixed, y, x), out);
+}
+
+/* Fill one row of the strip, and `halo` pixels to each side of it. */
+INLINE void fill_row(const Pipe *p, void tile(const Pipe *, int, int, int, float *),
+                     const Plane *target, int y, int halo)
+{
+    const int right = imin(p->right + halo, p->stage->width);
+    for (int x = imax(p->left - halo, 0); x < right; x += TILE)
+        tile(p, y, x, imin(TILE, right - x), pixel(target, y, x));
+}
+
+/* Make the module's output up to row y. */
+static void advance(Pipe *p, int y)
+{
+    const int d = p->module->dilation, last = p->stage->height - 1;
+    for (; p->next_output <= imin(y, last); p->next_output++) {
+        for (; p->next_refined <= imin(p->next_output + d, last); p->next_refined++) {
+            for (; p->next_mixed <= imin(p->next_refined + d, last); p->next_mixed++) {
+                if (p->upstream) advance(p->upstream, p->next_mixed + d);
+                fill_row(p, p->module->inputs ? mix_tile : stem_tile, &p->mixed, p->next_mixed,
+                         2 * d);
+            }
+            fill_row(p, refine1_tile, &p->refined, p->next_refined, d);
+        }
+        fill_row(p, refine2_tile, &p->output, p->next_output, 0);
+    }
+}
+
+static void vote_tile(const Network *n, const Stage *stage, const Plane *blocks, int y, int x,
+                      int pixels)
+{
+    _Alignas(64) float hidden[TILE * (MAX_CLASSES + 1)], votes[TILE * (MAX_CLASSES + 1)];
+    const int count = stage->end_module, step = n->class_step;
+    const int columns = round_up(n->classes, LANES);
+    const float *bias = stage->head + count * WIDTH * step;
+    for (int b = 0; b < count; b++)
+        multiply((Product){pixel(&blocks[b], y, x), WIDTH, 1, WIDTH, stage->head + b * WIDTH * step,
+                           step, b ? hidden : bias, b ? step : 0, hidden, step, b == count - 1},
+                 pixels, columns);
+    multiply((Product){hidden, step, 1, n->classes, stage->share, step, n->zeros, 0, votes, step, 0},
+             pixels, columns);
+    float *out = stage->votes + (size_t)y * n->classes * stage->vote_step + x;
+    for (int k = 0; k < n->classes; k++, out += stage->vote_step)
+        for (int i = 0; i < pixels; i++) out[i] = votes[i * step + k];
+}
+
+static void finish_row(const Network *n, const Task *task, const Plane *blocks, int y)
+{
+    const Stage *stage = &n->stages[task->stage];
+    for (int x = task->left; x < task->right; x += TILE) {
+        const int pixels = imin(TILE, task->right - x);
+        vote_tile(n, stage, blocks, y, x, pixels);
+        if (y % 2 == 0 || task->stage == n->stage_count - 1) continue;
+        for (int b = 0; b < stage->end_module; b++)
+            pool_rows(pixel(&blocks[b], y - 1, x), pixel(&blocks[b], y, x), pixels / 2,
+                      pixel(&stage[1].blocks[b], y / 2, x / 2));
+    }
+}
+
+/* A ring's columns beyond the image are never written, so they are zeroed once. */
+static Plane open_ring(float **scratch, const Pipe *p, int rows)
+{
+    const Plane ring = {*scratch, RING_PIXELS * WIDTH, p->left - 2 * p->module->dilation, rows};
+    const int before = imax(0, -ring.left), inside = imin(RING_PIXELS, p->stage->width - ring.left);
+    for (int y = 0; y < rows; y++) {
+        float *row = ring.data + y * ring.row_floats;
+        memset(row, 0, sizeof(float) * WIDTH * before);
+        memset(row + inside * WIDTH, 0, sizeof(float) * WIDTH * imin(RING_PIXELS - inside, MAX_DILATION));
+    }
+    *scratch += rows * ring.row_floats;
+    return ring;
+}
+
+static void encode(const Network *n, const Task *task, float *scratch)
+{
+    const Stage *stage = &n->stages[task->stage];
+    Plane blocks[MAX_MODULES];
+    memcpy(blocks, stage->blocks, sizeof blocks);
+    Pipe pipes[2], *p = NULL;
+    for (int m = task->first_module; m < task->end_module; m++) {
+        const int d = n->modules[m].dilation;
+        const int halo = m + 1 < task->end_module ? 3 * n->modules[m + 1].dilation : 0;
+        Pipe *upstream = p;
+        p = &pipes[m - task->first_module];
+        *p = (Pipe){n, stage, &n->modules[m], blocks, upstream};
+        p->left = task->left - halo, p->right = task->right + halo;
+        p->next_output = imax(0, task->top - halo);
+        p->next_refined = imax(0, p->next_output - d);
+        p->next_mixed = imax(0, p->next_refined - d);
+        p->mixed = open_ring(&scratch, p, 2 * d + 1);
+        p->refined = open_ring(&scratch, p, 2 * d + 1);
+        /* Pooling looks one row back, and the next module `halo` rows ahead. */
+        if (!blocks[m].data) blocks[m] = open_ring(&scratch, p, halo + 2);
+        p->output = blocks[m];
+    }
+    for (int y = task->top; y < task->bottom; y++) {
+        advance(p, y);
+        if (task->end_module == stage->end_module) finish_row(n, task, blocks, y);
+    }
+}

@@ -1,0 +1,167 @@
+/* Laying a network's weights, features and tasks out in memory. */
+#include "network.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Hands out pieces of one allocation. Without a base it only measures. */
+typedef struct {
+    char *base;
+    size_t used;
+} Arena;
+
+static void *take(Arena *arena, size_t count, size_t size)
+{
+    void *piece = arena->base ? arena->base + arena->used : NULL;
+    arena->used += (count * size + 63) / 64 * 64;
+    return piece;
+}
+
+static float *take_floats(Arena *arena, size_t count) { return take(arena, count, sizeof(float)); }
+
+static size_t lay_out_weights(Network *n, int depth)
+{
+    Arena arena = {(char *)n->weights, 0};
+    n->levels = take_floats(&arena, 3 * 256);
+    int m = 0;
+    for (int s = 0; s < n->stage_count; s++) {
+        Stage *stage = &n->stages[s];
+        const int full_size = s + n->strided == 0;
+        stage->first_module = m;
+        stage->end_module = m + (full_size ? 2 : s + n->strided == 1 ? 3 : depth);
+        for (; m < stage->end_module; m++) {
+            Module *module = &n->modules[m];
+            module->dilation = full_size ? 1 : (m - stage->first_module) % 3 + 1;
+            module->inputs = m;
+            module->spread = take_floats(&arena, m * (TAPS + 1) * WIDTH);
+            module->mix = take_floats(&arena, ((m ? m * WIDTH : STEM_DEPTH) + 1) * WIDTH);
+            module->refine1 = take_floats(&arena, (TAPS + 1) * WIDTH);
+            module->refine2 = take_floats(&arena, (TAPS + 1) * WIDTH);
+        }
+        stage->head = take_floats(&arena, (m * WIDTH + 1) * n->class_step);
+        stage->share = take_floats(&arena, n->classes * n->class_step);
+    }
+    return arena.used;
+}
+
+const char *network_init(Network *n, const Kernels *kernels, int strided, int depth, int classes,
+                         int threads, const float *weights, size_t weight_count)
+{
+    memset(n, 0, sizeof *n);
+    if (depth < 3 || depth > 12 || depth % 3) return "the depth is not 3, 6, 9 or 12";
+    if (classes < 1 || classes > MAX_CLASSES) return "the class count is out of range";
+    if (threads < 1 || threads > MAX_THREADS) return "the thread count is out of range";
+    n->kernels = kernels, n->strided = !!strided, n->classes = classes, n->threads = threads;
+    n->class_step = round_up(classes, MAX_LANES);
+    n->stage_count = MAX_STAGES - n->strided;
+    const size_t bytes = lay_out_weights(n, depth);
+    if (bytes != weight_count * sizeof(float)) return "the weights do not fit the architecture";
+    if (!(n->weights = aligned_alloc(64, bytes))) return "there is no memory for the weights";
+    memcpy(n->weights, weights, bytes);
+    lay_out_weights(n, depth);
+    return NULL;
+}
+
+/* Modules that a task runs together. A stage's last one feeds the head and the pooling directly,
+ * and the two full-size ones run as one, so that the largest features are never stored. */
+static int pass_end(const Network *n, int first_module)
+{
+    return first_module + (first_module == 0 && !n->strided ? 2 : 1);
+}
+
+/* Boundaries are even, so that pooling never straddles two tasks. */
+static int boundary(int length, int part, int parts)
+{
+    return part == parts ? length : (int)((int64_t)length * part / parts) & ~1;
+}
+
+static void add_pass(Network *n, Task pass, int height, int width, int strips, int bands)
+{
+    pass.after = n->task_count;
+    for (int i = 0; i < strips * bands; i++, n->task_count++) {
+        pass.left = boundary(width, i % strips, strips);
+        pass.right = boundary(width, i % strips + 1, strips);
+        pass.top = boundary(height, i / strips, bands);
+        pass.bottom = boundary(height, i / strips + 1, bands);
+        if (n->tasks) n->tasks[n->task_count] = pass;
+    }
+}
+
+static void plan_tasks(Network *n)
+{
+    /* Neighbouring tasks repeat the work at their border, which smaller ones would not repay. */
+    enum { LEAST_STRIP = 32, LEAST_BAND = 16 };
+    n->task_count = 0;
+    for (int s = 0; s < n->stage_count; s++) {
+        const Stage *stage = &n->stages[s];
+        const int fewest = (stage->width + STRIP - 3) / (STRIP - 2);
+        const int most = imax(fewest, stage->width / LEAST_STRIP);
+        const int strips = imin(round_up(fewest, n->threads), most);
+        const int bands = imax(1, imin(n->threads / strips, stage->height / LEAST_BAND));
+        for (int m = stage->first_module; m < stage->end_module; m = pass_end(n, m))
+            add_pass(n, (Task){s, m, pass_end(n, m)}, stage->height, stage->width, strips, bands);
+    }
+    add_pass(n, (Task){DECODER}, n->height, n->width, 1, imin(4 * n->threads, n->height / 8));
+}
+
+static Columns map_columns(Arena *arena, int source, int target)
+{
+    const int padded = round_up(target, MAX_LANES);
+    Columns columns;
+    columns.index = take(arena, padded, sizeof(int32_t));
+    columns.fraction = take_floats(arena, padded);
+    for (int x = 0; arena->base && x < padded; x++) {
+        const double position = (double)imin(x, target - 1) * (source - 1) / (target - 1);
+        columns.index[x] = (int32_t)position;
+        columns.fraction[x] = (float)(position - columns.index[x]);
+    }
+    return columns;
+}
+
+static size_t lay_out_frame(Network *n, char *base)
+{
+    Arena arena = {base, 0};
+    int height = (n->height + n->strided) >> n->strided;
+    int width = (n->width + n->strided) >> n->strided;
+    n->zeros = take_floats(&arena, imax(RING_PIXELS * WIDTH, n->class_step));
+    for (int s = 0; s < n->stage_count; s++, height /= 2, width /= 2) {
+        Stage *stage = &n->stages[s];
+        stage->height = height, stage->width = width;
+        /* An odd count of pixels keeps rows from landing on the same cache sets. */
+        const size_t row_floats = (size_t)((width + 2 * MAX_DILATION) | 1) * WIDTH;
+        const int stored = s == 0 && !n->strided ? 0 : stage->end_module - 1;
+        for (int b = 0; b < stored; b++)
+            stage->blocks[b] = (Plane){take_floats(&arena, row_floats * height), row_floats,
+                                       -MAX_DILATION, height};
+        stage->vote_step = round_up(width, MAX_LANES) + MAX_LANES;
+        stage->votes = take_floats(&arena, (size_t)height * n->classes * stage->vote_step);
+        stage->columns = map_columns(&arena, width, s ? n->stages[0].width : n->width);
+    }
+    const size_t encoder = RINGS * RING_ROWS * RING_PIXELS * WIDTH;
+    const size_t decoder = (2 * (size_t)n->classes + 2) * (round_up(n->width, MAX_LANES) + MAX_LANES);
+    n->scratch_floats = encoder > decoder ? encoder : decoder;
+    n->scratch = take_floats(&arena, n->scratch_floats * n->threads);
+    n->tasks = NULL;
+    plan_tasks(n);
+    n->tasks = take(&arena, n->task_count, sizeof(Task));
+    plan_tasks(n);
+    return arena.used;
+}
+
+int network_resize(Network *n, int height, int width)
+{
+    if (imin(height, width) < MIN_SIDE || imax(height, width) > MAX_SIDE) return 0;
+    if (n->memory && height == n->height && width == n->width) return 1;
+    free(n->memory);
+    n->height = height, n->width = width;
+    n->memory = calloc(lay_out_frame(n, NULL) + 63, 1);
+    if (n->memory) lay_out_frame(n, (char *)n->memory + (-(uintptr_t)n->memory & 63));
+    return n->memory != NULL;
+}
+
+void network_free(Network *n)
+{
+    free(n->memory);
+    free(n->weights);
+    n->memory = n->weights = NULL;
+}

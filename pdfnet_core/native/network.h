@@ -1,0 +1,92 @@
+/* A PDFNet with its batch norms folded in, from an RGB frame to labels. Knows nothing of Python. */
+#ifndef PDFNET_NETWORK_H
+#define PDFNET_NETWORK_H
+
+#include "kernels.h"
+
+enum {
+    MAX_STAGES = 5,
+    MAX_MODULES = 41,
+    MAX_CLASSES = 255,
+    MAX_THREADS = 256,
+    MIN_SIDE = 16,
+    MAX_SIDE = 1 << 17,
+    MAX_LANES = 16,
+    STEM_DEPTH = 3 * TAPS,
+    /* A task is a strip of columns, narrow enough for its rows to stay in the L2 cache. */
+    STRIP = 108,
+    /* Room for the columns and rows around a strip that its convolutions reach. */
+    RING_PIXELS = STRIP + 4 * MAX_DILATION + 1,
+    RING_ROWS = 2 * MAX_DILATION + 1,
+    RINGS = 6,
+    TILE = 48,
+};
+
+static inline int round_up(int value, int step) { return (value + step - 1) / step * step; }
+
+/* One block of features: whole, with a margin of zeros, or the last few rows of one strip. */
+typedef struct {
+    float *data;
+    size_t row_floats;
+    int left, rows;
+} Plane;
+
+/* Every weight is [inputs][outputs] and is followed by its bias. */
+typedef struct {
+    int dilation, inputs; /* inputs counts blocks; the first module has 0 and reads the image */
+    const float *spread, *mix, *refine1, *refine2;
+} Module;
+
+/* Where each column of a resized row lies in the source row. */
+typedef struct {
+    int32_t *index;
+    float *fraction;
+} Columns;
+
+typedef struct {
+    int first_module, end_module, height, width;
+    const float *head, *share; /* their outputs are padded to class_step; share has no bias */
+    Plane blocks[MAX_MODULES]; /* NULL data where a block lives only in a task's rings */
+    float *votes;              /* [height][classes][vote_step] */
+    int vote_step;
+    Columns columns;           /* to the first stage's width; for that one, to the frame's */
+} Stage;
+
+/* Modules first..end of a stage over one rectangle; for the decoder, rows of the frame. */
+struct Task {
+    int stage, first_module, end_module, left, right, top, bottom;
+    int after; /* how many tasks must be done before it starts */
+};
+
+enum { DECODER = -1 };
+
+struct Network {
+    const Kernels *kernels;
+    int strided, classes, class_step, stage_count, threads;
+    float *weights;
+    const float *levels; /* [3][256]: the input for each channel's byte */
+    Module modules[MAX_MODULES];
+    Stage stages[MAX_STAGES];
+
+    /* The rest depends on the frame's size. */
+    int height, width, task_count;
+    void *memory;
+    Task *tasks;
+    float *zeros, *scratch;
+    size_t scratch_floats; /* a thread's */
+
+    const uint8_t *rgb;
+    uint8_t *labels, *confidence;
+};
+
+/* Return NULL or the reason for refusing. Call network_free in either case. */
+const char *network_init(Network *, const Kernels *, int strided, int depth, int classes,
+                         int threads, const float *weights, size_t weight_count);
+
+/* Get ready for frames of one size; return 0 if it is out of range or there is no memory. */
+int network_resize(Network *, int height, int width);
+
+void network_run(Network *, const uint8_t *rgb, uint8_t *labels, uint8_t *confidence);
+void network_free(Network *);
+
+#endif

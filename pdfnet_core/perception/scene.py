@@ -1,0 +1,61 @@
+"""The scans, calibration and transforms seen lately, and which of them go with a frame."""
+
+from collections import deque
+
+from pdfnet_core.errors import PdfnetError
+from pdfnet_core.media.messages import SECOND, Header
+from pdfnet_core.media.sensors import Camera, Geometry, Scan
+from pdfnet_core.perception.locate import Sighting, fit_projection, sight_cloud, sight_depths
+from pdfnet_core.perception.transforms import TransformTree
+
+DEFAULT_MAX_OFFSET = 0.06
+MAX_WAITING_FRAMES = 8
+_SCANS_KEPT = 32
+
+
+class Scene:
+    def __init__(self) -> None:
+        self._scans: deque[Scan] = deque(maxlen=_SCANS_KEPT)
+        self._camera: Camera | None = None
+        self._transforms = TransformTree()
+
+    def add(self, item: Geometry) -> None:
+        if isinstance(item, Scan):
+            if self._scans and item.header.stamp_ns <= self._scans[-1].header.stamp_ns:
+                self._scans.clear()
+            self._scans.append(item)
+        elif isinstance(item, Camera):
+            self._camera = item
+        else:
+            self._transforms.add(item)
+
+    def is_settled(self, stamp_ns: int, max_offset: float = DEFAULT_MAX_OFFSET) -> bool:
+        """Say whether no scan still to come could be nearer to a frame of this time."""
+        if not self._scans or self._camera is None:
+            return False
+        stamps = [scan.header.stamp_ns for scan in self._scans]
+        reach = max_offset * SECOND
+        half_period = (stamps[-1] - stamps[-2]) / 2 if len(stamps) > 1 else reach
+        # A frame from before all the scans means that time jumped back, and they are yet to.
+        return stamps[0] - reach <= stamp_ns <= stamps[-1] + min(half_period, reach)
+
+    def sight(
+        self, header: Header, shape: tuple[int, ...], max_offset: float = DEFAULT_MAX_OFFSET
+    ) -> Sighting:
+        """Return what the camera saw of the scan nearest in time, or say what is missing."""
+        if self._camera is None:
+            raise PdfnetError("no camera_info has arrived; check its topic")
+        if not self._scans:
+            raise PdfnetError("no cloud or depth image has arrived; check its topic")
+        scan = min(self._scans, key=lambda scan: abs(scan.header.stamp_ns - header.stamp_ns))
+        offset = abs(scan.header.stamp_ns - header.stamp_ns) / SECOND
+        if offset > max_offset:
+            raise PdfnetError(
+                f"the nearest scan is {offset:.3f} s from the image, over max_offset "
+                f"({max_offset} s); put both sensors on one clock"
+            )
+        projection = fit_projection(self._camera, shape)
+        if scan.is_depth_image:
+            return sight_depths(scan.points, projection, shape)
+        to_camera = self._transforms.lookup(header.frame_id, scan.header.frame_id, header.stamp_ns)
+        return sight_cloud(scan.points, to_camera, projection, shape)

@@ -1,0 +1,140 @@
+"""Ids that last while an object is in view.
+
+A pole moves further between frames than it is wide, so boxes are matched by where a still object
+would be: seen from a vehicle, it streams away from the vanishing point, faster the nearer it gets.
+"""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from pdfnet_core.arrays import Array
+from pdfnet_core.perception.detect import Detection
+
+_NOMINAL_PERIOD = 0.1
+_MEMORY_SECONDS = 0.65
+_MEMORY_FRAMES = 3
+_GATE = 12.0
+_UNPROVEN_COST = 2.0
+# Lengths are in frame widths, so that they hold for any resolution; rates are for a second.
+_POSITION_NOISE = 0.003
+_UNKNOWN_SPEED = 0.06
+_UNKNOWN_EXPANSION = 0.5
+_SPEED_CHANGE = 0.03
+_MAX_TURN = 0.6
+
+
+@dataclass
+class _Track:
+    name: str
+    center: Array
+    size: Array
+    seen_at: float
+    velocity: Array = field(default_factory=lambda: np.zeros(2))
+    hits: int = 1
+    misses: int = 0
+    id: str = ""
+
+
+class Tracker:
+    def __init__(self) -> None:
+        self._ids = itertools.count(1)
+        self._tracks: list[_Track] = []
+        self._last: tuple[int, tuple[int, ...]] | None = None
+        self._now = 0.0
+
+    def update(
+        self, detections: Sequence[Detection], stamp_ns: int, shape: tuple[int, ...]
+    ) -> list[Detection]:
+        """Return the detections that are more than a flicker, each with its id.
+
+        An object shows from its second frame on, or at once where there is no earlier frame to
+        compare with. Ids are never used again, not even after time jumps back.
+        """
+        has_history = self._advance(stamp_ns, shape)
+        centers = (np.reshape([d.center for d in detections], (-1, 2)) - np.flip(shape) / 2) / shape[1]
+        sizes = np.reshape([d.box[2:] for d in detections], (-1, 2)) / shape[1]
+        matches = self._match([d.name for d in detections], centers, sizes)
+        for track in self._tracks:
+            track.misses += 1
+        shown = []
+        for index, detection in enumerate(detections):
+            if track := matches.get(index):
+                self._follow(track, centers[index], sizes[index])
+            else:
+                track = _Track(detection.name, centers[index], sizes[index], self._now)
+                self._tracks.append(track)
+            if track.hits > 1 or not has_history:
+                track.id = track.id or str(next(self._ids))
+                shown.append(replace(detection, id=track.id))
+        self._tracks = [track for track in self._tracks if self._is_remembered(track)]
+        return shown
+
+    def _advance(self, stamp_ns: int, shape: tuple[int, ...]) -> bool:
+        last, self._last = self._last, (stamp_ns, shape)
+        # Some converters stamp every frame alike.
+        elapsed = ((stamp_ns - last[0]) / 1e9 or _NOMINAL_PERIOD) if last else 0
+        if last is None or last[1] != shape or not 0 < elapsed < 2 * _MEMORY_SECONDS:
+            self._tracks = []
+            return False
+        self._now += elapsed
+        return True
+
+    def _is_remembered(self, track: _Track) -> bool:
+        if not track.id:
+            return track.misses <= 1
+        return track.misses < _MEMORY_FRAMES or self._now - track.seen_at < _MEMORY_SECONDS
+
+    def _follow(self, track: _Track, center: Array, size: Array) -> None:
+        elapsed = self._now - track.seen_at
+        velocity = (center - track.center) / elapsed
+        # The mean velocity since the last sighting lags behind that of an approaching object.
+        velocity = velocity * (1 + elapsed * _expansion(track.center[None], velocity[None])[0])
+        weight = max(1 / track.hits, elapsed / (elapsed + 0.05))
+        track.velocity = track.velocity + weight * (velocity - track.velocity)
+        track.center, track.size, track.seen_at = center, size, self._now
+        track.hits, track.misses = track.hits + 1, 0
+
+    def _match(self, names: Sequence[str], centers: Array, sizes: Array) -> dict[int, _Track]:
+        tracks = self._tracks
+        if not tracks or not names:
+            return {}
+        expected, spread = self._predict()
+        known = np.array([track.size for track in tracks])[:, None]
+        offsets = centers - expected[:, None]
+        # A region that gains or loses a piece moves its centre by half of that piece.
+        offsets = np.sign(offsets) * np.maximum(abs(offsets) - abs(sizes - known) / 2, 0)
+        growth = np.log((sizes + _POSITION_NOISE) / (known + _POSITION_NOISE))
+        costs = 2 * (growth**2).sum(2) + _UNPROVEN_COST * np.array([[not t.id] for t in tracks])
+        costs[np.array([[track.name] for track in tracks]) != np.array(names)] = _GATE
+        # A turn shifts everything at once; try the shifts that look-alikes suggest.
+        plausible = (costs < _UNPROVEN_COST + 0.5) & (abs(offsets[..., 1]) < 2 * spread[:, 1:])
+        shifts = np.unique(np.round(offsets[..., 0][plausible] / _POSITION_NOISE)) * _POSITION_NOISE
+        shifts = np.append(0, shifts[abs(shifts) < _MAX_TURN * (self._now - max(t.seen_at for t in tracks))])
+        costs += (offsets[..., 1] / spread[:, 1:]) ** 2
+        trials = np.minimum(costs + ((offsets[..., 0] - shifts[:, None, None]) / spread[:, :1]) ** 2, _GATE)
+        # Two objects must agree on a shift before it wins against none.
+        costs = trials[np.argmin(trials.min(2).sum(1) + 1.5 * _GATE * (shifts != 0))]
+        pairs = zip(*linear_sum_assignment(costs), strict=True)
+        return {column: tracks[row] for row, column in pairs if costs[row, column] < _GATE}
+
+    def _predict(self) -> tuple[Array, Array]:
+        """Return where each track should be now, and how far off that may be."""
+        centers = np.array([track.center for track in self._tracks])
+        velocities = np.array([track.velocity for track in self._tracks])
+        elapsed = self._now - np.array([[track.seen_at] for track in self._tracks])
+        nearing = np.minimum(_expansion(centers, velocities)[:, None] * elapsed, 0.6)
+        moves = velocities * elapsed / (1 - nearing)
+        is_new = np.array([[track.hits == 1] for track in self._tracks])
+        doubt = np.where(is_new, _UNKNOWN_SPEED + _UNKNOWN_EXPANSION * abs(centers), _SPEED_CHANGE)
+        sizes = np.array([track.size for track in self._tracks])
+        return centers + moves, _POSITION_NOISE + doubt * elapsed + 0.25 * abs(moves) + 0.1 * sizes
+
+
+def _expansion(centers: Array, velocities: Array) -> Array:
+    """Return one over each object's time to contact; near the middle of the frame, nearly 0."""
+    rates: Array = centers[:, 0] * velocities[:, 0] / (centers[:, 0] ** 2 + 0.05**2)
+    return rates.clip(0, 2.5)

@@ -1,0 +1,98 @@
+"""The front door: an RGB frame in, labels and confidence out."""
+
+import logging
+import math
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from pdfnet_core.architecture import MIN_SIDE
+from pdfnet_core.arrays import Pixels
+from pdfnet_core.engines import open_engine
+from pdfnet_core.errors import PdfnetError
+from pdfnet_core.model_file import read_model
+
+_log = logging.getLogger(__name__)
+CPU_MAX_PIXELS = 524_288
+GPU_MAX_PIXELS = 2_097_152
+_MAX_SIDE = 16_384
+
+
+@dataclass(frozen=True, eq=False)
+class Segmentation:
+    """The result for one frame, at the frame's size."""
+
+    labels: Pixels
+    """uint8 HxW: an index into `Segmenter.classes`."""
+    confidence: Pixels
+    """uint8 HxW: 255 times the winning probability."""
+
+
+class Segmenter:
+    """Labels every pixel of a frame. Several threads may share one; they take turns.
+
+    `model` is a shipped model's name or a file's path, and `engine` one of `auto`, `cpu`, `cuda`
+    and `torch`. `threads` defaults to the cores that the process may use, up to 8. `device` is
+    torch's, such as `cuda:1`. Frames above `max_pixels` are scaled down for the network.
+    """
+
+    def __init__(
+        self,
+        model: str | Path = "default",
+        engine: str = "auto",
+        threads: int | None = None,
+        *,
+        device: str = "auto",
+        max_pixels: int | None = None,
+    ) -> None:
+        if max_pixels is not None and max_pixels < MIN_SIDE**2:
+            raise PdfnetError(f"max_pixels is {max_pixels}; make it at least {MIN_SIDE**2}")
+        stored = read_model(model)
+        self._engine = open_engine(stored, engine, device, threads)
+        self.classes = stored.classes.names
+        self.palette = stored.classes.palette
+        self.engine = self._engine.description
+        """The engine and device in use, for people to read."""
+        self.max_pixels = max_pixels or (GPU_MAX_PIXELS if self._engine.on_gpu else CPU_MAX_PIXELS)
+        self._lock = threading.Lock()
+        self._scaling_logged = False
+        _log.info("model %s (%s), engine %s", model, stored.architecture.name, self.engine)
+
+    def __call__(self, rgb: Pixels) -> Segmentation:
+        rgb = np.asarray(rgb)
+        if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3 or not rgb.size:
+            raise PdfnetError(
+                f"the frame is {rgb.dtype} of shape {rgb.shape}; give a uint8 RGB array of HxWx3"
+            )
+        size = rgb.shape[1], rgb.shape[0]
+        working = self._working_size(*size)
+        if working != size:
+            rgb = _resize(rgb, working)
+        with self._lock:
+            planes = self._engine(np.ascontiguousarray(rgb))
+        if working == size:
+            return Segmentation(*planes)
+        nearest = cv2.INTER_NEAREST_EXACT
+        return Segmentation(*(cv2.resize(plane, size, interpolation=nearest) for plane in planes))
+
+    def _working_size(self, width: int, height: int) -> tuple[int, int]:
+        scale = min(1, math.sqrt(self.max_pixels / (width * height)))
+        longest = min(_MAX_SIDE, self.max_pixels // MIN_SIDE)
+        across, down = (min(max(int(side * scale), MIN_SIDE), longest) for side in (width, height))
+        if scale < 1 and not self._scaling_logged:
+            self._scaling_logged = True
+            _log.info(
+                "frames of %dx%d are above max_pixels (%d), so the network sees them at %dx%d",
+                *(width, height, self.max_pixels, across, down),
+            )
+        return across, down
+
+
+def _resize(rgb: Pixels, size: tuple[int, int]) -> Pixels:
+    """Halve, then interpolate: area averaging at any other ratio takes as long as the network."""
+    while rgb.shape[1] >= 2 * size[0] and rgb.shape[0] >= 2 * size[1]:
+        rgb = cv2.resize(rgb, (rgb.shape[1] // 2, rgb.shape[0] // 2))
+    return cv2.resize(rgb, size)

@@ -1,0 +1,49 @@
+"""The entry points. They take over the signals before the slow imports, so any Ctrl-C is quiet."""
+
+import importlib
+import os
+import signal
+from pathlib import Path
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+def segment_node() -> int:
+    return _run("segment_node")
+
+
+def locate_node() -> int:
+    return _run("locate_node")
+
+
+def play() -> int:
+    return _run("play")
+
+
+def _run(module: str) -> int:
+    # A list, since a handler that took an Event's lock could meet a second signal's handler.
+    received: list[int] = []
+    for number in _SIGNALS:
+        signal.signal(number, lambda number, _: received.append(number))
+    _configure_libraries()
+    from pdfnet_ros.runtime import run_executable
+
+    try:
+        return run_executable(
+            lambda: importlib.import_module(f"pdfnet_ros.{module}").main(lambda: bool(received))
+        )
+    finally:
+        # Python would restore the default action, which kills, before it has finished exiting.
+        for number in _SIGNALS:
+            signal.signal(number, signal.SIG_IGN)
+
+
+def _configure_libraries() -> None:
+    # BLAS has no work here, and its idle threads would spin on the engine's cores.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    own_profile = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
+    # Humble confines traffic by choosing the transports, which our profile would undo.
+    confined = os.environ.get("ROS_LOCALHOST_ONLY") == "1"
+    transports_chosen = "FASTDDS_BUILTIN_TRANSPORTS" in os.environ
+    if not (confined or transports_chosen or any(name in os.environ for name in own_profile)):
+        os.environ |= dict.fromkeys(own_profile, str(Path(__file__).with_name("fastdds.xml")))

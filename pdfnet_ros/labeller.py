@@ -1,0 +1,82 @@
+"""The node's work on one frame, and its recovery when the engine fails."""
+
+import logging
+import threading
+import time
+from typing import Any
+
+from rclpy.clock import Clock
+
+from pdfnet_core import PdfnetError, Segmenter
+from pdfnet_core.errors import one_line
+from pdfnet_core.media.encodings import decode_message
+from pdfnet_core.media.messages import SECOND, read_header
+from pdfnet_core.pipeline import Pipeline
+from pdfnet_ros.health import Health, Timing
+from pdfnet_ros.outputs import Outputs
+from pdfnet_ros.runtime import Throttle
+from pdfnet_ros.settings import SegmentSettings
+
+_log = logging.getLogger(__name__)
+_FAULTS_IN_A_ROW = 3
+
+
+class Labeller:
+    def __init__(self, settings: SegmentSettings, outputs: Outputs, clock: Clock, topic: str) -> None:
+        self._settings, self._outputs, self._clock, self._topic = settings, outputs, clock, topic
+        self.pipeline = Pipeline(_load(settings), settings)
+        self.health = Health()
+        self.failure: str | None = None
+        """Why it has given up."""
+        self._changing = threading.Lock()
+        self._throttle = Throttle(_log)
+        self._faults = 0
+        outputs.announce(self.pipeline.classes.names)
+
+    def change(self, settings: SegmentSettings, reload: bool = False) -> None:
+        """Use other settings from the next frame on. If this raises, the old ones stay."""
+        with self._changing:
+            reload |= settings.engine_choice != self._settings.engine_choice
+            segmenter = _load(settings) if reload else self.pipeline.segmenter
+            self.pipeline = Pipeline(segmenter, settings, self.pipeline.tracker)
+            self._settings = settings
+
+    def __call__(self, message: Any, arrived: float) -> None:
+        try:
+            self._label(message, arrived)
+        except PdfnetError as error:
+            problem = f"skipping frames of {self._topic}: {error}"
+            self.health.count("bad", problem=problem)
+            self._throttle.warn("bad", problem)
+        except Exception as error:
+            self._recover(f"{type(error).__name__}: {one_line(error)}")
+
+    def _label(self, message: Any, arrived: float) -> None:
+        rgb, stamp_ns = decode_message(message), read_header(message.header).stamp_ns
+        result = self.pipeline(rgb, stamp_ns)
+        self._outputs.publish(message.header, result)
+        age = (self._clock.now().nanoseconds - stamp_ns) / SECOND
+        self.health.count("published", Timing(result.seconds, time.monotonic() - arrived, age))
+        self._faults = 0
+
+    def _recover(self, cause: str) -> None:
+        self._faults += 1
+        self.health.count("fault", problem=f"engine fault: {cause}")
+        if self._faults >= _FAULTS_IN_A_ROW:
+            self.failure = f"the engine failed {self._faults} times in a row ({cause})"
+            return
+        _log.error("engine fault (%s); starting the engine again", cause)
+        try:
+            self.change(self._settings, reload=True)
+        except Exception as error:
+            self.failure = f"the engine failed ({cause}) and did not restart ({one_line(error)})"
+
+
+def _load(settings: SegmentSettings) -> Segmenter:
+    return Segmenter(
+        settings.model,
+        settings.engine,
+        settings.threads or None,
+        device=settings.device,
+        max_pixels=settings.max_pixels or None,
+    )

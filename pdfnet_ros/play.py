@@ -1,0 +1,149 @@
+"""Publish a bag, KITTI raw drive, video or folder of images as a camera."""
+
+import argparse
+import logging
+import time
+from pathlib import Path
+
+from rclpy.node import Node
+from rclpy.utilities import remove_ros_args
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import CameraInfo, Image, PointCloud2
+from tf2_msgs.msg import TFMessage
+
+from pdfnet_core.errors import PdfnetError
+from pdfnet_core.media.bag import camera_info_topic
+from pdfnet_core.media.inputs import open_input
+from pdfnet_core.media.messages import SECOND, Header
+from pdfnet_core.media.sensors import Camera, Geometry, Scan
+from pdfnet_core.media.source import KITTI_TOPIC, Frame, Source
+from pdfnet_ros import geometry_messages
+from pdfnet_ros.messages import LATCHED, RESULTS, build
+from pdfnet_ros.runtime import Stopping, Throttle, log_through, ros
+
+_log = logging.getLogger(__name__)
+_KITTI_CLOUD = "/kitti/velodyne_points"
+_POLL_SECONDS = 0.05
+# Each side of a match learns of it in its own time, and so do the listeners further on.
+_SETTLING_SECONDS = 0.5
+_LONGEST_GAP_SECONDS = 2.0
+
+
+class Player(Node):  # type: ignore[misc]
+    def __init__(self, source: Source, options: argparse.Namespace, stopping: Stopping) -> None:
+        super().__init__("play")
+        log_through(self)
+        self._source, self._options, self._stopping = source, options, stopping
+        self._throttle = Throttle(_log)
+        self._images = self.create_publisher(Image, "image", RESULTS)
+        self._awaited = [self._images]
+        self._ticks = self.create_publisher(Clock, "/clock", RESULTS) if options.clock else None
+        self._camera: Camera | None = None
+        self._static: dict[str, object] = {}
+        if source.has_geometry:
+            info = camera_info_topic(self._images.topic_name)
+            self._infos = self.create_publisher(CameraInfo, info, RESULTS)
+            self._clouds = self.create_publisher(PointCloud2, "cloud", RESULTS)
+            self._tf = self.create_publisher(TFMessage, "/tf", 100)
+            self._tf_static = self.create_publisher(TFMessage, "/tf_static", LATCHED)
+            self._awaited.append(self._clouds)
+
+    def wait_for_subscribers(self) -> None:
+        for publisher in self._awaited:
+            if not publisher.get_subscription_count():
+                _log.info("waiting for a subscriber to %s", publisher.topic_name)
+            while not (publisher.get_subscription_count() or self._stopping()):
+                time.sleep(_POLL_SECONDS)
+        self._sleep_until(time.monotonic() + _SETTLING_SECONDS)
+
+    def play_once(self) -> None:
+        due, previous, sent, skipped = time.monotonic(), None, 0, 0
+        for item in self._source.items():
+            if self._stopping():
+                return
+            if not isinstance(item, Frame):
+                self._publish_geometry(item)
+                continue
+            try:
+                message = build.image(build.header(item.header), item.read())
+            except PdfnetError as error:
+                skipped += 1
+                self._throttle.warn("bad", f"skipped: {error}")
+                continue
+            # After a stall, go on at the usual pace rather than in a burst.
+            due = max(due + self._gap(previous, item), time.monotonic())
+            self._sleep_until(due)
+            self._publish_frame(item, message)
+            previous, sent = item, sent + 1
+        _log.info("played %d frames", sent)
+        if not sent or (skipped and not self._options.loop):
+            raise PdfnetError(f"{skipped} frames of {self._options.input} could not be read")
+
+    def linger(self) -> None:
+        """Give the last frame time to arrive."""
+        self._sleep_until(time.monotonic() + _SETTLING_SECONDS)
+
+    def _gap(self, previous: Frame | None, frame: Frame) -> float:
+        recorded = (frame.time_ns - previous.time_ns) / SECOND if previous else 0
+        if self._options.rate or recorded <= 0:
+            return float(1 / (self._options.rate or self._source.rate))
+        return min(recorded, _LONGEST_GAP_SECONDS)
+
+    def _sleep_until(self, due: float) -> None:
+        while (left := due - time.monotonic()) > 0 and not self._stopping():
+            time.sleep(min(left, _POLL_SECONDS))
+
+    def _publish_frame(self, frame: Frame, message: Image) -> None:
+        if self._ticks:
+            self._ticks.publish(Clock(clock=build.header(Header(frame.time_ns, "")).stamp))
+        if self._camera:
+            self._infos.publish(geometry_messages.camera_info(message.header, self._camera))
+        self._images.publish(message)
+
+    def _publish_geometry(self, item: Geometry) -> None:
+        if isinstance(item, Scan):
+            self._clouds.publish(geometry_messages.cloud(build.header(item.header), item.points.T))
+        elif isinstance(item, Camera):
+            self._camera = item
+        elif item.static:
+            self._static[item.child] = geometry_messages.transform(item)
+            self._tf_static.publish(TFMessage(transforms=list(self._static.values())))
+        else:
+            self._tf.publish(TFMessage(transforms=[geometry_messages.transform(item)]))
+
+
+def _parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("play", description=__doc__)
+    add = parser.add_argument
+    add("input", type=Path)
+    add("--topic", help="the bag's image topic, if it has several")
+    add("--rate", type=float, metavar="HZ", help="frames a second (default: as recorded, or 10)")
+    add("--loop", action="store_true", help="start again at the end")
+    add("--clock", action="store_true", help="publish /clock, for use_sim_time")
+    add("--geometry", action="store_true", help="publish the cloud, camera_info and TF too")
+    add("--cloud", metavar="TOPIC", help="the bag's point cloud topic, if it has several")
+    add("--no-wait", action="store_true", help="start without waiting for a subscriber")
+    options = parser.parse_args(remove_ros_args()[1:])
+    if options.rate is not None and not options.rate > 0:
+        parser.error("--rate must be above 0")
+    return options
+
+
+def main(stopping: Stopping) -> None:
+    # The first matching rule wins, so these yield to the user's own remapping.
+    with ros(["--ros-args", "-r", f"image:={KITTI_TOPIC}", "-r", f"cloud:={_KITTI_CLOUD}"]):
+        options = _parse_options()
+        geometry = options.geometry or bool(options.cloud)
+        source = open_input(options.input.expanduser(), options.topic, geometry, options.cloud)
+        if geometry and not source.has_geometry:
+            raise PdfnetError(f"{options.input} has no cloud with its calibration; play it without")
+        player = Player(source, options, stopping)
+        try:
+            if not options.no_wait:
+                player.wait_for_subscribers()
+            player.play_once()
+            while options.loop and not stopping():
+                player.play_once()
+        finally:
+            player.linger()
+            player.destroy_node()

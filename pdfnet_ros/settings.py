@@ -1,0 +1,28 @@
+"""The parameters of the segmentation node."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pdfnet_core.engines import MAX_THREADS
+from pdfnet_core.pipeline import DetectionSettings
+from pdfnet_core.settings import setting
+
+Reliability = Literal["auto", "reliable", "best_effort"]
+
+
+@dataclass(frozen=True)
+class SegmentSettings(DetectionSettings):
+    model: str = setting("default", "A shipped model's name, or the path of a model file.")
+    engine: str = setting("auto", "auto, cpu, cuda or torch.")
+    device: str = setting("auto", "auto, cpu, cuda or cuda:N.")
+    threads: int = setting(0, "CPU threads; 0 for the cores allowed, up to 8.", 0, MAX_THREADS)
+    max_pixels: int = setting(0, "Larger frames are scaled down; 0 for the engine's default.", 0)
+    max_rate: float = setting(0.0, "The most frames to label a second; 0 for no limit.", 0)
+    reliability: Reliability = setting("auto", "auto (the camera's), reliable or best_effort.")
+    log_period: float = setting(10.0, "Seconds between logs of rate and latency; 0 for none.", 0)
+    autostart: bool = setting(True, "Configure and activate without a lifecycle manager.")
+
+    @property
+    def engine_choice(self) -> tuple[object, ...]:
+        """The values whose change needs the model loaded again."""
+        return self.model, self.engine, self.device, self.threads, self.max_pixels

@@ -1,0 +1,67 @@
+"""Play a drive into the real node, and record its overlay topic as a video."""
+
+import argparse
+import itertools
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+from sensor_msgs.msg import Image
+
+from pdfnet_core.errors import PdfnetError, run_command
+from pdfnet_core.media.encodings import decode_message
+from pdfnet_core.media.inputs import open_input
+from pdfnet_core.media.video import VideoWriter
+from tools.harness import Process, executable, keep_ros_private, probe, ros_arguments, wait_until
+from tools.render import write_drive
+
+_OUT = Path("out")
+_RENDERED_FRAMES = 60
+
+
+def demo(path: Path | None, topic: str | None) -> None:
+    if path is None:
+        path = _OUT / "street"
+        if not (path / "landmarks.csv").exists():
+            print(f"rendering a drive into {path}", flush=True)
+            write_drive(path, _RENDERED_FRAMES)
+    path = path.expanduser().resolve()
+    source = open_input(path, topic)
+    _OUT.mkdir(exist_ok=True)
+    names = (f"demo-{number}.mp4" if number > 1 else "demo.mp4" for number in itertools.count(1))
+    video = next(_OUT / name for name in names if not (_OUT / name).exists())
+    keep_ros_private()
+    wiring = ros_arguments("/pdfnet", {"image": "/camera/image_raw"})
+    play = [executable("play"), path, *(["--topic", topic] if topic else []), *wiring]
+    with (
+        closing(VideoWriter(video, source.rate)) as writer,
+        probe() as listener,
+        Process([executable("segment_node"), *wiring]) as node,
+    ):
+        overlays, recorded = listener.collect(Image, "/pdfnet/overlay"), 0
+        wait_until(lambda: listener.count_publishers("/pdfnet/overlay") or not node.running)
+        with Process(play) as player:
+            active_at = time.monotonic()
+            while node.running and time.monotonic() < active_at + 1:
+                if player.running or overlays:
+                    active_at = time.monotonic()
+                if overlays:
+                    writer.write(decode_message(overlays.pop(0)))
+                    recorded += 1
+                else:
+                    time.sleep(0.02)
+            failed = not node.running or player.stop() != 0
+            print(node.output + player.output, end="")
+    if recorded:
+        print(f"the node answered {recorded} of {source.frame_count or 'the'} frames: {video}")
+    if failed or not recorded:
+        raise PdfnetError("the demo did not run to its end; the reason is above")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("input", type=Path, nargs="?", help="default: a rendered street")
+    parser.add_argument("--topic")
+    arguments = parser.parse_args()
+    sys.exit(run_command(lambda: demo(arguments.input, arguments.topic)))

@@ -1,0 +1,72 @@
+"""Write rendered streets: `python -m tools.render drive DIR`, or `... scenes DIR` to train on."""
+
+import argparse
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import numpy as np
+
+from pdfnet_core.arrays import Array
+from pdfnet_core.classes import CITYSCAPES
+from pdfnet_core.media.images import write_image
+from tools.street import CENTER, FOCAL, HEIGHT, WIDTH, Street
+
+DRIVE_SEED = 0
+METRES_A_FRAME = 1.0
+LIDAR_POSITION = np.array([0.06, -0.08, -0.27])
+LIDAR_TO_CAMERA = np.array([[0, -1, 0], [0, 0, -1], [1, 0, 0]])
+
+
+def write_drive(folder: Path, frames: int) -> None:
+    """Write 10 Hz at 10 m/s in KITTI's raw layout, with true labels and landmark positions."""
+    street, camera, lidar = Street(DRIVE_SEED), folder / "image_02", folder / "velodyne_points"
+    for part in (camera / "data", lidar / "data", folder / "labels"):
+        part.mkdir(parents=True, exist_ok=True)
+    for frame in range(frames):
+        ahead = frame * METRES_A_FRAME
+        view = street.view(ahead)
+        write_image(camera / f"data/{frame:010}.png", view.rgb)
+        write_image(folder / f"labels/{frame:010}.png", view.labels)
+        points = street.scan(LIDAR_POSITION + np.array([0, 0, ahead])) @ LIDAR_TO_CAMERA
+        np.pad(points, ((0, 0), (0, 1))).astype("<f4").tofile(lidar / f"data/{frame:010}.bin")
+    times = (datetime(2020, 1, 1) + timedelta(seconds=frame / 10) for frame in range(frames))
+    stamps = "".join(f"{time:%Y-%m-%d %H:%M:%S.%f}000\n" for time in times)
+    for sensor in (camera, lidar):
+        (sensor / "timestamps.txt").write_text(stamps)
+    projection = np.array([[FOCAL, 0, CENTER[0], 0], [0, FOCAL, CENTER[1], 0], [0, 0, 1, 0]])
+    size = np.array([WIDTH, HEIGHT])
+    _write_rows(folder / "calib_cam_to_cam.txt", R_rect_00=np.eye(3), P_rect_02=projection, S_rect_02=size)
+    _write_rows(folder / "calib_velo_to_cam.txt", R=LIDAR_TO_CAMERA, T=LIDAR_POSITION)
+    landmarks = [s for s in street.solids if s.kind in ("pole", "traffic sign", "traffic light")]
+    rows = [f"{s.kind},{s.center[0]:.3f},{s.center[1]:.3f},{s.center[2]:.3f}\n" for s in landmarks]
+    (folder / "landmarks.csv").write_text("class,x,y,z\n" + "".join(rows))
+
+
+def write_scenes(folder: Path, count: int) -> None:
+    """Write one frame of each of `count` streets, none the drive's, in the trainer's layout."""
+    for part in ("images", "masks"):
+        (folder / part).mkdir(parents=True, exist_ok=True)
+    for seed in range(DRIVE_SEED + 1, DRIVE_SEED + 1 + count):
+        view = Street(seed).view(seed * 7 % 60)
+        write_image(folder / f"images/{seed:04}.png", view.rgb)
+        write_image(folder / f"masks/{seed:04}.png", view.labels)
+    (folder / "classes.txt").write_text("\n".join(CITYSCAPES.names) + "\n")
+
+
+def _write_rows(path: Path, **rows: Array) -> None:
+    lines = (f"{key}: {' '.join(map(str, row.ravel().tolist()))}\n" for key, row in rows.items())
+    path.write_text("".join(lines))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kind", choices=["drive", "scenes"])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--frames", type=int, default=50)
+    arguments = parser.parse_args()
+    write = write_drive if arguments.kind == "drive" else write_scenes
+    write(arguments.folder, arguments.frames)
+
+
+if __name__ == "__main__":
+    main()

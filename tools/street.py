@@ -1,0 +1,182 @@
+"""A made-up street, ray-cast for a camera and a lidar, so that labels and geometry are exact.
+
+Coordinates are the camera's at the start: x right, y down, z ahead, in metres.
+"""
+
+import itertools
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from pdfnet_core.arrays import Array, Pixels
+from pdfnet_core.classes import CITYSCAPES
+
+WIDTH, HEIGHT, FOCAL = 1242, 375, 720.0
+CENTER = (620.5, 172.0)
+GROUND = 1.65
+_LENGTH = 170
+_LABEL = {name: label for label, name in enumerate(CITYSCAPES.names)}
+_SKY, _EARTH = -2, -1
+
+
+@dataclass(frozen=True)
+class Solid:
+    """A box, or the ellipsoid inside it."""
+
+    kind: str
+    center: Array
+    half: Array
+    color: Array
+    round: bool = False
+
+    def distance(self, origin: Array, rays: Array) -> Array:
+        """Return how far along each ray the solid is, or infinity."""
+        start = ((origin - self.center) / self.half).astype(np.float32)
+        steps = [rays[axis] / np.float32(self.half[axis]) for axis in range(3)]
+        with np.errstate(divide="ignore", invalid="ignore"):
+            if self.round:
+                a = sum(step * step for step in steps)
+                b = sum(step * at for step, at in zip(steps, start, strict=True))
+                near = far = (-b - np.sqrt(b * b - a * (start @ start - 1))) / a
+            else:
+                walls = [((-1 - p) / s, (1 - p) / s) for p, s in zip(start, steps, strict=True)]
+                near = np.max([np.minimum(*pair) for pair in walls], axis=0)
+                far = np.min([np.maximum(*pair) for pair in walls], axis=0)
+        return np.where((near <= far) & (near > 0), near, np.inf)
+
+
+@dataclass(frozen=True)
+class View:
+    rgb: Pixels
+    labels: Pixels
+    solids: Array
+    """Each pixel's index into `Street.solids`, or a negative number."""
+    depth: Array
+
+
+class Street:
+    def __init__(self, seed: int) -> None:
+        self._rng = rng = np.random.default_rng(seed)
+        self.solids: list[Solid] = []
+        self._kerbs = (-rng.uniform(5, 6.5), rng.uniform(4, 4.6))
+        self._noise = cv2.GaussianBlur(rng.standard_normal((256, 256), np.float32), (0, 0), 0.8)
+        for side, kerb in zip((-1, 1), self._kerbs, strict=True):
+            self._build(side, kerb)
+            self._furnish(side, kerb)
+
+    def view(self, ahead: float) -> View:
+        """Return what the camera sees after driving `ahead` metres."""
+        origin = np.array([0, 0, ahead], np.float32)
+        v, u = np.mgrid[:HEIGHT, :WIDTH].astype(np.float32)
+        rays = np.stack([(u - CENTER[0]) / FOCAL, (v - CENTER[1]) / FOCAL, np.ones_like(u)])
+        depth, solids = _ground(origin, rays)
+        for index, solid in enumerate(self.solids):
+            if window := _window(solid, origin):
+                distance = solid.distance(origin, rays[:, window[0], window[1]])
+                solids[window][distance < depth[window]] = index
+                depth[window] = np.minimum(depth[window], distance)
+        points = origin[:, None, None] + rays * np.minimum(depth, 1000)
+        labels, rgb = self._paint(solids, points, rays[1])
+        return View(rgb, labels, solids, depth)
+
+    def scan(self, origin: Array) -> Array:
+        """Return the points (N, 3), relative to `origin`, of a 64-beam lidar's front quarter."""
+        down, across = np.radians(np.meshgrid(np.linspace(-4, 22, 64), np.arange(-45, 45, 0.16)))
+        rays = np.stack([np.sin(across), np.tan(down), np.cos(across)]).reshape(3, -1)
+        rays = rays.astype(np.float32)
+        distance, _ = _ground(origin, rays)
+        for solid in self.solids:
+            if abs(solid.center[2] - origin[2] - 35) < 40 + solid.half[2]:
+                distance = np.minimum(distance, solid.distance(origin, rays))
+        points: Array = (rays[:, distance < 70] * distance[distance < 70]).T
+        return points
+
+    def _add(self, kind: str, place: Array, size: Array, color: Array, round: bool = False) -> None:
+        """`place` is the middle of the underside: across, above the ground, and ahead."""
+        center = np.array([place[0], GROUND - place[1] - size[1] / 2, place[2]])
+        self.solids.append(Solid(kind, center, size / 2, color, round))
+
+    def _build(self, side: int, kerb: float) -> None:
+        uniform, vector, z = self._rng.uniform, np.array, 0.0
+        while z < _LENGTH:
+            length = uniform(9, 18)
+            if uniform() < 0.55:
+                place = vector([kerb + side * uniform(9.5, 12), 0, z + length / 2])
+                plaster = uniform(130, 215) * vector([1, uniform(0.85, 1), uniform(0.7, 0.95)])
+                self._add("building", place, vector([9, uniform(6, 13), length - 1]), plaster)
+            else:
+                x, middle = kerb + side * uniform(5, 7), z + length / 2
+                bark, green = vector([60, 50, 38]), vector([uniform(50, 80), uniform(80, 110), 42])
+                self._add("vegetation", vector([x, 0, middle]), vector([0.5, 3, 0.5]), bark)
+                for _ in range(9):
+                    place = vector([x, 3.4, middle]) + uniform(-1, 1, 3) * [1.5, 1.7, length / 3]
+                    self._add("vegetation", place, uniform(2.4, 4.2, 3), green, round=True)
+            z += length
+        place, size = vector([side * 20, -6, _LENGTH + 20]), vector([70, 20, 10])
+        self._add("vegetation", place, size, vector([60, 85, 55]), round=True)
+
+    def _furnish(self, side: int, kerb: float) -> None:
+        uniform, vector = self._rng.uniform, np.array
+        paints = vector([[200, 35, 35], [30, 70, 180], [235, 195, 40], [235, 235, 235]])
+        for number, z in enumerate(np.arange(uniform(9, 16), _LENGTH, 14)):
+            x, height = kerb + side * uniform(0.4, 1.2), (2.2, 6, 2.5)[number % 3]
+            steel, top = np.full(3, uniform(90, 170)), vector([x, height, z - 0.1])
+            self._add("pole", vector([x, 0, z]), vector([0.13, height, 0.13]), steel)
+            if number % 3 == 0:
+                paint = self._rng.choice(paints)
+                self._add("traffic sign", top, vector([0.7, 0.7, 0.04]), paint, uniform() < 0.6)
+            elif number % 3 == 2:
+                self._add("traffic light", top, vector([0.36, 1, 0.25]), vector([28, 32, 30]))
+            if uniform() < 0.4:
+                self._park(kerb - side, z + 7)
+
+    def _park(self, x: float, z: float) -> None:
+        vector, paint = np.array, self._rng.uniform(20, 190) + self._rng.uniform(0, 60, 3)
+        self._add("car", vector([x, 0.25, z]), vector([1.7, 0.65, 4.2]), paint)
+        self._add("car", vector([x, 0.9, z]), vector([1.5, 0.45, 2.3]), vector([35, 45, 55]))
+        self._add("car", vector([x, 1.35, z]), vector([1.45, 0.06, 2.2]), paint)
+        for across, along in itertools.product((-0.76, 0.76), (-1.4, 1.4)):
+            place = vector([x + across, 0, z + along])
+            self._add("car", place, vector([0.25, 0.62, 0.62]), np.full(3, 18), round=True)
+
+    def _paint(self, solids: Array, points: Array, down: Array) -> tuple[Pixels, Pixels]:
+        x, y, z = points
+        kinds = [_LABEL[solid.kind] for solid in self.solids] + [_LABEL["sky"], _LABEL["road"]]
+        colors = [solid.color for solid in self.solids] + [(170, 205, 240), (105, 103, 104)]
+        labels, rgb = np.array(kinds, np.uint8)[solids], np.array(colors, np.float32)[solids]
+        beyond, earth = np.maximum(self._kerbs[0] - x, x - self._kerbs[1]), solids == _EARTH
+        for kind, start, color in (("sidewalk", 0, (165, 155, 148)), ("terrain", 2.4, (95, 125, 60))):
+            labels[earth & (beyond > start)], rgb[earth & (beyond > start)] = _LABEL[kind], color
+        rgb[earth & (abs(beyond) < 0.08)] = 190
+        rgb[earth & (abs(x + 1.7) < 0.07) & (z % 6 < 3)] = 225
+        windows = ((x + z) % 2.6 < 1.2) & ((GROUND - y) % 3 > 1.1) & ((GROUND - y) % 3 < 2.5)
+        rgb[(labels == _LABEL["building"]) & windows] = (50, 60, 72)
+        middles = np.array([solid.center for solid in self.solids], np.float32)
+        dx, dy = x - middles[solids, 0], y - middles[solids, 1]
+        rgb[(labels == _LABEL["traffic sign"]) & (np.hypot(dx, dy) < 0.2)] = 240
+        rgb[(labels == _LABEL["traffic light"]) & (np.hypot(dx, dy + 0.3) < 0.11)] = (255, 70, 50)
+        roughness = np.full(len(_LABEL), 0.1, np.float32)
+        roughness[[_LABEL["vegetation"], _LABEL["terrain"], _LABEL["sky"]]] = (1, 0.5, 0)
+        at = ((x + 0.4 * z) * 9 % 256, (y + 0.7 * z) * 9 % 256)
+        grain = cv2.remap(self._noise, *at, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
+        rgb *= (1 + roughness[labels] * grain + (solids == _SKY) * down * 0.8)[..., None]
+        return labels, cv2.GaussianBlur(rgb, (3, 3), 0.6).clip(0, 255).astype(np.uint8)
+
+
+def _ground(origin: Array, rays: Array) -> tuple[Array, Array]:
+    falls = rays[1] > 0
+    distance = np.where(falls, (GROUND - origin[1]) / np.maximum(rays[1], 1e-6), np.inf)
+    return distance.astype(np.float32), np.where(falls, _EARTH, _SKY)
+
+
+def _window(solid: Solid, origin: Array) -> tuple[slice, slice] | None:
+    """Return the rows and columns in which the solid can appear."""
+    signs = np.array(list(itertools.product((-1, 1), repeat=3)))
+    corners = solid.center + signs * solid.half - origin
+    if corners[:, 2].max() < 0.5:
+        return None
+    pixels = corners[:, :2] / np.maximum(corners[:, 2:], 0.5) * FOCAL + CENTER
+    left, top = pixels.min(0).clip(0).astype(int)
+    right, bottom = (pixels.max(0) + 2).clip(0).astype(int)
+    return slice(top, bottom), slice(left, right)
