@@ -21,7 +21,10 @@ setup(
     license="Apache-2.0",
     python_requires=">=3.10",
     packages=find_packages(include=["pdfnet_core*", "pdfnet_ros*"]),
-    package_data={"pdfnet_core": ["weights/*.safetensors", "py.typed", "*.pyi"], PACKAGE: ["*.xml"]},
+    package_data={
+        "pdfnet_core": ["weights/*.safetensors", "py.typed", "*.pyi"],
+        PACKAGE: ["*.xml"],
+    },
     ext_modules=[native],
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{PACKAGE}"]),

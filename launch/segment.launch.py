@@ -44,21 +44,36 @@ def nodes(context: LaunchContext) -> list[Action]:
     if given["cloud"] and given["depth"]:
         raise RuntimeError("cloud and depth are both set; choose one")
     clock = {"use_sim_time": on["use_sim_time"]}
-    chosen = {key: ParameterValue(given[key], value_type=str) for key in ("model", "engine") if given[key]}
+    chosen = {
+        key: ParameterValue(given[key], value_type=str) for key in ("model", "engine") if given[key]
+    }
     beside_image = given["image"].removesuffix("/compressed").rpartition("/")[:2]
     given["camera_info"] = given["camera_info"] or "".join(beside_image) + "camera_info"
     topics = [(key, given[key]) for key in ("image", "cloud", "depth", "camera_info") if given[key]]
-    ours = {"package": "pdfnet_ros", "namespace": given["namespace"], "remappings": topics, "output": "screen"}
-    lasting = {"respawn": True, "respawn_delay": 1.0} if on["respawn"] else {"on_exit": stop_on_failure}
+    ours = {
+        "package": "pdfnet_ros",
+        "namespace": given["namespace"],
+        "remappings": topics,
+        "output": "screen",
+    }
+    lasting = (
+        {"respawn": True, "respawn_delay": 1.0} if on["respawn"] else {"on_exit": stop_on_failure}
+    )
 
-    actions = [Node(executable="segment_node", parameters=[params, clock, chosen], **ours, **lasting)]
+    actions = [
+        Node(executable="segment_node", parameters=[params, clock, chosen], **ours, **lasting)
+    ]
     if given["cloud"] or given["depth"]:
-        actions.append(Node(executable="locate_node", parameters=[params, clock], **ours, **lasting))
+        actions.append(
+            Node(executable="locate_node", parameters=[params, clock], **ours, **lasting)
+        )
     if given["bag"]:
         flags = {"--loop": on["loop"], "--clock": on["use_sim_time"], "--geometry": given["cloud"]}
         flags[f"--topic={given['bag_topic']}"] = given["bag_topic"]
         arguments = [given["bag"], *(flag for flag, wanted in flags.items() if wanted)]
-        actions.append(Node(executable="play", arguments=arguments, on_exit=stop_on_failure, **ours))
+        actions.append(
+            Node(executable="play", arguments=arguments, on_exit=stop_on_failure, **ours)
+        )
     if on["rviz"]:
         actions.append(
             Node(

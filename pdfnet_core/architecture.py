@@ -1,5 +1,6 @@
 """The shape of every network in the PDFNet family, known without torch."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -58,6 +59,19 @@ class Architecture:
                 shapes[f"{unit}.norm.{part}"] = kernel[:1]
         shapes["classifier.weight"] = (num_classes, num_classes * len(self.stages), 1, 1)
         return shapes
+
+    def parameters(self, num_classes: int) -> int:
+        shapes = self.tensor_shapes(num_classes).items()
+        return sum(math.prod(shape) for name, shape in shapes if ".running_" not in name)
+
+    def multiply_accumulates(self, num_classes: int, width: int, height: int) -> int:
+        """Count the convolutions' work on a frame, with the last 1x1 where the paper has it."""
+        across, down = ((side + self.strided) >> self.strided for side in (width, height))
+        total = across * down * num_classes**2 * len(self.stages)
+        for unit, kernel in self.units(num_classes):
+            stage = int(unit.split(".")[1])
+            total += math.prod(kernel) * (across >> stage) * (down >> stage)
+        return total
 
 
 ARCHITECTURES = {

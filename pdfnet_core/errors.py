@@ -5,6 +5,8 @@ import logging
 import sys
 from collections.abc import Callable, Iterable
 
+_PIP_NAMES = {"PIL": "pillow", "backports": "backports.zstd", "lz4": "rosbags"}
+
 
 class PdfnetError(Exception):
     """Something the user can put right. The message is one line: what, why, and the fix."""
@@ -25,6 +27,12 @@ def one_line(error: BaseException | str) -> str:
 def missing_package(error: ModuleNotFoundError) -> PdfnetError:
     """Name the interpreter, since colcon's scripts often run under another than the user's."""
     package = (error.name or "").partition(".")[0]
+    package = _PIP_NAMES.get(package, package)
+    if package == "rclpy" or package.endswith("_msgs"):
+        return PdfnetError(
+            f"{sys.executable} lacks the ROS package {package}; source ROS's setup.bash, "
+            "and run `rosdep install` in the workspace"
+        )
     return PdfnetError(
         f"this needs the Python package {package}, which {sys.executable} lacks; "
         f"run `{sys.executable} -m pip install {package}`, or build in a venv that has it "

@@ -59,7 +59,9 @@ def _frames(source: Source, scene: Scene, every: int) -> Iterator[Frame]:
                 count += 1
             else:
                 scene.add(item)
-            while len(waiting) > patience or (waiting and scene.is_settled(waiting[0].header.stamp_ns)):
+            while len(waiting) > patience or (
+                waiting and scene.is_settled(waiting[0].header.stamp_ns)
+            ):
                 yield waiting.popleft()
     except PdfnetError:
         yield from waiting

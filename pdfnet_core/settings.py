@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import reprlib
 import types
 import typing
 from collections.abc import Sequence
@@ -36,16 +37,32 @@ def read_yaml(path: Path, overrides: Sequence[str] = ()) -> dict[str, Any]:
         document = yaml.safe_load(path.read_bytes())
         if not isinstance(document, dict):
             raise PdfnetError("it holds no `key: value` lines; start from one in config/")
-        for override in overrides:
-            key, equals, value = override.partition("=")
-            if not equals:
-                raise PdfnetError(f"'{override}' sets nothing; write key=value")
-            set_key(document, key, yaml.safe_load(value))
+        apply_overrides(document, overrides)
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise PdfnetError(f"{path}: not valid YAML ({one_line(error)}); correct it") from error
     except PdfnetError as error:
         raise PdfnetError(f"{path}: {error}") from error
     return document
+
+
+def check_version(document: dict[str, Any], supported: int) -> None:
+    if str(document.get("version", supported)) != str(supported):
+        raise PdfnetError(
+            f"it is in format {document['version']}, and this release reads format {supported}; "
+            "update pdfnet_ros"
+        )
+
+
+def apply_overrides(document: dict[str, Any], overrides: Sequence[str]) -> None:
+    for override in overrides:
+        key, equals, text = override.partition("=")
+        if not equals:
+            raise PdfnetError(f"'{override}' sets nothing; write key=value")
+        set_key(document, key, _Typed(text))
+
+
+class _Typed(str):
+    """A value from the command line. It stays as typed where text is wanted, as in `output=007`."""
 
 
 def set_key(document: dict[str, Any], key: str, value: Any) -> None:
@@ -56,6 +73,8 @@ def set_key(document: dict[str, Any], key: str, value: Any) -> None:
         for part in parents:
             if isinstance(node, dict) and node.get(part) is None:
                 node[part] = {}
+            if isinstance(node[part], _Typed):
+                node[part] = _parse(node[part])
             node = node[part]
         node[last] = value
     except (TypeError, IndexError) as error:
@@ -67,26 +86,36 @@ def convert(kind: type[T], value: Any, key: str = "") -> T:
     return typing.cast(T, _convert(kind, value, key))
 
 
+def _parse(text: str) -> Any:
+    try:
+        return yaml.safe_load(str(text))
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise PdfnetError(f"'{text}' is not valid YAML ({one_line(error)}); correct it") from error
+
+
 def _convert(kind: Any, value: Any, key: str) -> Any:
+    if isinstance(value, _Typed):
+        is_text = kind is str or (kind == str | None and value != "null")
+        value = str(value) if is_text else _parse(value)
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if origin in (types.UnionType, typing.Union):
         return None if value is None else _convert(arguments[0], value, key)
     if origin is Literal:
-        if value not in arguments:
+        if _convert_scalar(str, value, key) not in arguments:
             raise PdfnetError(f"{key} cannot be '{value}'; {suggest(value, map(str, arguments))}")
         return value
     if origin is tuple:
         return _convert_tuple(arguments, value, key)
     if origin is dict or dataclasses.is_dataclass(kind):
         if not isinstance(value, dict):
-            raise PdfnetError(f"{key} must hold `key: value` lines, not {value!r}")
+            raise PdfnetError(f"{key} must hold `key: value` lines, not {reprlib.repr(value)}")
         return value if origin is dict else _convert_fields(kind, value, f"{key}." if key else "")
     return _convert_scalar(kind, value, key)
 
 
 def _convert_tuple(kinds: tuple[Any, ...], value: Any, key: str) -> tuple[Any, ...]:
     if not isinstance(value, list | tuple):
-        raise PdfnetError(f"{key} must be a list, not {value!r}")
+        raise PdfnetError(f"{key} must be a list, not {reprlib.repr(value)}")
     if kinds[-1] is ...:
         kinds = kinds[:1] * len(value)
     if len(kinds) != len(value):
@@ -105,7 +134,7 @@ def _convert_scalar(kind: type, value: Any, key: str) -> Any:
     elif type(value) is kind:
         return value
     fix = "; put it in quotes" if kind is str else ""
-    raise PdfnetError(f"{key} must be {_KINDS[kind]}, not {value!r}{fix}")
+    raise PdfnetError(f"{key} must be {_KINDS[kind]}, not {reprlib.repr(value)}{fix}")
 
 
 def _convert_fields(kind: Any, given: dict[Any, Any], prefix: str) -> Any:

@@ -22,7 +22,9 @@ _FAULTS_IN_A_ROW = 3
 
 
 class Labeller:
-    def __init__(self, settings: SegmentSettings, outputs: Outputs, clock: Clock, topic: str) -> None:
+    def __init__(
+        self, settings: SegmentSettings, outputs: Outputs, clock: Clock, topic: str
+    ) -> None:
         self._settings, self._outputs, self._clock, self._topic = settings, outputs, clock, topic
         self.pipeline = Pipeline(_load(settings), settings)
         self.health = Health()

@@ -44,7 +44,7 @@ class LocateSettings:
     max_offset: float = setting(DEFAULT_MAX_OFFSET, "The most seconds from image to scan.", 0, 60)
 
 
-class LocateNode(Node):  # type: ignore[misc]
+class LocateNode(Node):
     def __init__(self) -> None:
         super().__init__("locate_node")
         log_through(self)
@@ -107,7 +107,10 @@ class LocateNode(Node):  # type: ignore[misc]
             labels = next((m for m in self._labels if m.header == detections.header), None)
             if labels is None:
                 continue
-            stamp_ns, max_offset = read_header(labels.header).stamp_ns, self._settings.values.max_offset
+            stamp_ns, max_offset = (
+                read_header(labels.header).stamp_ns,
+                self._settings.values.max_offset,
+            )
             overdue = len(self._detections) > MAX_WAITING_FRAMES
             if not (overdue or self._scene.is_settled(stamp_ns, max_offset)):
                 continue
@@ -119,11 +122,15 @@ class LocateNode(Node):  # type: ignore[misc]
 
     def _place(self, image: Image, detections: Detection2DArray) -> None:
         if not self._classes:
-            raise PdfnetError("no label_info has arrived; run this node in segment_node's namespace")
+            raise PdfnetError(
+                "no label_info has arrived; run this node in segment_node's namespace"
+            )
         labels, settings = message_rows(image, "u1", 1)[..., 0], self._settings.values
         sighting = self._scene.sight(read_header(image.header), labels.shape, settings.max_offset)
         found = read_detections(detections)
-        landmarks = locate(found, labels, self._classes, sighting, settings.min_points, settings.max_range)
+        landmarks = locate(
+            found, labels, self._classes, sighting, settings.min_points, settings.max_range
+        )
         self._landmarks.publish(build.landmarks(image.header, landmarks))
         if self._markers.get_subscription_count():
             self._markers.publish(geometry_messages.markers(image.header, landmarks))
@@ -136,13 +143,17 @@ class LocateNode(Node):  # type: ignore[misc]
         return geometry_messages.cloud(header, sighting.points, np.stack([colors[own], own]))
 
     def _say_what_is_missing(self) -> None:
-        wanted_depth = self._inputs["depth"].topic != self.resolve_topic_name("depth", only_expand=True)
+        wanted_depth = self._inputs["depth"].topic != self.resolve_topic_name(
+            "depth", only_expand=True
+        )
         ranging = "depth" if wanted_depth or "depth" in self._heard else "cloud"
         for topic in ("labels", "detections", "camera_info", ranging):
             silence = time.monotonic() - self._heard.get(topic, self._started)
             # A calibration holds however old it is.
             if silence > _SILENCE_SECONDS and not (topic == "camera_info" and topic in self._heard):
-                self._throttle.warn(f"no {topic}", f"no {topic}: {self._inputs[topic].why_silent()}")
+                self._throttle.warn(
+                    f"no {topic}", f"no {topic}: {self._inputs[topic].why_silent()}"
+                )
 
 
 def main(stopping: Stopping) -> None:

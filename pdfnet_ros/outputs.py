@@ -33,7 +33,11 @@ class Outputs:
         self.announce(result.classes.names, header)
         self._images["labels"].publish(build.image(header, result.labels))
         self._detections.publish(build.detections(header, result.detections))
-        optional = {"confidence": lambda: result.confidence, "overlay": result.overlay, "color": result.color}
+        optional = {
+            "confidence": lambda: result.confidence,
+            "overlay": result.overlay,
+            "color": result.color,
+        }
         for topic, pixels in optional.items():
             if self._images[topic].get_subscription_count():
                 self._images[topic].publish(build.image(header, pixels()))

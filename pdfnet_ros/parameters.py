@@ -37,7 +37,9 @@ class Parameters(Generic[T]):
                 # ROS would refuse 5 for 5.0; `convert` checks the types instead.
                 dynamic_typing=True,
             )
-            given[field.name] = _plain(node.declare_parameter(field.name, field.default, descriptor))
+            given[field.name] = _plain(
+                node.declare_parameter(field.name, field.default, descriptor)
+            )
         for name in node._parameter_overrides:
             if not node.has_parameter(name) and not name.startswith("qos_overrides"):
                 _log.warning("the parameter '%s' is unknown; %s", name, suggest(name, given))

@@ -29,7 +29,7 @@ _SETTLING_SECONDS = 0.5
 _LONGEST_GAP_SECONDS = 2.0
 
 
-class Player(Node):  # type: ignore[misc]
+class Player(Node):
     def __init__(self, source: Source, options: argparse.Namespace, stopping: Stopping) -> None:
         super().__init__("play")
         log_through(self)

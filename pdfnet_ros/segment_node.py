@@ -25,7 +25,7 @@ _CLOSING_SECONDS = 4.0
 _REMINDER_SECONDS = 15.0
 
 
-class SegmentNode(LifecycleNode):  # type: ignore[misc]
+class SegmentNode(LifecycleNode):
     def __init__(self) -> None:
         super().__init__("segment_node")
         log_through(self)
@@ -63,7 +63,11 @@ class SegmentNode(LifecycleNode):  # type: ignore[misc]
                 health.count("dropped")
 
         camera = MatchingSubscription(
-            self, "image", (Image, CompressedImage), receive, lambda: self._settings.values.reliability
+            self,
+            "image",
+            (Image, CompressedImage),
+            receive,
+            lambda: self._settings.values.reliability,
         )
         self._running = camera, worker
         return TransitionCallbackReturn.SUCCESS
@@ -130,7 +134,9 @@ class SegmentNode(LifecycleNode):  # type: ignore[misc]
         report = self._labeller.health.report(settings.max_rate, camera.why_silent)
         values = {key: str(round(value, 1)) for key, value in report.values.items()}
         engine = self._labeller.pipeline.segmenter.engine
-        self._diagnose(report.level, report.message, values | {"engine": engine, "model": settings.model})
+        self._diagnose(
+            report.level, report.message, values | {"engine": engine, "model": settings.model}
+        )
         self._log_report(report, settings.log_period)
 
     def _log_report(self, report: Report, period: float) -> None:

@@ -27,7 +27,9 @@ class NewestFrameWorker:
 
     def is_stuck(self, seconds: float) -> bool:
         since = self._busy_since
-        return not self._thread.is_alive() or (since is not None and time.monotonic() > since + seconds)
+        return not self._thread.is_alive() or (
+            since is not None and time.monotonic() > since + seconds
+        )
 
     def close(self, seconds: float) -> None:
         with self._change:

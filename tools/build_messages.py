@@ -60,7 +60,11 @@ def _build(package: str, source: Path, prefix: Path) -> None:
     options = [f"-DCMAKE_{kind}={prefix}" for kind in ("PREFIX_PATH", "INSTALL_PREFIX")]
     options += [f"-DPython3_EXECUTABLE={sys.executable}", "-DBUILD_TESTING=OFF", "-Wno-dev"]
     jobs = str(len(os.sched_getaffinity(0)))
-    for step in (["-B", "build", *options], ["--build", "build", "-j", jobs], ["--install", "build"]):
+    for step in (
+        ["-B", "build", *options],
+        ["--build", "build", "-j", jobs],
+        ["--install", "build"],
+    ):
         done = subprocess.run(
             ["cmake", *step], cwd=source, env=os.environ | search, capture_output=True, text=True
         )

@@ -1,4 +1,4 @@
-"""Running the executables in their own processes, on loopback, for the demo, tests and benchmarks."""
+"""The executables in their own processes, on loopback, for the demo, tests and benchmarks."""
 
 import os
 import random
@@ -107,7 +107,7 @@ class Process:
             return self.child.wait()
 
 
-class Probe(Node):  # type: ignore[misc]
+class Probe(Node):
     """A node that stands in for the rest of a robot."""
 
     def collect(self, kind: type, topic: str, qos: Any = 100) -> list[Any]:

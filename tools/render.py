@@ -35,7 +35,9 @@ def write_drive(folder: Path, frames: int) -> None:
         (sensor / "timestamps.txt").write_text(stamps)
     projection = np.array([[FOCAL, 0, CENTER[0], 0], [0, FOCAL, CENTER[1], 0], [0, 0, 1, 0]])
     size = np.array([WIDTH, HEIGHT])
-    _write_rows(folder / "calib_cam_to_cam.txt", R_rect_00=np.eye(3), P_rect_02=projection, S_rect_02=size)
+    _write_rows(
+        folder / "calib_cam_to_cam.txt", R_rect_00=np.eye(3), P_rect_02=projection, S_rect_02=size
+    )
     _write_rows(folder / "calib_velo_to_cam.txt", R=LIDAR_TO_CAMERA, T=LIDAR_POSITION)
     landmarks = [s for s in street.solids if s.kind in ("pole", "traffic sign", "traffic light")]
     rows = [f"{s.kind},{s.center[0]:.3f},{s.center[1]:.3f},{s.center[2]:.3f}\n" for s in landmarks]

@@ -146,7 +146,10 @@ class Street:
         colors = [solid.color for solid in self.solids] + [(170, 205, 240), (105, 103, 104)]
         labels, rgb = np.array(kinds, np.uint8)[solids], np.array(colors, np.float32)[solids]
         beyond, earth = np.maximum(self._kerbs[0] - x, x - self._kerbs[1]), solids == _EARTH
-        for kind, start, color in (("sidewalk", 0, (165, 155, 148)), ("terrain", 2.4, (95, 125, 60))):
+        for kind, start, color in (
+            ("sidewalk", 0, (165, 155, 148)),
+            ("terrain", 2.4, (95, 125, 60)),
+        ):
             labels[earth & (beyond > start)], rgb[earth & (beyond > start)] = _LABEL[kind], color
         rgb[earth & (abs(beyond) < 0.08)] = 190
         rgb[earth & (abs(x + 1.7) < 0.07) & (z % 6 < 3)] = 225

@@ -10,7 +10,12 @@ from pdfnet_core.errors import PdfnetError, suggest
 
 __all__ = ["DATASETS", "Dataset", "open_dataset"]
 
-DATASETS = {"camvid": open_camvid, "cityscapes": open_cityscapes, "folder": open_folder, "kitti": open_kitti}
+DATASETS = {
+    "camvid": open_camvid,
+    "cityscapes": open_cityscapes,
+    "folder": open_folder,
+    "kitti": open_kitti,
+}
 
 
 def open_dataset(name: str, root: Path, split: str, size: tuple[int, int] | None = None) -> Dataset:

@@ -82,6 +82,8 @@ def read_mask(path: Path) -> tuple[Array | None, Array | None]:
             if image.mode == "P":
                 return np.asarray(image), rgba
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-        raise PdfnetError(f"{path} is not a readable mask ({one_line(error)}); replace it") from error
+        raise PdfnetError(
+            f"{path} is not a readable mask ({one_line(error)}); replace it"
+        ) from error
     grey = (rgba[..., :1] == rgba[..., 1:3]).all()
     return (np.where(rgba[..., 3], rgba[..., 0], VOID) if grey else None), rgba

@@ -21,7 +21,9 @@ class CpuEngine:
     def __init__(self, model: Model, threads: int) -> None:
         shape = model.architecture
         if not shape.separable:
-            raise PdfnetError(f"the cpu engine runs PDFNets, not {shape.name}; use the engine torch")
+            raise PdfnetError(
+                f"the cpu engine runs PDFNets, not {shape.name}; use the engine torch"
+            )
         usable = _native.instruction_sets()
         kernels = os.environ.get("PDFNET_CPU_KERNELS") or usable[0]
         if kernels not in usable:
@@ -30,7 +32,9 @@ class CpuEngine:
                 "choose one of those, or unset it"
             )
         classes, weights = len(model.classes.names), pack(model)
-        self._network = _native.Network(kernels, shape.strided, shape.depth, classes, threads, weights)
+        self._network = _native.Network(
+            kernels, shape.strided, shape.depth, classes, threads, weights
+        )
         self.description = f"cpu ({kernels}, {threads} thread{'s' * (threads > 1)})"
 
     def __call__(self, rgb: Pixels) -> tuple[Pixels, Pixels]:

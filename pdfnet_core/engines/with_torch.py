@@ -1,12 +1,82 @@
-"""Opening the engines that need torch."""
+"""Opening the engines that need torch. On a GPU, each must first agree with the CPU."""
 
+import importlib.util
+import logging
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import cv2
+import numpy as np
 import torch
 
+from pdfnet_core.arrays import Pixels
+from pdfnet_core.engines.blocks import TorchOperations
+from pdfnet_core.engines.cuda import CudaEngine
 from pdfnet_core.engines.reference import TorchEngine
+from pdfnet_core.errors import PdfnetError, one_line
 from pdfnet_core.model_file import Model
 from pdfnet_core.models.devices import torch_device
 
+if TYPE_CHECKING:
+    from pdfnet_core.engines import Engine
 
-def open_torch_engine(model: Model, name: str, device: str, threads: int) -> TorchEngine:
+PROVEN_PATHS = ("torch",)
+"""What `auto` may use, best first. A path joins once `make gpu-check` has passed on a real GPU."""
+
+_log = logging.getLogger(__name__)
+_LEAST_AGREEMENT = 0.97
+_MOST_CONFIDENCE_ERROR = 3
+
+
+def open_torch_engine(model: Model, name: str, device: str, threads: int) -> "Engine":
+    """`name` is `auto`, `cuda` or `torch`."""
     torch.set_num_threads(threads)
-    return TorchEngine(model, torch_device("cuda" if (name, device) == ("cuda", "auto") else device))
+    chosen = torch_device("cuda" if (name, device) == ("cuda", "auto") else device)
+    if chosen.type == "cpu":
+        if name == "cuda":
+            raise PdfnetError("the cuda engine cannot use the device 'cpu'; use the engine cpu")
+        return TorchEngine(model, chosen)
+    paths = gpu_paths(model, chosen)
+    order = {"auto": PROVEN_PATHS, "cuda": ("triton", "graph", "torch"), "torch": ("torch",)}[name]
+    return first_that_agrees(model, {path: paths[path] for path in order if path in paths})
+
+
+def gpu_paths(model: Model, device: torch.device) -> dict[str, Callable[[], "Engine"]]:
+    def fused() -> "Engine":
+        from pdfnet_core.engines.triton_kernels import TritonOperations
+
+        return CudaEngine(model, device, TritonOperations(len(model.classes.names)), "Triton")
+
+    paths: dict[str, Callable[[], Engine]] = {
+        "torch": lambda: TorchEngine(model, device),
+        "graph": lambda: CudaEngine(model, device, TorchOperations(), "cuDNN"),
+    }
+    if model.architecture.separable and importlib.util.find_spec("triton"):
+        paths["triton"] = fused
+    return paths
+
+
+def first_that_agrees(model: Model, paths: dict[str, Callable[[], "Engine"]]) -> "Engine":
+    frame = _test_frame()
+    labels, confidence = TorchEngine(model, torch.device("cpu"))(frame)
+    for name, open_path in paths.items():
+        try:
+            engine = open_path()
+            own_labels, own_confidence = engine(frame)
+            agreement = (own_labels == labels).mean()
+            error = cv2.absdiff(own_confidence, confidence).mean()
+            if agreement >= _LEAST_AGREEMENT and error <= _MOST_CONFIDENCE_ERROR:
+                return engine
+            cause = f"{agreement:.1%} of labels agree, and confidence is {error:.1f} off"
+        except Exception as fault:  # Compilers and drivers raise errors of their own.
+            cause = one_line(fault)[:300]
+        _log.warning("the GPU path '%s' failed its check, and is not used: %s", name, cause)
+    raise PdfnetError(
+        "no GPU path gave the CPU's result; check the driver and torch (docs/install.md), "
+        "or use the engine cpu"
+    )
+
+
+def _test_frame() -> Pixels:
+    patches = np.random.default_rng(0).integers(0, 256, (5, 8, 3), np.uint8)
+    return cv2.resize(patches, (131, 67), interpolation=cv2.INTER_CUBIC)

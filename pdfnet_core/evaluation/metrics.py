@@ -1,6 +1,6 @@
 """mIoU, and the figure that the paper's Table 3 gives under that name."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -24,14 +24,15 @@ class Confusion:
         cells = truth[known].astype(np.int64) * self.counts.shape[1] + columns
         self.counts += np.bincount(cells, minlength=self.counts.size).reshape(self.counts.shape)
 
-    def class_iou(self) -> dict[str, float]:
-        """Return the IoU, in percent, of each class that is present in the truth."""
-        hits, true, predicted = self.counts.diagonal(), self.counts.sum(1), self.counts.sum(0)
-        return {
-            name: float(100 * hits[label] / (true[label] + predicted[label] - hits[label]))
-            for label, name in enumerate(self.names)
-            if true[label]
-        }
+    def iou(self, groups: Mapping[str, Sequence[str]]) -> dict[str, float]:
+        """Return the IoU, in percent, of each group of classes that is present in the truth."""
+        scores = {}
+        for group, names in groups.items():
+            labels = [self.names.index(name) for name in names]
+            if true := self.counts[labels].sum():
+                hits, predicted = self.counts[labels][:, labels].sum(), self.counts[:, labels].sum()
+                scores[group] = float(100 * hits / (true + predicted - hits))
+        return scores
 
 
 def bitwise_overlap(truth: Pixels, predicted: Pixels, num_classes: int) -> float:

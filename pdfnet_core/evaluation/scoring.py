@@ -7,42 +7,77 @@ from statistics import fmean
 from tqdm import tqdm
 
 from pdfnet_core.arrays import Pixels
-from pdfnet_core.classes import class_mapping
+from pdfnet_core.classes import CITYSCAPES, CITYSCAPES_CATEGORIES, VOID, class_mapping
 from pdfnet_core.datasets import Dataset
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.evaluation.metrics import Confusion, bitwise_overlap
+from pdfnet_core.evaluation.objects import ObjectCounts
+from pdfnet_core.segmenter import Segmentation
+
+Predict = Callable[[Pixels], Segmentation]
 
 
 @dataclass(frozen=True)
 class Scores:
-    """A model's results on one split, in percent."""
+    """A model's results on one split, in percent except for `detections`."""
 
     frames: int
     miou: float
     class_iou: dict[str, float]
+    category_miou: float | None
+    category_iou: dict[str, float]
     bitwise_overlap: float
+    """The figure of the paper's Table 3, which is not mIoU."""
+    detections: dict[str, dict[str, float]]
+    confusion: list[list[int]]
+    frame_accuracy: list[float]
 
     def table(self) -> str:
         rows = [*self.class_iou.items(), (f"mIoU over {self.frames} frames", self.miou)]
+        if self.category_miou is not None:
+            rows.append(("category mIoU", self.category_miou))
+        rows.append(("Table 3's formula", self.bitwise_overlap))
         width = max(len(name) for name, _ in rows)
-        return "\n".join(f"{name:<{width}}  {value:6.2f}" for name, value in rows)
+        lines = [f"{name:<{width}}  {value:6.2f}" for name, value in rows]
+        for name, rates in self.detections.items():
+            lines.append(
+                f"{name} as objects: " + ", ".join(f"{k} {v:.2f}" for k, v in rates.items())
+            )
+        return "\n".join(lines)
 
 
-def score(
-    predict: Callable[[Pixels], Pixels],
-    classes: Sequence[str],
-    dataset: Dataset,
-) -> Scores:
+def score(predict: Predict, classes: Sequence[str], dataset: Dataset) -> Scores:
     """Score `predict`, whose labels index `classes`, after merging them into the data set's."""
     names = dataset.classes.names
     merged = class_mapping(classes, names)
-    confusion, overlaps = Confusion(names), []
+    if (merged == VOID).all():
+        raise PdfnetError(
+            f"the model's classes ({', '.join(classes)}) are none of {dataset.name}'s "
+            f"({', '.join(names)}); choose a model that was trained on these"
+        )
+    confusion, objects, overlaps, accuracy = Confusion(names), ObjectCounts(names), [], []
     for index in tqdm(range(len(dataset)), dataset.name, unit="frame", leave=False, disable=None):
         rgb, truth = dataset.read(index)
-        predicted = merged[predict(rgb)]
+        found = predict(rgb)
+        predicted, known = merged[found.labels], truth != VOID
         confusion.add(truth, predicted)
+        objects.add(truth, predicted, found.confidence)
         overlaps.append(bitwise_overlap(truth, predicted, len(names)))
-    class_iou = confusion.class_iou()
+        accuracy.append(
+            100 - 100 * int((known & (predicted != truth)).sum()) / max(1, int(known.sum()))
+        )
+    class_iou = confusion.iou({name: [name] for name in names})
     if not class_iou:
         raise PdfnetError(f"every pixel of {dataset.name} is void; check its masks")
-    return Scores(len(dataset), fmean(class_iou.values()), class_iou, fmean(overlaps))
+    category_iou = confusion.iou(CITYSCAPES_CATEGORIES) if names == CITYSCAPES.names else {}
+    return Scores(
+        frames=len(dataset),
+        miou=fmean(class_iou.values()),
+        class_iou=class_iou,
+        category_miou=fmean(category_iou.values()) if category_iou else None,
+        category_iou=category_iou,
+        bitwise_overlap=fmean(overlaps),
+        detections=objects.scores(),
+        confusion=confusion.counts.tolist(),
+        frame_accuracy=accuracy,
+    )

@@ -75,13 +75,15 @@ def _topics_of(bag: "BagReader", types: tuple[str, ...]) -> list[str]:
     return sorted(name for name, kind in bag.types.items() if kind in types and bag.counts[name])
 
 
-def _choose(bag: "BagReader", types: tuple[str, ...], wanted: str | None, what: str, flag: str) -> str:
+def _choose(
+    bag: "BagReader", types: tuple[str, ...], wanted: str | None, what: str, flag: str
+) -> str:
     found = _topics_of(bag, types)
     if not found:
         topics = ", ".join(f"{name} ({kind})" for name, kind in sorted(bag.types.items()))
         raise PdfnetError(
-            bag.damage or f"{bag.path} has no {what} messages, only {topics or 'no topics'}; "
-            "give another bag"
+            bag.damage
+            or f"{bag.path} has no {what} messages, only {topics or 'no topics'}; give another bag"
         )
     absolute = {"/" + name.lstrip("/"): name for name in found}
     for name in ["/" + wanted.lstrip("/")] if wanted else _KITTI_LEFT:

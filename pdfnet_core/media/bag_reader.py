@@ -1,5 +1,6 @@
 """The raw messages of a ROS 2 or ROS 1 bag, whole or damaged."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from functools import cache
@@ -20,7 +21,9 @@ from pdfnet_core.media.salvage import SCANNERS, Record
 def typestore(ros1: bool) -> Typestore:
     """The standard types. A bag's own definitions add nothing, and many bags have none."""
     store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_HUMBLE)
-    for name, fields in (DEFINITIONS | {"tf/msg/tfMessage": DEFINITIONS["tf2_msgs/msg/TFMessage"]}).items():
+    for name, fields in (
+        DEFINITIONS | {"tf/msg/tfMessage": DEFINITIONS["tf2_msgs/msg/TFMessage"]}
+    ).items():
         if name not in store.fielddefs:
             store.register(get_types_from_msg(fields, name))
     return store
@@ -32,10 +35,11 @@ class BagReader:
     def __init__(self, path: Path) -> None:
         contents = in_counting_order(path.iterdir()) if path.is_dir() else [path]
         self._files = [file for file in contents if file.suffix in SCANNERS]
-        if path.is_dir() and not (path / "metadata.yaml").exists():
-            if len({file.stem.rstrip("0123456789") for file in self._files}) > 1:
-                names = ", ".join(file.name for file in self._files)
-                raise PdfnetError(f"{path} holds several bags; give one of {names}")
+        # The parts of one recording are NAME_0, NAME_1 and so on.
+        recordings = {(re.sub(r"_\d{1,3}$", "", file.stem), file.suffix) for file in self._files}
+        if len(recordings) > 1 and not (path / "metadata.yaml").exists():
+            names = ", ".join(file.name for file in self._files)
+            raise PdfnetError(f"{path} holds several bags; give one of {names}")
         self.path, self._ros1 = path, any(file.suffix == ".bag" for file in self._files)
         self.types: dict[str, str] = {}
         self.counts: Counter[str] = Counter()

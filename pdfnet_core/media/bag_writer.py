@@ -43,7 +43,9 @@ class BagWriter:
                 typestore=self._store,
                 offered_qos_profiles=[_LATCHED] * latched,
             )
-        self._writer.write(self._connections[topic], time_ns, self._store.serialize_cdr(message, kind))
+        self._writer.write(
+            self._connections[topic], time_ns, self._store.serialize_cdr(message, kind)
+        )
 
     def close(self) -> None:
         self._writer.close()

@@ -9,7 +9,10 @@ DEFINITIONS = {
         "vision_msgs/msg/Point2D": ["float64 x", "float64 y"],
         "vision_msgs/msg/Pose2D": ["vision_msgs/Point2D position", "float64 theta"],
         "vision_msgs/msg/BoundingBox2D": ["Pose2D center", "float64 size_x", "float64 size_y"],
-        "vision_msgs/msg/BoundingBox3D": ["geometry_msgs/Pose center", "geometry_msgs/Vector3 size"],
+        "vision_msgs/msg/BoundingBox3D": [
+            "geometry_msgs/Pose center",
+            "geometry_msgs/Vector3 size",
+        ],
         "vision_msgs/msg/ObjectHypothesis": ["string class_id", "float64 score"],
         "vision_msgs/msg/ObjectHypothesisWithPose": [
             "ObjectHypothesis hypothesis",

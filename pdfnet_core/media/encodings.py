@@ -76,7 +76,8 @@ def _decode_raw(message: Any) -> Pixels:
     planar = name.startswith("nv")
     if (message.width % 2 and (planar or channels == 2)) or (planar and message.height % 2):
         raise PdfnetError(
-            f"{name} cannot hold the odd size {message.width}x{message.height}; correct the publisher"
+            f"{name} cannot hold the odd size {message.width}x{message.height}; "
+            "correct the publisher"
         )
     rows = message.height * 3 // 2 if planar else None
     return _to_rgb(message_rows(message, f"u{size}", channels, rows), conversion)

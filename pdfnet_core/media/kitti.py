@@ -50,7 +50,9 @@ def open_drive(drive: Path, geometry: bool) -> Source:
             name = image.stem
             if calibration and name in scans:
                 yield from _read_scan(scans[name], scan_stamps[name])
-            yield Frame(name, Header(stamps[name], _CAMERA_FRAME), stamps[name], partial(read_rgb, image))
+            yield Frame(
+                name, Header(stamps[name], _CAMERA_FRAME), stamps[name], partial(read_rgb, image)
+            )
 
     return Source(items, len(images), has_geometry=bool(calibration))
 
@@ -96,7 +98,10 @@ def _calibration(drive: Path, stamp_ns: int) -> list[Geometry]:
         _log.warning("no 3D positions: unpack the day's calibration files beside %s", drive)
         return []
     projection = _numbers(cameras, "P_rect_02", 3, 4)
-    if not (np.array_equal(projection[:, :3], np.triu(projection[:, :3])) and projection.diagonal().all()):
+    if not (
+        np.array_equal(projection[:, :3], np.triu(projection[:, :3]))
+        and projection.diagonal().all()
+    ):
         raise PdfnetError(f"{cameras}: P_rect_02 is no projection; unpack the file again")
     # P's last column is the colour camera's offset from the grey one; it belongs in the transform.
     offset = np.linalg.solve(projection[:, :3], projection[:, 3])
@@ -106,12 +111,16 @@ def _calibration(drive: Path, stamp_ns: int) -> list[Geometry]:
     width, height = map(int, _numbers(cameras, "S_rect_02", 2))
     return [
         Camera(projection, (width, height)),
-        Transform(Header(stamp_ns, _LIDAR_FRAME), _CAMERA_FRAME, np.linalg.inv(matrix), static=True),
+        Transform(
+            Header(stamp_ns, _LIDAR_FRAME), _CAMERA_FRAME, np.linalg.inv(matrix), static=True
+        ),
     ]
 
 
 def _numbers(path: Path, key: str, *shape: int) -> Array:
-    rows = {name.strip(): row for name, _, row in (line.partition(":") for line in read_lines(path))}
+    rows = {
+        name.strip(): row for name, _, row in (line.partition(":") for line in read_lines(path))
+    }
     try:
         return np.asarray_chkfinite(rows[key].split(), float).reshape(shape)
     except (KeyError, ValueError) as error:

@@ -51,7 +51,9 @@ class Messages:
             self.make("vision_msgs/msg/VisionClass", class_id=label, class_name=name)
             for label, name in enumerate(names)
         ]
-        return self.make("vision_msgs/msg/LabelInfo", header=header, class_map=classes, threshold=0.0)
+        return self.make(
+            "vision_msgs/msg/LabelInfo", header=header, class_map=classes, threshold=0.0
+        )
 
     def detections(self, header: Any, detections: Sequence[Detection]) -> Any:
         unknown = self._with_covariance(self.pose((0, 0, 0)))

@@ -41,7 +41,9 @@ def claim_folder(folder: Path, source: Path, overwrite: bool, save_frames: bool)
 
 
 class ResultWriter(ExitStack):
-    def __init__(self, folder: Path, classes: LabelSet, rate: float, bag: bool, save_frames: bool) -> None:
+    def __init__(
+        self, folder: Path, classes: LabelSet, rate: float, bag: bool, save_frames: bool
+    ) -> None:
         super().__init__()
         self._folder, self._classes, self._save_frames = folder, classes, save_frames
         for name in ("labels", "images", "masks") if save_frames else ("labels",):
@@ -87,7 +89,9 @@ class ResultWriter(ExitStack):
         build, time = bag.messages, frame.time_ns
         header = build.header(frame.header)
         if not self.written:
-            bag.write("label_info", time, build.label_info(header, self._classes.names), latched=True)
+            bag.write(
+                "label_info", time, build.label_info(header, self._classes.names), latched=True
+            )
         images = {"labels": result.labels, "confidence": result.confidence}
         for topic, pixels in (images | {"overlay": overlay, "color": result.color()}).items():
             bag.write(topic, time, build.image(header, pixels))

@@ -109,7 +109,9 @@ def scan_ros1(path: Path) -> Iterator[Record]:
             raise EOFError("it ends before its index")
 
 
-def _ros1_records(stream: Any, in_chunk: bool = False) -> Iterator[tuple[dict[bytes, bytes], bytes]]:
+def _ros1_records(
+    stream: Any, in_chunk: bool = False
+) -> Iterator[tuple[dict[bytes, bytes], bytes]]:
     while stream.peek(1):
         header = _ros1_fields(_sized(stream))
         if header[b"op"][0] == _ROS1_CHUNK and not in_chunk:

@@ -59,7 +59,9 @@ def read_cloud(message: Any) -> Scan:
             dtype = "<>"[bool(message.is_bigendian)] + _POINT_TYPES[fields[name].datatype]
             points[axis] = np.ndarray(shape, dtype, message.data, fields[name].offset, strides)
     except (TypeError, ValueError) as error:
-        raise PdfnetError("the cloud's data is shorter than it says; correct the publisher") from error
+        raise PdfnetError(
+            "the cloud's data is shorter than it says; correct the publisher"
+        ) from error
     return Scan(read_header(message.header), points.reshape(3, -1).T)
 
 

@@ -25,7 +25,10 @@ def open_video(path: Path) -> Source:
     def items() -> Iterator[Frame]:
         capture, index = _capture(path), 0
         while (read := capture.read())[0]:
-            time, rgb = round(index * SECOND / rate), partial(cv2.cvtColor, read[1], cv2.COLOR_BGR2RGB)
+            time, rgb = (
+                round(index * SECOND / rate),
+                partial(cv2.cvtColor, read[1], cv2.COLOR_BGR2RGB),
+            )
             yield Frame(f"{index:06}", Header(time, "camera"), time, rgb)
             index += 1
         # Other containers only estimate their count.

@@ -40,7 +40,9 @@ def import_checkpoint(path: Path) -> Model:
         tensors = _renamed(theirs, architecture, count)
         if {name: t.shape for name, t in tensors.items()} == architecture.tensor_shapes(count):
             try:
-                return Model(architecture, classes.with_void(), tensors, channel_order=order, about=about)
+                return Model(
+                    architecture, classes.with_void(), tensors, channel_order=order, about=about
+                )
             except ValueError as error:
                 raise PdfnetError(f"{path} is damaged ({error}); copy it again") from error
     raise PdfnetError(f"{path} fits no PDFNet or DFNet; give one of the authors' .pt files")

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pdfnet_core.architecture import NORM_EPSILON, WIDTH, Architecture, find_architecture
+from pdfnet_core.architecture import NORM_EPSILON, WIDTH, Architecture
 from pdfnet_core.arrays import Array
 from pdfnet_core.model_file import Model
 
@@ -127,12 +127,7 @@ def resize(x: Tensor, size: Sequence[int]) -> Tensor:
 def normalise(rgb: Tensor, mean: Sequence[float], std: Sequence[float], order: str) -> Tensor:
     """Turn RGB images (N, 3, H, W), from 0 to 255, into a network's input."""
     center, spread = rgb.new_tensor([mean, std]).view(2, 3, 1, 1) * 255
-    return ((rgb.flip(1) if order == "bgr" else rgb) - center) / spread
-
-
-def build(name: str, num_classes: int = 20) -> PDFNet:
-    """Return a network with random weights, such as `pdfnet3-2s`, `pdfnet6` or `dfnet9`."""
-    return PDFNet(find_architecture(name), num_classes)
+    return (rgb.flip(1) if order == "bgr" else rgb).sub(center).div(spread)
 
 
 def restore(model: Model) -> PDFNet:

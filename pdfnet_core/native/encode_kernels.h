@@ -18,7 +18,7 @@ INLINE float *pixel(const Plane *plane, int y, int x)
 }
 
 INLINE void convolve_plane(const Pipe *p, const Plane *source, int y, int x, int pixels,
-                           const float *weight, const float *residual, float *out)
+                           const float *weight, const float *residual, float *out, Upcoming next)
 {
     const float *rows[3];
     for (int r = 0; r < 3; r++) {
@@ -26,7 +26,8 @@ INLINE void convolve_plane(const Pipe *p, const Plane *source, int y, int x, int
         rows[r] = row >= 0 && row < p->stage->height ? pixel(source, row, x)
                                                      : p->network->zeros + MAX_DILATION * WIDTH;
     }
-    depthwise(rows, p->module->dilation, weight, weight + TAPS * WIDTH, residual, 1, out, pixels);
+    depthwise(rows, p->module->dilation, weight, weight + TAPS * WIDTH, residual, 1, out, pixels,
+              next);
 }
 
 /* With three image rows interleaved, each 3x3x3 window is 27 floats in a row. */
@@ -57,21 +58,23 @@ static void mix_tile(const Pipe *p, int y, int x, int pixels, float *out)
     const float *bias = m->mix + m->inputs * WIDTH * WIDTH;
     for (int b = 0; b < m->inputs; b++) {
         convolve_plane(p, &p->inputs[b], y, x, pixels, m->spread + b * (TAPS + 1) * WIDTH, NULL,
-                       spread);
+                       spread, (Upcoming){0});
         multiply((Product){spread, WIDTH, 1, WIDTH, m->mix + b * WIDTH * WIDTH, WIDTH,
-                           b ? out : bias, b ? WIDTH : 0, out, WIDTH, b == m->inputs - 1},
+                           b ? out : bias, b ? WIDTH : 0, out, WIDTH, b == m->inputs - 1,
+                           {pixel(&p->inputs[b], y + m->dilation + 1, x)}},
                  pixels, WIDTH);
     }
 }
 
 static void refine1_tile(const Pipe *p, int y, int x, int pixels, float *out)
 {
-    convolve_plane(p, &p->mixed, y, x, pixels, p->module->refine1, NULL, out);
+    convolve_plane(p, &p->mixed, y, x, pixels, p->module->refine1, NULL, out, (Upcoming){0});
 }
 
 static void refine2_tile(const Pipe *p, int y, int x, int pixels, float *out)
 {
-    convolve_plane(p, &p->refined, y, x, pixels, p->module->refine2, pixel(&p->mixed, y, x), out);
+    convolve_plane(p, &p->refined, y, x, pixels, p->module->refine2, pixel(&p->mixed, y, x), out,
+                   (Upcoming){pixel(&p->output, y + 1, x)});
 }
 
 /* Fill one row of the strip, and `halo` pixels to each side of it. */
@@ -106,10 +109,12 @@ static void vote_tile(const Network *n, const Stage *stage, const Plane *blocks,
     _Alignas(64) float hidden[TILE * (MAX_CLASSES + 1)], votes[TILE * (MAX_CLASSES + 1)];
     const int count = stage->end_module, step = n->class_step;
     const int columns = round_up(n->classes, LANES);
+    const int pooled = y % 2 == 0 && stage + 1 < n->stages + n->stage_count;
     const float *bias = stage->head + count * WIDTH * step;
     for (int b = 0; b < count; b++)
         multiply((Product){pixel(&blocks[b], y, x), WIDTH, 1, WIDTH, stage->head + b * WIDTH * step,
-                           step, b ? hidden : bias, b ? step : 0, hidden, step, b == count - 1},
+                           step, b ? hidden : bias, b ? step : 0, hidden, step, b == count - 1,
+                           {pooled ? pixel(&stage[1].blocks[b], y / 2, x / 2) : NULL}},
                  pixels, columns);
     multiply((Product){hidden, step, 1, n->classes, stage->share, step, n->zeros, 0, votes, step, 0},
              pixels, columns);

@@ -73,6 +73,7 @@ static void ring_window(const Step *s, int y, int x, const float *rows[3])
 
 static void depthwise_forward(const Step *s, int block, int image)
 {
+    const size_t row = (size_t)s->width * WIDTH;
     for (int y = -s->dilation; y < s->height; y++) {
         const int ahead = y + s->dilation;
         if (ahead < s->height)
@@ -84,21 +85,24 @@ static void depthwise_forward(const Step *s, int block, int image)
             const float *rows[3];
             ring_window(s, y, x, rows);
             depthwise(rows, s->dilation, s->weight + block * TAPS * WIDTH, NULL, NULL, 0, out,
-                      pixels);
+                      pixels, (Upcoming){s->input + (out - s->output) + row * (s->dilation + 1),
+                                         out + row});
             step_moments(out, out, pixels, s->sums + block * 2 * WIDTH);
         }
     }
 }
 
-static void correlate(const float *const rows[3], int dilation, const float *activated, int pixels,
-                      float *weight_grad)
+INLINE void correlate(const float *const rows[3], int dilation, const float *activated, int pixels,
+                      float *weight_grad, Upcoming upcoming)
 {
     for (int c = 0; c < WIDTH; c += LANES) {
         vec sum[TAPS] = {0};
-        for (int i = c; i < pixels * WIDTH; i += WIDTH)
+        for (int i = c; i < pixels * WIDTH; i += WIDTH) {
+            prefetch(upcoming, i);
             UNROLL for (int t = 0; t < TAPS; t++)
                 sum[t] += load(activated + i) *
                           load(rows[t / 3] + (t % 3 - 1) * dilation * WIDTH + i);
+        }
         UNROLL for (int t = 0; t < TAPS; t++) {
             float *total = weight_grad + (TAPS - 1 - t) * WIDTH + c;
             store(total, load(total) + sum[t]);
@@ -108,6 +112,7 @@ static void correlate(const float *const rows[3], int dilation, const float *act
 
 static void depthwise_backward(const Step *s, int block, int image)
 {
+    const size_t row = (size_t)s->width * WIDTH;
     float flipped[TAPS * WIDTH];
     for (int t = 0; t < TAPS; t++)
         memcpy(flipped + t * WIDTH, s->weight + (block * TAPS + TAPS - 1 - t) * WIDTH,
@@ -127,8 +132,11 @@ static void depthwise_backward(const Step *s, int block, int image)
             const float *rows[3];
             ring_window(s, y, x, rows);
             activate(s->input + at, s->activation + block * 3 * WIDTH, pixels, activated);
-            depthwise(rows, s->dilation, flipped, NULL, NULL, 0, grad, pixels);
-            correlate(rows, s->dilation, activated, pixels, s->weight_grad + block * TAPS * WIDTH);
+            const size_t later = at + row * (s->dilation + 1);
+            depthwise(rows, s->dilation, flipped, NULL, NULL, 0, grad, pixels,
+                      (Upcoming){s->input + at + row, s->input_grad + at + row});
+            correlate(rows, s->dilation, activated, pixels, s->weight_grad + block * TAPS * WIDTH,
+                      (Upcoming){s->output + later, s->output_grad + later});
             through_gate(s, block, at, grad, activated, pixels);
         }
     }
@@ -138,10 +146,11 @@ static void pointwise_forward(const Step *s, size_t at, int pixels)
 {
     float *activated = s->scratch, *out = s->output + at;
     for (int block = 0; block < s->blocks; block++) {
-        activate(s->input + pixel_offset(s, block, 0, 0) + at, s->activation + block * 3 * WIDTH,
-                 pixels, activated);
+        const float *input = s->input + pixel_offset(s, block, 0, 0) + at;
+        activate(input, s->activation + block * 3 * WIDTH, pixels, activated);
         multiply((Product){activated, WIDTH, 1, WIDTH, s->weight + block * WIDTH * WIDTH, WIDTH,
-                           block ? out : no_bias, block ? WIDTH : 0, out, WIDTH, 0},
+                           block ? out : no_bias, block ? WIDTH : 0, out, WIDTH, 0,
+                           {input + STEP_TILE * WIDTH, out + STEP_TILE * WIDTH}},
                  pixels, WIDTH);
     }
     step_moments(out, out, pixels, s->sums);
@@ -155,13 +164,15 @@ static void pointwise_backward(const Step *s, size_t at, int pixels)
     through_norm(s->output_grad + at, s->output + at, s->norm_grad, pixels, output_grad);
     for (int block = 0; block < s->blocks; block++) {
         const size_t input_at = pixel_offset(s, block, 0, 0) + at;
+        const size_t next = at + STEP_TILE * WIDTH, next_input = input_at + STEP_TILE * WIDTH;
         float *weight_grad = s->weight_grad + block * WIDTH * WIDTH;
         activate(s->input + input_at, s->activation + block * 3 * WIDTH, pixels, activated);
         multiply((Product){activated, 1, WIDTH, pixels, output_grad, WIDTH, weight_grad, WIDTH,
-                           weight_grad, WIDTH, 0},
+                           weight_grad, WIDTH, 0, {s->output + next, s->output_grad + next}},
                  WIDTH, WIDTH);
         multiply((Product){output_grad, WIDTH, 1, WIDTH, s->weight + block * WIDTH * WIDTH, WIDTH,
-                           no_bias, 0, grad, WIDTH, 0},
+                           no_bias, 0, grad, WIDTH, 0,
+                           {s->input + next_input, s->input_grad + next_input}},
                  pixels, WIDTH);
         through_gate(s, block, input_at, grad, activated, pixels);
     }

@@ -4,7 +4,9 @@
 #include "kernels.h"
 
 #define INLINE static inline __attribute__((always_inline))
+#ifndef UNROLL
 #define UNROLL _Pragma("GCC unroll 16")
+#endif
 
 typedef float vec __attribute__((vector_size(4 * LANES)));
 typedef int32_t ivec __attribute__((vector_size(4 * LANES)));
@@ -21,6 +23,18 @@ INLINE vec vmax(vec a, vec b) { return (vec)((ivec)keep(a, a > b) | (ivec)keep(b
 
 INLINE vec relu(vec v) { return vmax(v, splat(0)); }
 
+/* Features that the caller will touch soon, of the tile's shape. Asking for them a line at a time
+ * from within the arithmetic hides the wait for memory; the processor's own guess does not. */
+typedef struct {
+    const float *first, *second;
+} Upcoming;
+
+INLINE void prefetch(Upcoming upcoming, ptrdiff_t at)
+{
+    if (upcoming.first) __builtin_prefetch(upcoming.first + at, 0, 2);
+    if (upcoming.second) __builtin_prefetch(upcoming.second + at, 0, 2);
+}
+
 /* out = start + a x b, through a ReLU if `rectify`. A start_step of 0 makes `start` a bias. */
 typedef struct {
     const float *a;
@@ -31,6 +45,7 @@ typedef struct {
     int start_step;
     float *out;
     int out_step, rectify;
+    Upcoming upcoming;
 } Product;
 
 INLINE void multiply_tile(Product p, int row, int column, const int rows, const int vectors)
@@ -39,6 +54,10 @@ INLINE void multiply_tile(Product p, int row, int column, const int rows, const 
     UNROLL for (int r = 0; r < rows; r++)
         UNROLL for (int v = 0; v < vectors; v++)
             sum[r][v] = load(p.start + (row + r) * p.start_step + column + v * LANES);
+    enum { LINE = 16 };
+    if (column == 0)
+        UNROLL for (int line = 0; line < rows * WIDTH / LINE; line++)
+            prefetch(p.upcoming, row * WIDTH + line * LINE);
     const float *a = p.a + row * p.a_row_step, *b = p.b + column;
     _Pragma("GCC unroll 4")
     for (int k = 0; k < p.depth; k++, a += p.a_depth_step, b += p.b_step)
@@ -79,7 +98,7 @@ INLINE void multiply(Product p, int rows, int columns)
  * `bias` and `residual` may be NULL. */
 INLINE void depthwise_at(const float *const rows[3], const int dilation, const float *weight,
                          const float *bias, const float *residual, int rectify, float *out,
-                         int pixels)
+                         int pixels, Upcoming upcoming)
 {
     const int reach = dilation * WIDTH;
     for (int c = 0; c < WIDTH; c += LANES) {
@@ -88,6 +107,7 @@ INLINE void depthwise_at(const float *const rows[3], const int dilation, const f
         const vec start = bias ? load(bias + c) : splat(0);
         const float *above = rows[0], *level = rows[1], *below = rows[2];
         for (ptrdiff_t i = c; i < pixels * WIDTH; i += WIDTH) {
+            prefetch(upcoming, i);
             vec sum = residual ? start + load(residual + i) : start;
             UNROLL for (int t = 0; t < 3; t++) {
                 sum += w[t] * load(above + i + (t - 1) * reach);
@@ -101,11 +121,12 @@ INLINE void depthwise_at(const float *const rows[3], const int dilation, const f
 
 /* A constant dilation turns the nine addresses into three registers and offsets. */
 INLINE void depthwise(const float *const rows[3], int dilation, const float *weight,
-                      const float *bias, const float *residual, int rectify, float *out, int pixels)
+                      const float *bias, const float *residual, int rectify, float *out, int pixels,
+                      Upcoming next)
 {
-    if (dilation == 1) depthwise_at(rows, 1, weight, bias, residual, rectify, out, pixels);
-    else if (dilation == 2) depthwise_at(rows, 2, weight, bias, residual, rectify, out, pixels);
-    else depthwise_at(rows, 3, weight, bias, residual, rectify, out, pixels);
+    if (dilation == 1) depthwise_at(rows, 1, weight, bias, residual, rectify, out, pixels, next);
+    else if (dilation == 2) depthwise_at(rows, 2, weight, bias, residual, rectify, out, pixels, next);
+    else depthwise_at(rows, 3, weight, bias, residual, rectify, out, pixels, next);
 }
 
 /* 2x2 average pooling of two rows into `pixels` pixels. */

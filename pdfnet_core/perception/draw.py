@@ -37,7 +37,9 @@ def add_boxes(picture: Pixels, detections: Sequence[Detection]) -> None:
 def contact_sheet(pictures: Sequence[Pixels], columns: int = 3, width: int = 512) -> Pixels:
     """Return the pictures in a grid, each `width` wide."""
     tiles = [
-        cv2.resize(p, (width, max(1, p.shape[0] * width // p.shape[1])), interpolation=cv2.INTER_AREA)
+        cv2.resize(
+            p, (width, max(1, p.shape[0] * width // p.shape[1])), interpolation=cv2.INTER_AREA
+        )
         for p in pictures
     ]
     height = max(len(tile) for tile in tiles)

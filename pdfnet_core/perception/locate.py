@@ -55,7 +55,9 @@ def fit_projection(camera: Camera, shape: tuple[int, ...]) -> Array:
     return projection
 
 
-def sight_cloud(points: Array, to_camera: Array, projection: Array, shape: tuple[int, ...]) -> Sighting:
+def sight_cloud(
+    points: Array, to_camera: Array, projection: Array, shape: tuple[int, ...]
+) -> Sighting:
     """Project points (N, 3) into an image."""
     matrix = (projection @ to_camera).astype(np.float32)
     with np.errstate(all="ignore"):
@@ -63,9 +65,13 @@ def sight_cloud(points: Array, to_camera: Array, projection: Array, shape: tuple
         x, y, z = np.ascontiguousarray(points.T)
         u, v, w = (a * x + b * y + c * z + d for a, b, c, d in matrix)
         u, v = u / w + 0.5, v / w + 0.5
-        seen = np.flatnonzero((w > _NEAREST) & (u >= 0) & (u < shape[1]) & (v >= 0) & (v < shape[0]))
+        seen = np.flatnonzero(
+            (w > _NEAREST) & (u >= 0) & (u < shape[1]) & (v >= 0) & (v < shape[0])
+        )
     x, y, z = x[seen], y[seen], z[seen]
-    placed = np.stack([a * x + b * y + c * z + d for a, b, c, d in to_camera[:3].astype(np.float32)])
+    placed = np.stack(
+        [a * x + b * y + c * z + d for a, b, c, d in to_camera[:3].astype(np.float32)]
+    )
     return Sighting(projection, placed, u[seen].astype(np.int32), v[seen].astype(np.int32))
 
 
@@ -99,7 +105,9 @@ def locate(
         columns, rows, points = sighting.columns[own], sighting.rows[own], sighting.points[:, own]
         for detection in (d for d in detections if d.name == name):
             left, top, width, height = detection.box
-            inside = (columns >= left) & (columns < left + width) & (rows >= top) & (rows < top + height)
+            inside = (
+                (columns >= left) & (columns < left + width) & (rows >= top) & (rows < top + height)
+            )
             cluster = _nearest_cluster(points[:, inside], min_points)
             if cluster is not None and cluster[2, 0] <= max_range:
                 landmarks.append(_landmark(detection, cluster, sighting.projection))

@@ -55,14 +55,17 @@ class Tracker:
         compare with. Ids are never used again, not even after time jumps back.
         """
         has_history = self._advance(stamp_ns, shape)
-        centers = (np.reshape([d.center for d in detections], (-1, 2)) - np.flip(shape) / 2) / shape[1]
+        centers = (
+            np.reshape([d.center for d in detections], (-1, 2)) - np.flip(shape) / 2
+        ) / shape[1]
         sizes = np.reshape([d.box[2:] for d in detections], (-1, 2)) / shape[1]
         matches = self._match([d.name for d in detections], centers, sizes)
         for track in self._tracks:
             track.misses += 1
         shown = []
         for index, detection in enumerate(detections):
-            if track := matches.get(index):
+            if index in matches:
+                track = matches[index]
                 self._follow(track, centers[index], sizes[index])
             else:
                 track = _Track(detection.name, centers[index], sizes[index], self._now)
@@ -113,9 +116,13 @@ class Tracker:
         # A turn shifts everything at once; try the shifts that look-alikes suggest.
         plausible = (costs < _UNPROVEN_COST + 0.5) & (abs(offsets[..., 1]) < 2 * spread[:, 1:])
         shifts = np.unique(np.round(offsets[..., 0][plausible] / _POSITION_NOISE)) * _POSITION_NOISE
-        shifts = np.append(0, shifts[abs(shifts) < _MAX_TURN * (self._now - max(t.seen_at for t in tracks))])
+        shifts = np.append(
+            0, shifts[abs(shifts) < _MAX_TURN * (self._now - max(t.seen_at for t in tracks))]
+        )
         costs += (offsets[..., 1] / spread[:, 1:]) ** 2
-        trials = np.minimum(costs + ((offsets[..., 0] - shifts[:, None, None]) / spread[:, :1]) ** 2, _GATE)
+        trials = np.minimum(
+            costs + ((offsets[..., 0] - shifts[:, None, None]) / spread[:, :1]) ** 2, _GATE
+        )
         # Two objects must agree on a shift before it wins against none.
         costs = trials[np.argmin(trials.min(2).sum(1) + 1.5 * _GATE * (shifts != 0))]
         pairs = zip(*linear_sum_assignment(costs), strict=True)

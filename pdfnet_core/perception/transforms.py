@@ -18,7 +18,9 @@ class TransformTree:
 
     def add(self, transform: Transform) -> None:
         history = self._links.setdefault(_plain(transform.child), deque(maxlen=_HISTORY))
-        if transform.static or (history and transform.header.stamp_ns < history[-1].header.stamp_ns):
+        if transform.static or (
+            history and transform.header.stamp_ns < history[-1].header.stamp_ns
+        ):
             history.clear()
         history.append(transform)
 
@@ -48,7 +50,7 @@ class TransformTree:
             link = min(self._links[child], key=lambda t: abs(t.header.stamp_ns - stamp_ns))
             if not link.static and abs(link.header.stamp_ns - stamp_ns) > _MAX_AGE_NS:
                 raise PdfnetError(
-                    f"TF has nothing for '{child}' near the image's time; check its publisher's clock"
+                    f"TF has nothing for '{child}' near the image's time; check the clocks"
                 )
             matrix = link.matrix @ matrix
         return matrix

@@ -90,4 +90,4 @@ def recolor(images: Tensor, changes: Tensor) -> Tensor:
     """Apply `color_changes` to uint8 images of (N, H, W, 3); return floats of (N, 3, H, W)."""
     planes = images.flatten(1, 2).transpose(1, 2).float()
     changed = torch.baddbmm(changes[..., 3:], changes[..., :3], planes)
-    return changed.clamp_(0, 255).unflatten(2, images.shape[1:3])
+    return changed.clamp_(0, 255).view(-1, 3, *images.shape[1:3])

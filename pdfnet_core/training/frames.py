@@ -51,7 +51,9 @@ class Frames:
                 self._cache[index] = rgb, labels
             self.counts[index] = np.bincount(labels.ravel(), minlength=VOID)[: self.counts.shape[1]]
             for label in np.flatnonzero(self.counts[index]):
-                ys, xs = np.divmod(rng.choice(np.flatnonzero(labels == label), _SPOTS), rgb.shape[1])
+                ys, xs = np.divmod(
+                    rng.choice(np.flatnonzero(labels == label), _SPOTS), rgb.shape[1]
+                )
                 self._spots[index, int(label)] = np.stack([xs, ys], axis=1)
         if not self.counts.any():
             raise PdfnetError(f"every pixel of {self.dataset.name} is void; check its masks")

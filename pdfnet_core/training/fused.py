@@ -45,7 +45,7 @@ class FusedVotes:
         ]
 
     def __call__(self, images: Tensor) -> list[Tensor]:
-        return list(_Autograd.apply(self, images, self._network.classifier.weight))  # type: ignore[no-untyped-call]
+        return list(_Autograd.apply(self, images, self._network.classifier.weight))
 
     def forward(self, images: Tensor) -> list[Tensor]:
         patches = _patches(images, stride=1 + self._network.architecture.strided)

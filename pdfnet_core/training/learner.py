@@ -11,11 +11,13 @@ from torch.nn.parallel import DistributedDataParallel
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.classes import LabelSet
 from pdfnet_core.datasets import Dataset
+from pdfnet_core.engines.reference import decide
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.evaluation.scoring import Scores, score
 from pdfnet_core.model_file import IMAGENET_MEAN, IMAGENET_STD, Model, read_model
 from pdfnet_core.models import build
 from pdfnet_core.models.pdfnet import PDFNet, normalise
+from pdfnet_core.segmenter import Segmentation
 from pdfnet_core.training.augment import recolor
 from pdfnet_core.training.batches import Batch
 from pdfnet_core.training.frames import Frames
@@ -25,7 +27,6 @@ from pdfnet_core.training.optimizers import make_optimizers
 from pdfnet_core.training.recipe import Recipe
 
 _log = logging.getLogger(__name__)
-_ALL = slice(None)
 
 
 class _Votes(nn.Module):
@@ -51,11 +52,13 @@ class Learner:
         torch.manual_seed(recipe.seed)
         start = read_model(recipe.start_from) if recipe.start_from else None
         name = start.architecture.name if start else str(recipe.architecture)
-        self.network: nn.Module = build(name, len(self.classes.names))
+        self.network: nn.Module = build(name, len(self.classes.names), pretrained=recipe.pretrained)
         self._scaling = (IMAGENET_MEAN, IMAGENET_STD, "rgb") if start is None else start.scaling
         self.inherited = start.about if start else {}
         if start:
             _adopt(self.network, start, self.classes)
+        if not isinstance(self.network, PDFNet) and recipe.train[0].per_batch < 2:
+            raise PdfnetError("a baseline's batch norm needs two frames; raise train.0.per_batch")
         self.network.to(device)
         self._losses = [self._loss(frames.dataset, frames.counts.sum(0)) for frames in sources]
         self._optimizers = make_optimizers(self.network, recipe.optimizer)
@@ -68,7 +71,7 @@ class Learner:
             self._votes = FusedVotes(self.network, torch.get_num_threads())
         else:
             self._votes = _Votes(self.network.to(memory_format=torch.channels_last))  # type: ignore[call-overload]
-        self._training_votes = self._votes
+        self._training_votes: Callable[[Tensor], list[Tensor]] = self._votes
         if torch.distributed.is_initialized():
             self._training_votes = DistributedDataParallel(
                 _Votes(self.network), find_unused_parameters=not isinstance(self.network, PDFNet)
@@ -82,14 +85,14 @@ class Learner:
         with torch.autocast(self._device.type, self._half, enabled=self._on_gpu):
             votes = self._training_votes(images)
         rows, cols = (slice(first, None, self._recipe.loss.stride) for first in batch.lattice)
-        logits = sample_logits(votes, labels.shape[1:], rows, cols)
+        logits = sample_logits(votes, labels.shape[1:], batch.lattice, self._recipe.loss.stride)
         sizes = batch.sizes
-        parts = zip(logits.split(sizes), labels[:, rows, cols].split(sizes), strict=True)  # type: ignore[no-untyped-call]
+        parts = zip(logits.split(sizes), labels[:, rows, cols].split(sizes), strict=True)
         loss = torch.stack([of(*part) for of, part in zip(self._losses, parts, strict=True)])
         if self._recipe.loss.reduction == "mean":
             loss = loss * loss.new_tensor(sizes) / sum(sizes)
         self.network.zero_grad()
-        self._scaler.scale(loss.sum()).backward()  # type: ignore[no-untyped-call]
+        self._scaler.scale(loss.sum()).backward()
         for optimizer in self._optimizers:
             for group in optimizer.param_groups:
                 group["lr"] = rate
@@ -103,10 +106,10 @@ class Learner:
         self.network.eval()
         image = torch.from_numpy(rgb).to(self._device).permute(2, 0, 1)[None].float()
         votes = self._votes(normalise(image, *self._scaling))
-        return sample_logits(votes, rgb.shape[:2], _ALL, _ALL)
+        return sample_logits(votes, rgb.shape[:2])
 
-    def predict(self, rgb: Pixels) -> Pixels:
-        return self.logits(rgb)[0].max(0).indices.byte().cpu().numpy()
+    def predict(self, rgb: Pixels) -> Segmentation:
+        return Segmentation(*(plane.cpu().numpy() for plane in decide(self.logits(rgb))))
 
     def score(self, dataset: Dataset) -> Scores:
         return score(self.predict, self.classes.names, dataset)

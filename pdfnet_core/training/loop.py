@@ -15,16 +15,17 @@ from typing import Any
 import torch
 from tqdm import tqdm
 
-from pdfnet_core.datasets import open_dataset
+from pdfnet_core.datasets import Dataset, open_dataset
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.model_file import write_model
+from pdfnet_core.models.cost import measure_cost
 from pdfnet_core.training.batches import Batch, Batches
 from pdfnet_core.training.cluster import Cluster
 from pdfnet_core.training.frames import Frames
 from pdfnet_core.training.learner import Learner
 from pdfnet_core.training.monitor import Monitor
 from pdfnet_core.training.progress import Plan, Progress
-from pdfnet_core.training.recipe import Recipe
+from pdfnet_core.training.recipe import Recipe, Source
 from pdfnet_core.training.run_folder import RunFolder
 
 _log = logging.getLogger(__name__)
@@ -39,17 +40,19 @@ def train(recipe: Recipe) -> dict[str, Any]:
         return _Run(recipe, cluster).complete()
 
 
+def _checked(source: Source) -> Dataset:
+    dataset = open_dataset(source.dataset, Path(source.root), source.split, source.size)
+    dataset.check()
+    return dataset
+
+
 class _Run:
     def __init__(self, recipe: Recipe, cluster: Cluster) -> None:
         self._recipe, self._cluster, self._folder = recipe, cluster, RunFolder(recipe)
         state = self._folder.resume()
         self._sources = [Frames(source) for source in recipe.train]
-        self._validation = [
-            open_dataset(source.dataset, Path(source.root), source.split, source.size)
-            for source in recipe.validate
-        ]
-        for dataset in self._validation:
-            dataset.check()
+        self._validation = [_checked(source) for source in recipe.validate]
+        self._test = [_checked(source) for source in recipe.test]
         self._learner = Learner(recipe, self._sources, cluster.device)
         epoch = len(self._sources[0]) / (recipe.train[0].per_batch * cluster.size)
         self._plan = Plan(recipe, math.ceil(epoch))
@@ -69,9 +72,16 @@ class _Run:
                 return {}
             if self._best:
                 self._learner.network.load_state_dict(self._best)
-            scores = self._score(view)
+            scores = self._score(view, self._validation + self._test)
         self._write_model(scores)
-        results = {"steps": self._progress.step, "seconds": self._progress.seconds, "scores": scores}
+        height, width = self._sources[0].read(0)[1].shape
+        results = {
+            "frames": len(self._sources[0]),
+            "steps": self._progress.step,
+            "seconds": self._progress.seconds,
+            **measure_cost(self._learner.network, width, height),
+            "scores": scores,
+        }
         self._folder.finish(results)
         _log.info("finished: %s", self._folder.path)
         return results
@@ -97,7 +107,7 @@ class _Run:
                     if self._recipe.schedule.name == "plateau":
                         self._follow_validation_loss(view)
                     elif self._cluster.leads and not ended:
-                        self._score(view)
+                        self._score(view, self._validation)
                 if saving and self._cluster.leads:
                     self._save()
                 bar.update()
@@ -107,7 +117,10 @@ class _Run:
         on_gpu, workers = self._cluster.device.type == "cuda", self._recipe.workers
         if workers is None:
             workers = min(16, len(os.sched_getaffinity(0)) // self._cluster.size) * on_gpu
-        ahead = (dataclasses.replace(self._progress, step=step) for step in itertools.count(self._progress.step))
+        ahead = (
+            dataclasses.replace(self._progress, step=step)
+            for step in itertools.count(self._progress.step)
+        )
         loader = torch.utils.data.DataLoader(
             batches,
             batch_size=None,
@@ -140,9 +153,9 @@ class _Run:
             progress.halvings, progress.stale_validations = progress.halvings + 1, 0
             network.load_state_dict(self._best)
 
-    def _score(self, view: Monitor) -> dict[str, Any]:
+    def _score(self, view: Monitor, datasets: list[Dataset]) -> dict[str, Any]:
         results = {}
-        for dataset in self._validation:
+        for dataset in datasets:
             scores = self._learner.score(dataset)
             view.show_scores(self._progress.step, dataset, scores, self._learner)
             results[dataset.name] = dataclasses.asdict(scores)
@@ -160,9 +173,14 @@ class _Run:
         data = [f"{frames.dataset.name} ({len(frames)} frames)" for frames in self._sources]
         about = {
             "training_data": with_inherited("training_data", data),
-            "terms": with_inherited("terms", [f.dataset.terms for f in self._sources if f.dataset.terms]),
+            "terms": with_inherited(
+                "terms", [f.dataset.terms for f in self._sources if f.dataset.terms]
+            ),
             "steps": self._progress.step,
-            "scores": scores,
+            "scores": {
+                data: {key: own[key] for key in ("miou", "class_iou")}
+                for data, own in scores.items()
+            },
         }
         if model := self._learner.model(about):
             write_model(model, self._folder.model)

@@ -10,33 +10,35 @@ from torch import Tensor, nn
 from pdfnet_core.arrays import Array
 from pdfnet_core.classes import VOID, class_mapping
 from pdfnet_core.errors import PdfnetError
+from pdfnet_core.models.pdfnet import resize
 from pdfnet_core.training.recipe import Loss
 
 
-def sample_logits(votes: Sequence[Tensor], size: Sequence[int], rows: slice, cols: slice) -> Tensor:
-    """Return `logits[..., rows, cols]` of an image of `size`, without computing the others.
+def sample_logits(
+    votes: Sequence[Tensor], size: Sequence[int], first: tuple[int, int] = (0, 0), stride: int = 1
+) -> Tensor:
+    """Return the logits of every `stride`-th row and column from `first`, in an image of `size`."""
+    logits, *coarser = (vote.float().contiguous() for vote in votes)
+    for vote in coarser:
+        logits = logits + _resample(vote, logits.shape[2:], (0, 0), 1)
+    if logits.shape[2:] == tuple(size):
+        return logits[..., first[0] :: stride, first[1] :: stride]
+    return resize(logits, size) if stride == 1 else _resample(logits, size, first, stride)
 
-    Resizing is linear, so a stage's two resizes and the slice are one matrix for each axis.
-    """
-    finest, logits = votes[0], None
-    for vote in votes:
-        down, across = (
-            _resizing(vote.shape[axis], finest.shape[axis], size[axis], vote.device)[part]
-            for axis, part in ((-2, rows), (-1, cols))
-        )
-        sampled = down @ (vote.float().contiguous() @ across.T)
-        logits = sampled if logits is None else logits + sampled
-    assert logits is not None
-    return logits
+
+def _resample(x: Tensor, size: Sequence[int], first: tuple[int, int], stride: int) -> Tensor:
+    """`resize` as two matrix products, which can skip pixels and have a cheap gradient."""
+    down, across = (
+        _bilinear(source, target, x.device)[start::stride]
+        for source, target, start in zip(x.shape[2:], size, first, strict=True)
+    )
+    return down @ (x @ across.T)
 
 
 @lru_cache(256)
-def _resizing(first: int, second: int, third: int, device: torch.device) -> Tensor:
-    def bilinear(source: int, target: int) -> Tensor:
-        positions = torch.linspace(0, source - 1, target, dtype=torch.float64)
-        return (1 - (positions[:, None] - torch.arange(source)).abs()).clamp(min=0)
-
-    return (bilinear(second, third) @ bilinear(first, second)).float().to(device)
+def _bilinear(source: int, target: int, device: torch.device) -> Tensor:
+    positions = torch.linspace(0, source - 1, target, dtype=torch.float64)
+    return (1 - (positions[:, None] - torch.arange(source)).abs()).clamp(min=0).float().to(device)
 
 
 class SourceLoss(nn.Module):

@@ -49,7 +49,7 @@ class Monitor:
         self.scalars(step, {f"{dataset.name}/{name}": iou for name, iou in values.items()})
         if self._board:
             rgb, _ = dataset.read(0)
-            picture = overlay(rgb, learner.predict(rgb), learner.classes)
+            picture = overlay(rgb, learner.predict(rgb).labels, learner.classes)
             self._board.add_image(dataset.name, picture, step, dataformats="HWC")
 
     def close(self) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from pdfnet_core.errors import PdfnetError
-from pdfnet_core.settings import bounded, convert, read_yaml
+from pdfnet_core.settings import bounded, check_version, convert, read_yaml
 
 FORMAT_VERSION = 1
 _MAX_SIDE = 8192
@@ -77,8 +77,10 @@ class Recipe:
     train: tuple[TrainingSource, ...]
     version: int = FORMAT_VERSION
     architecture: str | None = None
+    pretrained: bool = False
     start_from: str | None = None
     validate: tuple[Source, ...] = ()
+    test: tuple[Source, ...] = ()
     steps: int | None = bounded(None, 1, 10**9)
     epochs: int | None = bounded(None, 1, 10**6)
     minutes: float | None = bounded(None, 0.001)
@@ -108,11 +110,7 @@ class Recipe:
 
 def parse_recipe(document: dict[str, Any]) -> Recipe:
     """Check a recipe's keys and values."""
-    if document.get("version", FORMAT_VERSION) != FORMAT_VERSION:
-        raise PdfnetError(
-            f"the recipe is in format {document['version']}, and this release reads "
-            f"format {FORMAT_VERSION}; update pdfnet_ros"
-        )
+    check_version(document, FORMAT_VERSION)
     return convert(Recipe, document)
 
 

@@ -15,10 +15,8 @@ from pdfnet_core.files import write_atomically
 from pdfnet_core.training.recipe import Recipe, parse_recipe
 
 CHECKPOINT_VERSION = 1
-_FREE_ON_RESUME = {
-    *("output", "steps", "epochs", "minutes", "validate", "validate_every", "checkpoint_every"),
-    *("device", "threads", "workers"),
-}
+_INCIDENTAL = {"output", "validate_every", "checkpoint_every", "device", "threads", "workers"}
+_FREE_UNTIL_FINISHED = {"steps", "epochs", "minutes", "validate", "test"}
 
 
 class RunFolder:
@@ -41,10 +39,11 @@ class RunFolder:
         self.check_recipe(state["recipe"])
         return state
 
-    def check_recipe(self, stored: dict[str, Any]) -> None:
+    def check_recipe(self, stored: dict[str, Any], finished: bool = False) -> None:
         """Refuse a stored recipe that would have learnt something other than this one."""
-        before, now = _essentials(parse_recipe(stored)), _essentials(self._recipe)
-        if changed := [key for key in now if now[key] != before[key]]:
+        free = _INCIDENTAL if finished else _INCIDENTAL | _FREE_UNTIL_FINISHED
+        before, now = _without_roots(parse_recipe(stored)), _without_roots(self._recipe)
+        if changed := [key for key in now if now[key] != before[key] and key not in free]:
             raise PdfnetError(
                 f"{self.path} holds a run with another {', '.join(changed)}; choose another "
                 f"output, or go on with {self.path / 'recipe.yaml'}"
@@ -68,7 +67,10 @@ class RunFolder:
             ) from error
 
     def finish(self, results: dict[str, Any]) -> None:
-        write_atomically(self.results, json.dumps(results, indent=2).encode())
+        write_atomically(
+            self.results,
+            json.dumps(results | {"recipe": dataclasses.asdict(self._recipe)}).encode(),
+        )
 
     def _read_checkpoint(self) -> dict[str, Any]:
         try:
@@ -86,7 +88,10 @@ class RunFolder:
         return state
 
 
-def _essentials(recipe: Recipe) -> dict[str, Any]:
-    """Leave out the run's length and whatever depends on the machine, the data's place included."""
-    keys = {k: v for k, v in dataclasses.asdict(recipe).items() if k not in _FREE_ON_RESUME}
-    return keys | {"train": [source | {"root": None} for source in keys["train"]]}
+def _without_roots(recipe: Recipe) -> dict[str, Any]:
+    """A run may go on where its data lies elsewhere."""
+    keys = dataclasses.asdict(recipe)
+    return keys | {
+        kind: [source | {"root": None} for source in keys[kind]]
+        for kind in ("train", "validate", "test")
+    }

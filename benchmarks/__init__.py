@@ -1,0 +1,1 @@
+"""Measurements of speed and endurance. docs/performance.md gives their method and results."""

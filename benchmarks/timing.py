@@ -1,0 +1,40 @@
+"""Timing rivals in turn, so that each meets the same state of the machine."""
+
+import dataclasses
+import time
+from collections.abc import Callable, Mapping
+from statistics import median
+
+import torch
+
+from pdfnet_core.architecture import find_architecture
+from pdfnet_core.model_file import Model, read_model
+from pdfnet_core.models.pdfnet import PDFNet
+
+_RUNS_A_TURN = 4
+_REST_SECONDS = 0.1
+
+
+def take_turns(rivals: Mapping[str, Callable[[], object]], turns: int) -> dict[str, float]:
+    """Return each rival's median time in milliseconds."""
+    times: dict[str, list[float]] = {name: [] for name in rivals}
+    for _ in range(turns):
+        for name, run in rivals.items():
+            # Let the last rival's threads stop spinning, and warm the caches for this one.
+            time.sleep(_REST_SECONDS)
+            run()
+            for _ in range(_RUNS_A_TURN):
+                started = time.perf_counter()
+                run()
+                times[name].append(1000 * (time.perf_counter() - started))
+    return {name: median(own) for name, own in times.items()}
+
+
+def model_of(architecture: str) -> Model:
+    """Return the default model, or one of its classes with random weights, which cost the same."""
+    default, shape = read_model("default"), find_architecture(architecture)
+    if shape == default.architecture:
+        return default
+    torch.manual_seed(0)
+    tensors = PDFNet(shape, len(default.classes.names)).tensors()
+    return dataclasses.replace(default, architecture=shape, tensors=tensors)

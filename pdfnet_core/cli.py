@@ -1,0 +1,111 @@
+"""The `pdfnet` command's arguments. The work is in `commands`, imported only when needed."""
+
+import argparse
+import importlib
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pdfnet_core.engines import ENGINES
+from pdfnet_core.errors import run_command
+from pdfnet_core.pipeline import DetectionSettings
+
+_MODEL_HELP = "a shipped model's name, or a model file"
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    options = _parser().parse_args(arguments)
+    module, function = options.run.split(".")
+    return run_command(
+        lambda: getattr(importlib.import_module(f"pdfnet_core.commands.{module}"), function)(
+            options
+        )
+    )
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("pdfnet", description="Semantic segmentation with PDFNet.")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, run: str, summary: str) -> Any:
+        subparser = commands.add_parser(name, help=summary, description=summary)
+        subparser.set_defaults(run=run)
+        return subparser.add_argument
+
+    _segment_arguments(command("segment", "segment.segment", "label a recording or images"))
+    _evaluate_arguments(command("evaluate", "evaluate.evaluate", "score a model on labelled data"))
+    for name, kind, summary in (
+        ("train", "RECIPE", "train a model, or resume its run"),
+        ("study", "STUDY", "train and score a grid of models, subset sizes and seeds"),
+    ):
+        add = command(name, f"train.{name}", summary)
+        add("file", type=Path, metavar=f"{kind}.yaml")
+        add("overrides", nargs="*", metavar="KEY=VALUE", help="replaces the file's value")
+
+    add = command("import", "models.import_model", "convert a checkpoint of the paper's authors")
+    add("checkpoint", type=Path)
+    _output_arguments(add, "M.safetensors")
+    add = command("export", "models.export_model", "write a model as ONNX")
+    add("model", help=_MODEL_HELP)
+    _output_arguments(add, "M.onnx")
+    add = command("models", "models.list_models", "list models with their scores and terms")
+    add("models", nargs="*", metavar="MODEL", help="default: the shipped ones")
+
+    add = command("bench", "bench.bench", "time a model on this machine")
+    _segmenter_arguments(add)
+    add("--size", type=_size, default=(1242, 375), metavar="WxH", help="default: 1242x375")
+    add("--frames", type=_positive, default=50)
+    return parser
+
+
+def _segment_arguments(add: Any) -> None:
+    defaults = DetectionSettings()
+    add("input", type=Path, help="a bag, KITTI raw drive, video, image or folder of images")
+    _output_arguments(add, "DIR")
+    add("--topic", help="the bag's image topic, if it has several")
+    add("--cloud", metavar="TOPIC", help="the bag's point cloud topic, if it has several")
+    _segmenter_arguments(add)
+    add("--classes", nargs="*", default=defaults.classes, metavar="NAME", help="what to detect")
+    add("--min-area", type=int, default=defaults.min_area, help="in pixels (default: %(default)s)")
+    add("--min-score", type=float, default=defaults.min_score, help="default: %(default)s")
+    add("--no-track", action="store_true", help="for images that are no sequence")
+    add("--no-3d", action="store_true", help="ignore the input's lidar")
+    add("--no-bag", action="store_true", help="write no MCAP bag")
+    add("--every", type=_positive, default=1, metavar="N", help="take every Nth frame, untracked")
+    add("--save-frames", action="store_true", help="write frames and draft masks to train on")
+
+
+def _evaluate_arguments(add: Any) -> None:
+    _segmenter_arguments(add)
+    add("--dataset", required=True, help="camvid, cityscapes, kitti or folder")
+    add("--root", required=True, type=Path, metavar="DIR")
+    add("--split", default="val", help="default: val")
+    add("--size", type=_size, metavar="WxH", help="resize frames and masks first")
+    add("--json", type=Path, metavar="FILE", help="write the scores here too")
+    add("--pictures", type=Path, metavar="DIR", help="write a confusion plot and the worst frames")
+
+
+def _segmenter_arguments(add: Any) -> None:
+    add("--model", default="default", help=_MODEL_HELP)
+    add("--engine", default="auto", help=", ".join(ENGINES))
+    add("--device", default="auto", help="auto, cpu, cuda or cuda:N")
+    add("--threads", type=_positive)
+    add("--max-pixels", type=_positive, help="larger frames are scaled down")
+
+
+def _output_arguments(add: Any, name: str) -> None:
+    add("--out", required=True, type=Path, metavar=name)
+    add("--overwrite", action="store_true", help="replace earlier output")
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number above 0")
+    return int(text)
+
+
+def _size(text: str) -> tuple[int, int]:
+    if not (sides := re.fullmatch(r"([1-9]\d{0,3})x([1-9]\d{0,3})", text)):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a size such as 480x368, up to 9999x9999")
+    return int(sides[1]), int(sides[2])

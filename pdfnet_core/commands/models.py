@@ -1,0 +1,43 @@
+"""`pdfnet import`, `pdfnet export` and `pdfnet models`."""
+
+from argparse import Namespace
+
+from pdfnet_core.errors import PdfnetError
+from pdfnet_core.files import write_atomically
+from pdfnet_core.model_file import read_model, shipped_models, write_model
+
+
+def import_model(options: Namespace) -> None:
+    from pdfnet_core.models.authors import import_checkpoint
+
+    _check_output(options)
+    model = import_checkpoint(options.checkpoint)
+    write_model(model, options.out)
+    print(f"{options.out}: {model.architecture.name}, trained on {model.about['training_data'][0]}")
+
+
+def export_model(options: Namespace) -> None:
+    from pdfnet_core.engines.export import to_onnx
+
+    _check_output(options)
+    write_atomically(options.out, to_onnx(read_model(options.model)))
+    print(options.out)
+
+
+def list_models(options: Namespace) -> None:
+    for name in options.models or shipped_models():
+        model = read_model(name)
+        classes = model.classes.names
+        parameters = model.architecture.parameters(len(classes))
+        print(f"{name}: {model.architecture.name}, {parameters:,} parameters")
+        print(f"  classes: {', '.join(classes)}")
+        for key in ("training_data", "terms"):
+            for line in model.about.get(key, []):
+                print(f"  {key.replace('_', ' ')}: {line}")
+        for data, scores in model.about.get("scores", {}).items():
+            print(f"  {data}: {scores['miou']:.1f} mIoU")
+
+
+def _check_output(options: Namespace) -> None:
+    if options.out.exists() and not options.overwrite:
+        raise PdfnetError(f"{options.out} exists; choose another --out, or add --overwrite")

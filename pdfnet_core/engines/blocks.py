@@ -1,0 +1,124 @@
+"""The network for inference in torch: batch norms folded, and nothing concatenated.
+
+Each stage has one buffer of (height, width, channels), into which its modules write side by side.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from pdfnet_core.architecture import WIDTH
+from pdfnet_core.engines.folding import classifier_shares, folded
+from pdfnet_core.engines.reference import decide
+from pdfnet_core.model_file import Model
+from pdfnet_core.models.pdfnet import resize
+
+
+class Layer(NamedTuple):
+    kernel: Tensor
+    bias: Tensor
+
+
+@dataclass(frozen=True)
+class Module:
+    dilation: int
+    spread: Layer | None
+    mix: Layer
+    refine1: Layer
+    refine2: Layer
+
+
+class Operations(Protocol):
+    """The steps that fused kernels can replace. Features are views of (height, width, channels)."""
+
+    def glance(self, module: Module, source: Tensor, stride: int, out: Tensor) -> None: ...
+
+    def vote(self, head: Layer, share: Tensor, features: Tensor) -> Tensor: ...
+
+    def decode(self, votes: list[Tensor], out: Tensor) -> None:
+        """Fill `out`, of (2, height, width), with labels and confidence."""
+
+
+class TorchOperations:
+    def glance(self, module: Module, source: Tensor, stride: int, out: Tensor) -> None:
+        def convolve(x: Tensor, layer: Layer, stride: int = 1) -> Tensor:
+            padding, groups = (
+                layer.kernel.shape[2] // 2 * module.dilation,
+                x.shape[1] // layer.kernel.shape[1],
+            )
+            return functional.conv2d(x, *layer, stride, padding, module.dilation, groups)
+
+        x = as_batch(source)
+        if module.spread:
+            x = convolve(x, module.spread).relu_()
+        mixed = convolve(x, module.mix, stride).relu_()
+        refined = convolve(convolve(mixed, module.refine1).relu_(), module.refine2)
+        torch.clamp(refined.add_(mixed), min=0, out=as_batch(out))
+
+    def vote(self, head: Layer, share: Tensor, features: Tensor) -> Tensor:
+        hidden = functional.linear(features, head.kernel.flatten(1), head.bias).relu_()
+        return functional.linear(hidden, share)
+
+    def decode(self, votes: list[Tensor], out: Tensor) -> None:
+        logits, *coarser = map(as_batch, votes)
+        for vote in coarser:
+            logits = logits + resize(vote, logits.shape[2:])
+        if logits.shape[2:] != out.shape[1:]:
+            logits = resize(logits, out.shape[1:])
+        torch.stack(decide(logits), out=out)
+
+
+class FoldedNetwork:
+    def __init__(
+        self, model: Model, device: torch.device, dtype: torch.dtype, operations: Operations
+    ) -> None:
+        def layer(unit: str) -> Layer:
+            return Layer(*(torch.tensor(part).to(device, dtype) for part in folded(model, unit)))
+
+        def module(name: str, dilation: int) -> Module:
+            spread = (
+                layer(f"{name}.spread") if f"{name}.spread.conv.weight" in model.tensors else None
+            )
+            return Module(
+                dilation, spread, *(layer(f"{name}.{u}") for u in ("mix", "refine1", "refine2"))
+            )
+
+        self._operations, self._dtype = operations, dtype
+        self._stride, self._flip = 1 + model.architecture.strided, model.channel_order == "bgr"
+        mean, std = torch.tensor([model.mean, model.std], device=device)
+        self._gain, self._offset = 1 / (255 * std), -mean / std
+        self._stages = [
+            (
+                [module(f"stages.{stage}.{i}", dilation) for i, dilation in enumerate(dilations)],
+                layer(f"heads.{stage}"),
+                torch.tensor(share[:, :, 0, 0]).to(device, dtype).contiguous(),
+            )
+            for stage, (dilations, share) in enumerate(
+                zip(model.architecture.stages, classifier_shares(model), strict=True)
+            )
+        ]
+
+    def __call__(self, rgb: Tensor, out: Tensor) -> None:
+        """Nothing here waits for the device or copies from the host, so a graph can hold it."""
+        image = torch.addcmul(self._offset, rgb.flip(2) if self._flip else rgb, self._gain)
+        height, width = (-(-side // self._stride) for side in rgb.shape[:2])
+        source, stride, used, votes = image.to(self._dtype), self._stride, 0, []
+        for modules, head, share in self._stages:
+            features = source.new_empty(height, width, used + WIDTH * len(modules))
+            if used:
+                as_batch(features[..., :used]).copy_(functional.avg_pool2d(as_batch(source), 2))
+                source = features[..., :used]
+            for module in modules:
+                self._operations.glance(module, source, stride, features[..., used : used + WIDTH])
+                used += WIDTH
+                source, stride = features[..., :used], 1
+            votes.append(self._operations.vote(head, share, features))
+            height, width = height // 2, width // 2
+        self._operations.decode(votes, out)
+
+
+def as_batch(features: Tensor) -> Tensor:
+    return features[None].permute(0, 3, 1, 2)

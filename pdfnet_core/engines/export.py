@@ -1,0 +1,35 @@
+"""A model as an ONNX graph, for ONNX Runtime and TensorRT."""
+
+import io
+import json
+import warnings
+
+import onnx
+import torch
+
+from pdfnet_core.engines.reference import FrameToLabels
+from pdfnet_core.model_file import Model
+
+OPSET = 17
+
+
+def to_onnx(model: Model) -> bytes:
+    """`image` (uint8 RGB, HxWx3, each side 16 or more) in; `labels` and `confidence` out."""
+    names, content = ["image", "labels", "confidence"], io.BytesIO()
+    with warnings.catch_warnings():
+        # The tracing exporter is deprecated, but needs no further package.
+        warnings.simplefilter("ignore")
+        torch.onnx.export(
+            FrameToLabels(model).eval(),
+            (torch.zeros(64, 64, 3, dtype=torch.uint8),),
+            content,  # type: ignore[arg-type]
+            input_names=names[:1],
+            output_names=names[1:],
+            dynamic_axes={name: {0: "height", 1: "width"} for name in names},
+            opset_version=OPSET,
+            dynamo=False,
+        )
+    graph = onnx.load_from_string(content.getvalue())
+    about = {"classes": model.classes.names, "palette": model.classes.palette, "about": model.about}
+    onnx.helper.set_model_props(graph, {key: json.dumps(value) for key, value in about.items()})
+    return bytes(graph.SerializeToString())

@@ -1,0 +1,43 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from helpers import ROOT
+from tools.render import write_drive
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """Other people's data, which the repository may not hold."""
+    places = [os.environ.get("PDFNET_DATA"), ROOT / "data", ROOT.parent / "shared/data"]
+    for place in filter(None, places):
+        if (Path(place) / "kitti_clip").is_dir():
+            return Path(place).resolve()
+    pytest.skip("needs the KITTI and CamVid samples; set PDFNET_DATA")
+
+
+@pytest.fixture(scope="session")
+def drive(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("drive") / "a street"
+    write_drive(folder, 6)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def kitti_bag(data, tmp_path_factory):
+    pytest.importorskip("kitti2mcap")
+
+    bag = tmp_path_factory.mktemp("bag") / "drive.mcap"
+    options = ["--date", "2011_09_26", "--drive", "0002", "--frames", "10"]
+    command = [Path(sys.executable).with_name("kitti2mcap"), *options]
+    subprocess.run([*command, "--kitti-dir", data / "kitti_raw", "--output", bag], check=True)
+    return bag

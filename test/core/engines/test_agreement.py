@@ -1,0 +1,116 @@
+"""Every way of running a model against the reference, on a CPU."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from helpers import ROOT, pdfnet, random_model, street
+from pdfnet_core import PdfnetError, Segmenter, _native
+from pdfnet_core.architecture import ARCHITECTURES
+from pdfnet_core.engines.cpu import CpuEngine
+from pdfnet_core.media.images import read_rgb
+from pdfnet_core.model_file import read_model
+
+torch = pytest.importorskip("torch")
+from pdfnet_core.engines.blocks import FoldedNetwork, TorchOperations
+from pdfnet_core.engines.reference import TorchEngine
+from pdfnet_core.engines.with_torch import first_that_agrees
+
+CPU = torch.device("cpu")
+PDFNETS = [name for name, shape in ARCHITECTURES.items() if shape.separable]
+
+
+def assert_same(ours, reference, least=0.999):
+    assert (ours[0] == reference[0]).mean() >= least
+    assert np.abs(ours[1].astype(int) - reference[1]).max() <= 1
+
+
+@pytest.mark.parametrize("name", PDFNETS)
+def test_cpu_at_every_depth_size_instruction_set_and_thread_count(name, monkeypatch):
+    model = random_model(name, classes=19, channel_order="bgr")
+    frames = [street(*size) for size in [(16, 16), (17, 31), (437, 33), (35, 150), (215, 70)]]
+    expected = [TorchEngine(model, CPU)(frame) for frame in frames]
+    assert len(np.unique(expected[-1][0])) > 2
+    for kernels in _native.instruction_sets():
+        monkeypatch.setenv("PDFNET_CPU_KERNELS", kernels)
+        for threads in (1, 2, 3):
+            engine = CpuEngine(model, threads)
+            assert kernels in engine.description
+            for frame, reference in zip(frames, expected, strict=True):
+                assert_same(engine(frame), reference)
+
+
+@pytest.mark.parametrize("classes", [1, 2, 8, 9, 16, 33, 255])
+def test_cpu_with_any_number_of_classes(classes):
+    model, frame = random_model(classes=classes), street(101, 45)
+    assert_same(CpuEngine(model, 2)(frame), TorchEngine(model, CPU)(frame))
+
+
+def test_cpu_on_a_real_frame(data):
+    frame = read_rgb(data / "kitti_clip/0000000000.jpg")
+    ours, reference = (Segmenter(engine=e, device="cpu")(frame) for e in ("cpu", "torch"))
+    assert_same((ours.labels, ours.confidence), (reference.labels, reference.confidence))
+
+
+def test_cpu_refuses_what_it_cannot_run(monkeypatch):
+    with pytest.raises(PdfnetError, match="use the engine torch"):
+        CpuEngine(random_model("dfnet3"), 1)
+    with pytest.raises(ValueError, match="do not fit"):
+        _native.Network(_native.instruction_sets()[0], True, 3, 19, 1, np.zeros(99, np.float32))
+    monkeypatch.setenv("PDFNET_CPU_KERNELS", "mmx")
+    with pytest.raises(PdfnetError, match="PDFNET_CPU_KERNELS"):
+        CpuEngine(random_model(), 1)
+
+
+def run_folded(model, frame, dtype):
+    out = torch.empty(2, *frame.shape[:2], dtype=torch.uint8)
+    FoldedNetwork(model, CPU, dtype, TorchOperations())(torch.tensor(frame), out)
+    return out.numpy()
+
+
+@pytest.mark.parametrize("name", ["pdfnet3", "pdfnet6-2s", "dfnet3"])
+def test_the_cuda_engines_network(name):
+    model, frame = random_model(name, channel_order="bgr"), street(75, 35)
+    assert_same(run_folded(model, frame, torch.float32), TorchEngine(model, CPU)(frame))
+
+
+def test_the_cuda_engines_network_in_half_precision():
+    model, frame = read_model("default"), street()
+    assert (run_folded(model, frame, torch.float16)[0] == TorchEngine(model, CPU)(frame)[0]).mean() >= 0.995
+
+
+@pytest.mark.parametrize("task", ["interpret", "compile"])
+def test_triton_kernels(task):
+    """In a process of its own, since Triton chooses its interpreter as it is imported."""
+    pytest.importorskip("triton")
+    env = os.environ | {"TRITON_INTERPRET": str(int(task == "interpret")), "PYTHONPATH": f"{ROOT}:{ROOT}/test"}
+    script = ROOT / "test/core/engines/triton_checks.py"
+    done = subprocess.run([sys.executable, script, task], env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def test_a_path_that_fails_or_disagrees_gives_way_with_a_warning(caplog):
+    model = read_model("default")
+    paths = {
+        "broken": lambda: CpuEngine(random_model("dfnet3"), 1),
+        "wrong": lambda: CpuEngine(random_model(), 1),
+    }
+    with pytest.raises(PdfnetError, match="no GPU path"):
+        first_that_agrees(model, paths)
+    right = CpuEngine(model, 1)
+    assert first_that_agrees(model, paths | {"right": lambda: right}) is right
+    assert "'broken' failed" in caplog.text and "of labels agree" in caplog.text
+
+
+def test_the_onnx_export_at_any_size(tmp_path):
+    runtime = pytest.importorskip("onnxruntime")
+    assert pdfnet("export", "default", "--out", tmp_path / "m.onnx") == 0
+    assert pdfnet("export", "default", "--out", tmp_path / "m.onnx") == 1
+    session = runtime.InferenceSession(tmp_path / "m.onnx", providers=["CPUExecutionProvider"])
+    assert "traffic sign" in session.get_modelmeta().custom_metadata_map["classes"]
+    for frame in (street(), street(131, 77), street(16, 16)):
+        ours = session.run(["labels", "confidence"], {"image": frame})
+        assert_same(ours, TorchEngine(read_model("default"), CPU)(frame))

@@ -1,0 +1,117 @@
+"""Tracking and locating over whole drives. Run with -s to see the figures."""
+
+from collections import Counter, defaultdict
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from helpers import pdfnet, read_labels, read_records
+from pdfnet_core.classes import CITYSCAPES
+from pdfnet_core.files import read_lines
+from pdfnet_core.media.inputs import open_input
+from pdfnet_core.media.sensors import rigid
+from pdfnet_core.perception.detect import DEFAULT_CLASSES, DEFAULT_MIN_AREA, detect
+from pdfnet_core.perception.locate import locate, sight_cloud
+from pdfnet_core.perception.track import Tracker
+from tools.render import LIDAR_POSITION
+from tools.street import CENTER, FOCAL, Street
+
+WANTED = {name: CITYSCAPES.names.index(name) for name in DEFAULT_CLASSES}
+PROJECTION = np.array([[FOCAL, 0, CENTER[0], 0], [0, FOCAL, CENTER[1], 0], [0, 0, 1, 0]])
+
+
+@pytest.fixture(scope="module")
+def rendered():
+    """For each metre of a drive, the solid behind each box of the true labels, and the errors."""
+    street, frames, errors = Street(0), [], []
+    for ahead in range(90):
+        view, origin, owners = street.view(ahead), np.array([0, 0, ahead]), {}
+        detections = detect(view.labels, view.labels, WANTED, DEFAULT_MIN_AREA, 0)
+        for found in detections:
+            left, top, width, height = found.box
+            window = np.s_[top : top + height, left : left + width]
+            owners[found] = np.bincount(view.solids[window][view.labels[window] == WANTED[found.name]]).argmax()
+        frames.append(owners)
+        if ahead % 4 == 0:
+            points, mounting = street.scan(origin + LIDAR_POSITION), rigid(np.eye(3), LIDAR_POSITION)
+            sighting = sight_cloud(points, mounting, PROJECTION, view.labels.shape)
+            for landmark in locate(detections, view.labels, CITYSCAPES.names, sighting):
+                true = street.solids[owners[landmark.detection]].center - origin
+                if np.linalg.norm(true) < 30:
+                    errors.append(np.linalg.norm(true - landmark.position))
+    return frames, errors
+
+
+@pytest.mark.parametrize("drop_every_third", [False, True])
+def test_rendered_objects_keep_their_ids(rendered, drop_every_third):
+    tracker, ids = Tracker(), defaultdict(set)
+    for index, owners in enumerate(rendered[0]):
+        if not (drop_every_third and index % 3 == 2):
+            by_box = {found.box: solid for found, solid in owners.items()}
+            for found in tracker.update(list(owners), index * 10**8, (375, 1242)):
+                ids[by_box[found.box]].add(found.id)
+    changed = sum(len(own) > 1 for own in ids.values())
+    print(f"{changed} of {len(ids)} objects changed id")
+    assert len(ids) >= 25 and changed < 0.05 * len(ids)
+    assert len(set.union(*ids.values())) == sum(map(len, ids.values()))
+
+
+def test_rendered_objects_are_placed_well(rendered):
+    errors = rendered[1]
+    print(f"median error {np.median(errors):.3f} m over {len(errors)} sightings")
+    assert len(errors) > 80 and np.median(errors) < 0.3
+
+
+def test_tracks_last_on_a_real_clip(data, tmp_path):
+    assert pdfnet("segment", data / "kitti_clip", "--out", tmp_path, "--no-bag") == 0
+    frames = [[found["id"] for found in record["detections"]] for record in read_records(tmp_path)]
+    lengths = Counter(id_ for ids in frames for id_ in ids)
+    lasting = sum(n for n in lengths.values() if n >= 10) / lengths.total()
+    print(f"{lasting:.1%} of {lengths.total()} detections are in tracks of 10 frames or more")
+    assert all(len(ids) == len(set(ids)) for ids in frames)
+    assert lengths.total() > 200 and lasting >= 0.7
+
+
+@pytest.fixture(scope="module")
+def raw_results(data, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("raw")
+    assert pdfnet("segment", data / "kitti_raw", "--out", folder, "--no-bag") == 0
+    return folder
+
+
+def positions(folder):
+    return [{d["id"]: d["position"] for d in r["detections"] if "position" in d} for r in read_records(folder)]
+
+
+def test_a_drive_and_its_bag_give_the_same(raw_results, kitti_bag, tmp_path):
+    assert pdfnet("segment", kitti_bag, "--out", tmp_path, "--no-bag") == 0
+    assert np.array_equal(read_labels(tmp_path), read_labels(raw_results))
+    assert sum(map(len, positions(tmp_path))) >= 10
+    for from_bag, from_drive in zip(positions(tmp_path), positions(raw_results), strict=True):
+        assert from_bag.keys() == from_drive.keys()
+        assert all(np.allclose(from_bag[key], from_drive[key], atol=0.01) for key in from_bag)
+
+
+def camera_poses(root):
+    """Return the camera's pose in each frame, from the GPS and IMU."""
+    rows = dict(line.split(":", 1) for line in read_lines(next(root.glob("*/calib_imu_to_velo.txt"))))
+    to_lidar = rigid(np.array(rows["R"].split(), float).reshape(3, 3), np.array(rows["T"].split(), float))
+    mounting = next(i.matrix for i in open_input(root, geometry=True).items() if hasattr(i, "matrix"))
+    fixes = np.array([np.loadtxt(path) for path in sorted(root.glob("*/*/oxts/data/*.txt"))])
+    latitude, longitude = np.radians(fixes[:, :2].T)
+    mercator = np.stack([longitude, np.log(np.tan(np.pi / 4 + latitude / 2))], 1)
+    places = np.column_stack([6378137 * np.cos(latitude[0]) * mercator, fixes[:, 2]])
+    turns = Rotation.from_euler("xyz", fixes[:, 3:6]).as_matrix()
+    return [rigid(*pose) @ np.linalg.inv(to_lidar) @ mounting for pose in zip(turns, places, strict=True)]
+
+
+def test_real_landmarks_stand_still_in_the_world(data, raw_results):
+    tracks = defaultdict(list)
+    for pose, placed in zip(camera_poses(data / "kitti_raw"), positions(raw_results), strict=True):
+        for id_, position in placed.items():
+            tracks[id_].append((pose @ [*position, 1])[:3])
+    offsets = [np.array(t) - np.mean(t, axis=0) for t in tracks.values() if len(t) >= 3]
+    wander = [round(float(np.linalg.norm(own, axis=1).max()), 2) for own in offsets]
+    print(f"each landmark's furthest from its mean, in metres: {sorted(wander)}")
+    assert wander and max(wander) < 0.5

@@ -1,0 +1,40 @@
+from pdfnet_core.perception.detect import Detection
+from pdfnet_core.perception.track import Tracker
+
+SHAPE, TICK = (375, 1242), 100_000_000
+
+
+def pole(x, name="pole"):
+    return Detection(name, 0.9, (round(x), 100, 4, 90))
+
+
+def ids(frames, stamps=None):
+    tracker, stamps = Tracker(), stamps or range(len(frames))
+    return [[d.id for d in tracker.update(f, s * TICK, SHAPE)] for f, s in zip(frames, stamps, strict=True)]
+
+
+def test_a_pole_that_moves_further_than_its_width_keeps_its_id():
+    assert ids([[pole(621 + 720 * 4 / z)] for z in range(20, 5, -1)]) == [["1"]] * 15
+
+
+def test_ids_survive_a_sharp_turn():
+    frames = [[pole(x - 35 * max(0, t - 3)) for x in (500, 590, 800, 930)] for t in range(10)]
+    assert ids(frames) == [["1", "2", "3", "4"]] * 10
+
+
+def test_a_short_miss_keeps_the_id_and_a_long_one_does_not():
+    assert ids([[pole(700)]] * 2 + [[]] * 3 + [[pole(700)]])[-1] == ["1"]
+    assert ids([[pole(700)]] * 2 + [[]] * 9 + [[pole(700)]] * 2)[-1] == ["2"]
+
+
+def test_a_flicker_is_held_back_and_a_newcomer_shows_from_its_second_frame():
+    assert ids([[], [pole(100)], [], [], [pole(900)], [pole(900)]]) == [[]] * 5 + [["1"]]
+
+
+def test_classes_do_not_mix():
+    assert ids([[pole(700)], *[[pole(700, "traffic sign")]] * 2]) == [["1"], [], ["2"]]
+
+
+def test_time_jumping_back_starts_anew_and_standing_still_does_not():
+    assert ids([[pole(700)]] * 4, [5, 6, 0, 1]) == [["1"], ["1"], ["2"], ["2"]]
+    assert ids([[pole(700)]] * 3, [0, 0, 0]) == [["1"]] * 3

@@ -1,0 +1,89 @@
+import shutil
+
+import cv2
+import numpy as np
+import pytest
+
+from helpers import pdfnet, read_labels, read_records, street
+from pdfnet_core import Segmenter
+from pdfnet_core.media.images import read_rgb, write_image
+
+
+@pytest.fixture
+def photos(tmp_path):
+    (tmp_path / "my photos").mkdir()
+    for name, width in (("1.png", 320), ("2.JPG", 201), ("10.png", 64)):
+        write_image(tmp_path / "my photos" / name, street(width))
+    (tmp_path / "my photos/._1.png").write_text("metadata")
+    return tmp_path / "my photos"
+
+
+def test_a_drive_gives_labels_video_and_placed_detections(drive, tmp_path):
+    assert pdfnet("segment", drive, "--out", tmp_path) == 0
+    frames, segmenter = sorted(drive.glob("image_02/data/*")), Segmenter()
+    assert len(read_labels(tmp_path)) == len(frames)
+    assert np.array_equal(read_labels(tmp_path)[3], segmenter(read_rgb(frames[3])).labels)
+    video = cv2.VideoCapture(str(tmp_path / "overlay.mp4"))
+    assert video.get(cv2.CAP_PROP_FRAME_COUNT) == len(frames)
+    records = read_records(tmp_path)
+    assert np.array_equal(np.diff([r["stamp_ns"] for r in records]), [100_000_000] * 5)
+    assert any("position" in found and found["id"] for found in records[-1]["detections"])
+
+
+def test_the_bag_opens_in_the_formats_own_reader(photos, tmp_path):
+    mcap, decoding = pytest.importorskip("mcap.reader"), pytest.importorskip("mcap_ros2.decoder")
+    assert pdfnet("segment", photos, "--out", tmp_path, "--classes", "car", "--min-score", "0") == 0
+    topics = {}
+    with (tmp_path / "bag/bag.mcap").open("rb") as file:
+        reader = mcap.make_reader(file, True, [decoding.DecoderFactory()])
+        for _, channel, _, decoded in reader.iter_decoded_messages():
+            topics.setdefault(channel.topic.removeprefix("/pdfnet/"), []).append(decoded)
+    assert set(topics) == {"labels", "confidence", "overlay", "color", "detections", "label_info"}
+    assert topics["labels"][0].data == read_labels(tmp_path)[0].tobytes()
+    assert topics["label_info"][0].class_map[5].class_name == "pole"
+    first = topics["detections"][0].detections[0]
+    assert first.bbox.size_x == read_records(tmp_path)[0]["detections"][0]["box"][2]
+
+
+def test_images_of_any_size_keep_their_names_and_order(photos, tmp_path):
+    assert pdfnet("segment", photos, "--out", tmp_path) == 0
+    assert [record["frame"] for record in read_records(tmp_path)] == ["1", "2", "10"]
+    assert cv2.imread(str(tmp_path / "labels/2.png"), -1).shape == (96, 201)
+
+
+def test_earlier_results_are_replaced_only_when_asked(photos, tmp_path, capsys):
+    assert pdfnet("segment", photos, "--out", tmp_path) == 0
+    assert pdfnet("segment", photos / "1.png", "--out", tmp_path) == 1
+    assert "--overwrite" in capsys.readouterr().err and len(read_labels(tmp_path)) == 3
+    assert pdfnet("segment", tmp_path / "nothing", "--out", tmp_path, "--overwrite") == 1
+    assert pdfnet("segment", tmp_path / "overlay.mp4", "--out", tmp_path, "--overwrite") == 1
+    assert len(read_labels(tmp_path)) == 3
+    assert pdfnet("segment", photos / "1.png", "--out", tmp_path, "--overwrite") == 0
+    assert len(read_labels(tmp_path)) == 1 and photos.exists()
+
+
+def test_a_video_is_read(photos, tmp_path):
+    pdfnet("segment", photos, "--out", tmp_path / "first")
+    assert pdfnet("segment", tmp_path / "first/overlay.mp4", "--out", tmp_path / "second") == 0
+    assert [labels.shape for labels in read_labels(tmp_path / "second")] == [(96, 320)] * 3
+
+
+def test_a_bad_frame_is_skipped_and_fails_the_command(photos, tmp_path, caplog):
+    (photos / "3.png").write_bytes(b"")
+    assert pdfnet("segment", photos, "--out", tmp_path) == 1
+    assert "3.png is not a readable image" in caplog.text and len(read_labels(tmp_path)) == 3
+
+
+def test_saved_frames_are_a_data_set_whose_masks_are_never_replaced(photos, tmp_path):
+    pytest.importorskip("PIL")
+    from pdfnet_core.datasets import open_dataset
+
+    arguments = ["segment", photos, "--out", tmp_path, "--every", "2", "--save-frames"]
+    assert pdfnet(*arguments) == 0
+    dataset = open_dataset("folder", tmp_path, "all")
+    rgb, labels = dataset.read(0)
+    assert len(dataset) == 2 and dataset.classes.names == Segmenter().classes
+    assert np.array_equal(rgb, street()) and np.array_equal(labels, read_labels(tmp_path)[0])
+    shutil.rmtree(tmp_path / "images")
+    assert pdfnet(*arguments, "--overwrite") == 1
+    assert (tmp_path / "masks/1.png").exists()
