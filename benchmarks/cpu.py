@@ -124,9 +124,7 @@ def compare(architecture: str, frame: Pixels, threads: int, turns: int) -> None:
     print(f"\n{architecture}, {frame.shape[1]}x{frame.shape[0]}")
     for name, milliseconds in times.items():
         print(f"  {milliseconds:7.1f} ms  {milliseconds / times[ours]:5.2f}x  {name}")
-    print(
-        f"  {work / _sgemm_rate(threads):7.1f} ms         {work / 1e9:.2f} GMAC at sgemm's rate"
-    )
+    print(f"  {work / _sgemm_rate(threads):7.1f} ms         {work / 1e9:.2f} GMAC at sgemm's rate")
     growth = scaling["large"] / large.size / (scaling["small"] / frame.size)
     print(f"  at ten times the pixels, {growth:.2f} times the time a pixel")
 

@@ -50,10 +50,19 @@ class Model:
         if self.channel_order not in ("rgb", "bgr"):
             raise ValueError("its channel order is neither rgb nor bgr")
         self._check_tensors()
+        self._check_about()
 
     @property
     def scaling(self) -> tuple[tuple[float, ...], tuple[float, ...], str]:
         return self.mean, self.std, self.channel_order
+
+    def _check_about(self) -> None:
+        for key in ("training_data", "terms"):
+            lines = self.about.get(key, [])
+            if not (isinstance(lines, list) and all(isinstance(line, str) for line in lines)):
+                raise ValueError(f"its {key} is no list of texts")
+        if not all(0 <= own["miou"] <= 100 for own in self.about.get("scores", {}).values()):
+            raise ValueError("its scores are no percentages")
 
     def _check_tensors(self) -> None:
         shapes = self.architecture.tensor_shapes(len(self.classes.names))
@@ -92,7 +101,14 @@ def read_model(name_or_path: str | Path) -> Model:
         raise PdfnetError(f"{path}: {error}") from error
     except OSError as error:
         raise PdfnetError(f"{path}: {error.strerror}; check its permissions") from error
-    except (ValueError, KeyError, TypeError, AttributeError, OverflowError) as error:
+    except (
+        ValueError,
+        KeyError,
+        TypeError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+    ) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else one_line(error)
         raise PdfnetError(
             f"{path} is damaged or is not a PDFNet model ({cause}); copy or train it again"

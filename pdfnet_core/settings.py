@@ -5,6 +5,7 @@ import math
 import reprlib
 import types
 import typing
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -29,12 +30,23 @@ def setting(default: Any, meaning: str, low: float | None = None, high: float = 
     return dataclasses.field(default=default, metadata={"meaning": meaning, **limits})
 
 
+class _Loader(yaml.SafeLoader):
+    """PyYAML would let the later of two equal keys win in silence."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        names = [key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode)]
+        for name, count in Counter(names).items():
+            if count > 1:
+                raise PdfnetError(f"it sets {name!r} twice; remove one")
+        return super().construct_mapping(node, deep)
+
+
 def read_yaml(path: Path, overrides: Sequence[str] = ()) -> dict[str, Any]:
     """Read a file of keys, and apply overrides such as `optimizer.rate=0.01`."""
     if not path.is_file() or path.stat().st_size > _MAX_FILE_BYTES:
         raise PdfnetError(f"{path} is missing or over 1 MiB; give the path of a YAML file")
     try:
-        document = yaml.safe_load(path.read_bytes())
+        document = yaml.load(path.read_bytes(), _Loader)
         if not isinstance(document, dict):
             raise PdfnetError("it holds no `key: value` lines; start from one in config/")
         apply_overrides(document, overrides)

@@ -44,6 +44,8 @@ class Labeller:
             self._settings = settings
 
     def __call__(self, message: Any, arrived: float) -> None:
+        if self.failure:
+            return
         try:
             self._label(message, arrived)
         except PdfnetError as error:

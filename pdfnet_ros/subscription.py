@@ -78,16 +78,17 @@ class MatchingSubscription:
             reliable = self._reliability() == "reliable"
         if (kind, reliable) == self._current:
             return
-        if self._subscription:
-            # The executor holds the old one until it next waits, and with it the topic's old type.
-            self._unsubscribe()
-            self._timer.timer_period_ns = int(_SEARCH_SECONDS * 1e9)
-            return
+        self._unsubscribe()
         policy = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
         qos = QoSProfile(depth=5, reliability=policy)
-        self._subscription = self._node.create_subscription(
-            self._types[kind], self._name, self._callback, qos
-        )
+        try:
+            self._subscription = self._node.create_subscription(
+                self._types[kind], self._name, self._callback, qos
+            )
+        except RuntimeError:
+            # The executor holds the old one until it next waits, and with it the topic's old type.
+            self._timer.timer_period_ns = int(_SEARCH_SECONDS * 1e9)
+            return
         self._current = kind, reliable
         self._timer.timer_period_ns = int(_WATCH_SECONDS * 1e9)
         _log.info("reading %s (%s, %s)", self.topic, kind, policy.name.lower())

@@ -41,3 +41,11 @@ def kitti_bag(data, tmp_path_factory):
     command = [Path(sys.executable).with_name("kitti2mcap"), *options]
     subprocess.run([*command, "--kitti-dir", data / "kitti_raw", "--output", bag], check=True)
     return bag
+
+
+@pytest.fixture
+def rig():
+    from ros_helpers import open_rig
+
+    with open_rig() as opened:
+        yield opened

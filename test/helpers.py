@@ -98,7 +98,10 @@ def every_encoding(rgb):
         cases[f"{name}16"] = raw_fields(wide, f"{name}16"), expected
     cases["padded"] = raw_fields(bgr, "bgr8", padding=5), rgb
     cases["big-endian"] = raw_fields(rgb.astype(np.uint16) * 256 + 9, "rgb16", 3, True), rgb
-    cases["8UC1"], cases["8UC3"] = (raw_fields(grey, "8UC1"), from_grey), (raw_fields(bgr, "8UC3"), rgb)
+    cases["8UC1"], cases["8UC3"] = (
+        (raw_fields(grey, "8UC1"), from_grey),
+        (raw_fields(bgr, "8UC3"), rgb),
+    )
     planes = cv2.cvtColor(rgb, cv2.COLOR_RGB2YUV_I420)
     y, (u, v) = planes[: len(rgb)], planes[len(rgb) :].reshape(2, len(rgb) // 2, -1)
     chroma = np.dstack([u, v]).reshape(len(u), -1).repeat(2, axis=0)

@@ -12,7 +12,7 @@ validate:
   - {dataset: camvid, root: data/camvid, split: val}
 steps: 16000
 validate_every: 4000
-augment: {crop: [128, 128], final_crop: [288, 256], final_share: 0.04, rare: 0.5, paste: 0.3}
+augment: {crop: [128, 128], final_crop: [256, 192], final_share: 0.12, rare: 0.5, paste: 0.3}
 loss: {iou: 1.0}
 optimizer: {name: muon, rate: 0.012, weight_decay: 0.02}
 schedule: {name: linear, decay_share: 0.6}

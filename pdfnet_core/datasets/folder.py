@@ -11,6 +11,7 @@ from pdfnet_core.errors import PdfnetError
 from pdfnet_core.files import read_lines
 
 _HELD_OUT_SHARE = 0.2
+_NUMBERED = re.compile(r"\d+[\s,;:=]+\D.*|\D+[,;:=\t]\s*\d+")
 _COLORED = re.compile(r"(.+?)[\s,;:]+(\d+)[\s,;]+(\d+)[\s,;]+(\d+)")
 
 
@@ -29,8 +30,11 @@ def open_folder(root: Path, split: str) -> Dataset:
 def _read_classes(path: Path) -> LabelSet:
     if not path.is_file():
         raise PdfnetError(f"{path} not found; list the classes there, one a line, in label order")
+    lines = read_lines(path)
+    if sum(bool(_NUMBERED.fullmatch(line)) for line in lines) >= max(2, len(lines) - 1):
+        raise PdfnetError(f"{path} numbers its classes; write one name a line, in label order")
     colors: dict[str, Color] = {}
-    for line in read_lines(path):
+    for line in lines:
         colored = _COLORED.fullmatch(line)
         name = colored[1] if colored else line
         color = (int(colored[2]), int(colored[3]), int(colored[4])) if colored else color_for(name)

@@ -98,13 +98,11 @@ def _calibration(drive: Path, stamp_ns: int) -> list[Geometry]:
         _log.warning("no 3D positions: unpack the day's calibration files beside %s", drive)
         return []
     projection = _numbers(cameras, "P_rect_02", 3, 4)
-    if not (
-        np.array_equal(projection[:, :3], np.triu(projection[:, :3]))
-        and projection.diagonal().all()
-    ):
+    if not projection.diagonal().all():
         raise PdfnetError(f"{cameras}: P_rect_02 is no projection; unpack the file again")
     # P's last column is the colour camera's offset from the grey one; it belongs in the transform.
-    offset = np.linalg.solve(projection[:, :3], projection[:, 3])
+    # Keeping only its sideways part is 3 mm off, but gives exactly what the converters' bags give.
+    offset = np.array([projection[0, 3] / projection[0, 0], 0, 0])
     projection[:, 3] = 0
     to_grey_camera = rigid(_numbers(lidar, "R", 3, 3), _numbers(lidar, "T", 3))
     matrix = rigid(_numbers(cameras, "R_rect_00", 3, 3), offset) @ to_grey_camera

@@ -1,6 +1,5 @@
 """Converting the checkpoints that the paper's authors published."""
 
-import pickle
 import re
 from pathlib import Path
 
@@ -24,7 +23,7 @@ def import_checkpoint(path: Path) -> Model:
         state = torch.load(path, "cpu", weights_only=True)
         theirs = {k: v.float().numpy() for k, v in state.items() if v.is_floating_point()}
         count = len(theirs["out.0.weight"])
-    except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError, AttributeError) as error:
+    except Exception as error:  # What the unpickler raises depends on the file.
         raise PdfnetError(
             f"{path} is damaged, or is not a plain state dict of PDFNet; give one of the "
             "authors' .pt files"

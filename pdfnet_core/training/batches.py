@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pdfnet_core.architecture import MIN_SIDE
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.classes import VOID
 from pdfnet_core.training.augment import color_changes, cut, degrade
@@ -79,7 +80,8 @@ def _augmented(
 
 
 def _stack(images: Sequence[Pixels], fill: int) -> Tensor:
-    stacked = np.full((len(images), *np.max([i.shape for i in images], axis=0)), fill, np.uint8)
+    height, width = (max(2 * MIN_SIDE, *(image.shape[axis] for image in images)) for axis in (0, 1))
+    stacked = np.full((len(images), height, width, *images[0].shape[2:]), fill, np.uint8)
     for padded, image in zip(stacked, images, strict=True):
         padded[: image.shape[0], : image.shape[1]] = image
     return torch.from_numpy(stacked)

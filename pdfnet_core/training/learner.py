@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
+from pdfnet_core.architecture import MIN_SIDE
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.classes import LabelSet
 from pdfnet_core.datasets import Dataset
@@ -16,7 +17,7 @@ from pdfnet_core.errors import PdfnetError
 from pdfnet_core.evaluation.scoring import Scores, score
 from pdfnet_core.model_file import IMAGENET_MEAN, IMAGENET_STD, Model, read_model
 from pdfnet_core.models import build
-from pdfnet_core.models.pdfnet import PDFNet, normalise
+from pdfnet_core.models.pdfnet import PDFNet, normalise, resize
 from pdfnet_core.segmenter import Segmentation
 from pdfnet_core.training.augment import recolor
 from pdfnet_core.training.batches import Batch
@@ -105,6 +106,8 @@ class Learner:
         """Return the logits (1, classes, H, W) of a whole frame."""
         self.network.eval()
         image = torch.from_numpy(rgb).to(self._device).permute(2, 0, 1)[None].float()
+        if min(rgb.shape[:2]) < MIN_SIDE:
+            image = resize(image, [max(side, MIN_SIDE) for side in rgb.shape[:2]])
         votes = self._votes(normalise(image, *self._scaling))
         return sample_logits(votes, rgb.shape[:2])
 

@@ -3,7 +3,6 @@
 import dataclasses
 import io
 import json
-import pickle
 from pathlib import Path
 from typing import Any
 
@@ -76,7 +75,7 @@ class RunFolder:
         try:
             state: dict[str, Any] = torch.load(self._checkpoint, "cpu", weights_only=True)
             version = state["version"]
-        except (RuntimeError, EOFError, OSError, KeyError, pickle.UnpicklingError) as error:
+        except Exception as error:  # What the unpickler raises depends on the damage.
             raise PdfnetError(
                 f"{self._checkpoint} is damaged; restore it, or choose another output"
             ) from error

@@ -38,7 +38,10 @@ def runs_or_is_refused(path):
 
 def test_a_written_model_reads_back_as_the_library_reads_it(tmp_path):
     library = pytest.importorskip("safetensors.numpy")
-    model, path = random_model(channel_order="bgr", about={"terms": ["é"]}), tmp_path / "a b.safetensors"
+    model, path = (
+        random_model(channel_order="bgr", about={"terms": ["é"]}),
+        tmp_path / "a b.safetensors",
+    )
     write_model(model, path)
     read, theirs = read_model(path), library.load_file(path)
     assert (read.architecture, read.classes) == (model.architecture, model.classes)
@@ -88,7 +91,8 @@ def test_any_bytes_give_a_model_or_our_error(tmp_path, at, junk):
 
 
 @pytest.mark.parametrize(
-    "key", ["version", "architecture", "classes", "palette", "mean", "std", "channel_order", "about"]
+    "key",
+    ["version", "architecture", "classes", "palette", "mean", "std", "channel_order", "about"],
 )
 @given(value=JSON | st.dictionaries(st.sampled_from(["terms", "scores", "training_data"]), JSON))
 def test_any_description_gives_a_model_or_our_error(tmp_path, key, value):

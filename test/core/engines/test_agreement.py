@@ -79,14 +79,19 @@ def test_the_cuda_engines_network(name):
 
 def test_the_cuda_engines_network_in_half_precision():
     model, frame = read_model("default"), street()
-    assert (run_folded(model, frame, torch.float16)[0] == TorchEngine(model, CPU)(frame)[0]).mean() >= 0.995
+    assert (
+        run_folded(model, frame, torch.float16)[0] == TorchEngine(model, CPU)(frame)[0]
+    ).mean() >= 0.995
 
 
 @pytest.mark.parametrize("task", ["interpret", "compile"])
 def test_triton_kernels(task):
     """In a process of its own, since Triton chooses its interpreter as it is imported."""
     pytest.importorskip("triton")
-    env = os.environ | {"TRITON_INTERPRET": str(int(task == "interpret")), "PYTHONPATH": f"{ROOT}:{ROOT}/test"}
+    env = os.environ | {
+        "TRITON_INTERPRET": str(int(task == "interpret")),
+        "PYTHONPATH": f"{ROOT}:{ROOT}/test",
+    }
     script = ROOT / "test/core/engines/triton_checks.py"
     done = subprocess.run([sys.executable, script, task], env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

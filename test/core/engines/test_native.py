@@ -18,9 +18,22 @@ CASES = int(os.environ.get("PDFNET_NATIVE_CASES", "8"))
 def build(folder, compiler, flags):
     sources = [path for path in NATIVE.glob("*.c") if "binding" not in path.name]
     sources.append(ROOT / "test/core/engines/native_driver.c")
-    common = [compiler, "-O1", "-std=gnu11", "-ffp-contract=fast", "-pthread", f"-I{NATIVE}", *flags]
+    common = [
+        compiler,
+        "-O1",
+        "-std=gnu11",
+        "-ffp-contract=fast",
+        "-pthread",
+        f"-I{NATIVE}",
+        *flags,
+    ]
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(lambda source: subprocess.run([*common, "-c", source], cwd=folder, check=True), sources))
+        list(
+            pool.map(
+                lambda source: subprocess.run([*common, "-c", source], cwd=folder, check=True),
+                sources,
+            )
+        )
     subprocess.run([*common, *folder.glob("*.o"), "-o", folder / "driver"], check=True)
     return folder / "driver"
 

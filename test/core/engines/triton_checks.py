@@ -30,7 +30,9 @@ def interpret():
         (read_model("default"), street(163, 49), torch.float32, 0.999),
         (read_model("default"), street(163, 49), torch.float16, 0.995),
     ):
-        labels, confidence = run(model, frame, dtype, TritonOperations(len(model.classes.names), 1024))
+        labels, confidence = run(
+            model, frame, dtype, TritonOperations(len(model.classes.names), 1024)
+        )
         reference = TorchEngine(model, CPU)(frame)
         assert (labels == reference[0]).mean() >= least, (labels == reference[0]).mean()
         assert np.abs(confidence.astype(int) - reference[1]).mean() < 0.5

@@ -26,7 +26,9 @@ def write_bag(folder, form, topics=("/camera",), count=60, side=128):
     ros1, store = form.startswith("ros1"), typestore(form.startswith("ros1"))
 
     def make(name, **fields):
-        return store.types[name](**fields, **({"seq": 0} if ros1 and name.endswith("Header") else {}))
+        return store.types[name](
+            **fields, **({"seq": 0} if ros1 and name.endswith("Header") else {})
+        )
 
     if ros1:
         path = file = folder / "a bag.bag"
@@ -121,7 +123,9 @@ def test_memory_does_not_grow_with_the_bag(tmp_path):
     for count in (30, 300):
         path, _ = write_bag(tmp_path / str(count), "mcap", count=count, side=256)
         arguments = ["segment", path, "--out", path.parent, "--max-pixels", "1024"]
-        peaks.append(int(subprocess.check_output([sys.executable, "-c", script, *arguments]).split()[-1]))
+        peaks.append(
+            int(subprocess.check_output([sys.executable, "-c", script, *arguments]).split()[-1])
+        )
     assert peaks[1] < 1.1 * peaks[0]
 
 

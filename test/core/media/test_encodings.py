@@ -27,9 +27,13 @@ def test_every_encoding_decodes_as_opencv_does_and_keeps_its_colours(name):
 def test_a_compressed_mosaic_and_a_compressed_rgb_image():
     fields, expected = CASES["bayer_grbg8"]
     mosaic = cv2.imencode(".png", np.frombuffer(fields["data"], np.uint8).reshape(192, 640))[1]
-    assert np.array_equal(decode_message(message(format="bayer_grbg8; png compressed ", data=mosaic)), expected)
+    assert np.array_equal(
+        decode_message(message(format="bayer_grbg8; png compressed ", data=mosaic)), expected
+    )
     swapped = cv2.imencode(".png", SCENE)[1]
-    assert np.array_equal(decode_message(message(format="rgb8; png compressed rgb8", data=swapped)), SCENE)
+    assert np.array_equal(
+        decode_message(message(format="rgb8; png compressed rgb8", data=swapped)), SCENE
+    )
 
 
 @pytest.mark.parametrize(
@@ -44,8 +48,17 @@ def test_a_compressed_mosaic_and_a_compressed_rgb_image():
         (SMALL["rgb8"][0] | {"width": 30000, "height": 30000}, "past the limit"),
         ({"format": "jpeg", "data": b""}, "neither JPEG nor PNG"),
         ({"format": "png", "data": SMALL["png"][0]["data"][:50]}, "damaged"),
-        ({"format": "png", "data": SMALL["png"][0]["data"][:16] + struct.pack(">II", 30000, 30000)}, "past the limit"),
-        ({"format": "jpeg", "data": b"\xff\xd8\xff\xc0\0\x11\x08\x75\x30\x75\x30"}, "past the limit"),
+        (
+            {
+                "format": "png",
+                "data": SMALL["png"][0]["data"][:16] + struct.pack(">II", 30000, 30000),
+            },
+            "past the limit",
+        ),
+        (
+            {"format": "jpeg", "data": b"\xff\xd8\xff\xc0\0\x11\x08\x75\x30\x75\x30"},
+            "past the limit",
+        ),
     ],
 )
 def test_the_cause_is_named(fields, cause):
@@ -63,7 +76,12 @@ def decodes_or_is_refused(fields):
 
 
 @pytest.mark.parametrize("name", [name for name in SMALL if "encoding" in SMALL[name][0]])
-@given(width=st.integers(0, 5), height=st.integers(0, 4), step=st.integers(0, 24), rows=st.integers(0, 6))
+@given(
+    width=st.integers(0, 5),
+    height=st.integers(0, 4),
+    step=st.integers(0, 24),
+    rows=st.integers(0, 6),
+)
 def test_any_shape_gives_a_picture_or_our_error(name, width, height, step, rows):
     for count in (rows, height, height * 3 // 2):
         shape = {"width": width, "height": height, "step": step, "data": bytes(step * count)}
@@ -74,4 +92,6 @@ def test_any_shape_gives_a_picture_or_our_error(name, width, height, step, rows)
 @given(at=st.integers(0, 640), junk=st.binary(max_size=4), cut=st.booleans())
 def test_any_compressed_bytes_give_a_picture_or_our_error(name, at, junk, cut):
     data = SMALL[name][0]["data"]
-    decodes_or_is_refused({"format": name, "data": data[:at] + junk + data[at + len(junk) :] * (not cut)})
+    decodes_or_is_refused(
+        {"format": name, "data": data[:at] + junk + data[at + len(junk) :] * (not cut)}
+    )

@@ -26,12 +26,20 @@ OUR_MILLIONS = {"resnet101": 45.7, "densenet161": 43.8}
 
 @pytest.mark.parametrize(
     ("name", "count"),
-    [(form.format(3 + 3 * i), n) for form, counts in PARAMETERS.items() for i, n in enumerate(counts)],
+    [
+        (form.format(3 + 3 * i), n)
+        for form, counts in PARAMETERS.items()
+        for i, n in enumerate(counts)
+    ],
 )
 def test_every_variant_has_the_papers_parameters_and_keeps_the_size(name, count):
     network = build(name, num_classes=20).eval()
-    assert sum(p.numel() for p in network.parameters()) == count == ARCHITECTURES[name].parameters(20)
-    assert {k: t.shape for k, t in network.tensors().items()} == ARCHITECTURES[name].tensor_shapes(20)
+    assert (
+        sum(p.numel() for p in network.parameters()) == count == ARCHITECTURES[name].parameters(20)
+    )
+    assert {k: t.shape for k, t in network.tensors().items()} == ARCHITECTURES[name].tensor_shapes(
+        20
+    )
     assert network(torch.zeros(1, 3, 19, 33)).shape == (1, 20, 19, 33)
 
 
@@ -40,7 +48,7 @@ def test_every_baseline_has_its_parameters_and_takes_a_step(name, millions):
     pytest.importorskip("segmentation_models_pytorch")
     torch.manual_seed(0)
     network = build(name, 12)
-    assert measure_cost(network, 64, 64)["parameters"] / 1e6 == pytest.approx(millions, abs=0.1)
+    assert sum(p.numel() for p in network.parameters()) / 1e6 == pytest.approx(millions, abs=0.1)
     first, optimizer = next(network.parameters()), torch.optim.SGD(network.parameters(), 0.01)
     before, logits = first.clone(), network(torch.randn(2, 3, 30, 40))
     torch.nn.functional.cross_entropy(logits, torch.randint(12, (2, 30, 40))).backward()
@@ -77,7 +85,9 @@ def test_every_checkpoint_of_the_authors_imports_as_what_it_is(data):
     for path in (data / "authors_checkpoints").iterdir():
         model, camvid = import_checkpoint(path), path.name.startswith("camvid")
         assert model.architecture.name == path.stem.partition("-")[2]
-        assert (model.channel_order, model.classes.names[0]) == (("bgr", "sky") if camvid else ("rgb", "road"))
+        assert (model.channel_order, model.classes.names[0]) == (
+            ("bgr", "sky") if camvid else ("rgb", "road")
+        )
 
 
 @pytest.mark.parametrize("content", [{"out.0.weight": torch.ones(12, 1)}, torch.nn.ReLU(), [1]])

@@ -13,7 +13,11 @@ def test_boxes_scores_and_thresholds():
     pole, sign = detect(labels, confidence, wanted, 5, 0.5)
     assert (pole.name, pole.box, pole.center, pole.score) == ("pole", (3, 0, 2, 40), (4, 20), 1)
     assert (sign.box, sign.score) == ((74, 10, 6, 6), pytest.approx(0.6))
-    assert detect(labels, confidence, wanted, 37, 0.5) == detect(labels, confidence, wanted, 5, 0.7) == [pole]
+    assert (
+        detect(labels, confidence, wanted, 37, 0.5)
+        == detect(labels, confidence, wanted, 5, 0.7)
+        == [pole]
+    )
 
 
 def test_regions_are_the_connected_components():

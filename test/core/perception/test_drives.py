@@ -31,10 +31,15 @@ def rendered():
         for found in detections:
             left, top, width, height = found.box
             window = np.s_[top : top + height, left : left + width]
-            owners[found] = np.bincount(view.solids[window][view.labels[window] == WANTED[found.name]]).argmax()
+            owners[found] = np.bincount(
+                view.solids[window][view.labels[window] == WANTED[found.name]]
+            ).argmax()
         frames.append(owners)
         if ahead % 4 == 0:
-            points, mounting = street.scan(origin + LIDAR_POSITION), rigid(np.eye(3), LIDAR_POSITION)
+            points, mounting = (
+                street.scan(origin + LIDAR_POSITION),
+                rigid(np.eye(3), LIDAR_POSITION),
+            )
             sighting = sight_cloud(points, mounting, PROJECTION, view.labels.shape)
             for landmark in locate(detections, view.labels, CITYSCAPES.names, sighting):
                 true = street.solids[owners[landmark.detection]].center - origin
@@ -81,7 +86,10 @@ def raw_results(data, tmp_path_factory):
 
 
 def positions(folder):
-    return [{d["id"]: d["position"] for d in r["detections"] if "position" in d} for r in read_records(folder)]
+    return [
+        {d["id"]: d["position"] for d in r["detections"] if "position" in d}
+        for r in read_records(folder)
+    ]
 
 
 def test_a_drive_and_its_bag_give_the_same(raw_results, kitti_bag, tmp_path):
@@ -95,15 +103,24 @@ def test_a_drive_and_its_bag_give_the_same(raw_results, kitti_bag, tmp_path):
 
 def camera_poses(root):
     """Return the camera's pose in each frame, from the GPS and IMU."""
-    rows = dict(line.split(":", 1) for line in read_lines(next(root.glob("*/calib_imu_to_velo.txt"))))
-    to_lidar = rigid(np.array(rows["R"].split(), float).reshape(3, 3), np.array(rows["T"].split(), float))
-    mounting = next(i.matrix for i in open_input(root, geometry=True).items() if hasattr(i, "matrix"))
+    rows = dict(
+        line.split(":", 1) for line in read_lines(next(root.glob("*/calib_imu_to_velo.txt")))
+    )
+    to_lidar = rigid(
+        np.array(rows["R"].split(), float).reshape(3, 3), np.array(rows["T"].split(), float)
+    )
+    mounting = next(
+        i.matrix for i in open_input(root, geometry=True).items() if hasattr(i, "matrix")
+    )
     fixes = np.array([np.loadtxt(path) for path in sorted(root.glob("*/*/oxts/data/*.txt"))])
     latitude, longitude = np.radians(fixes[:, :2].T)
     mercator = np.stack([longitude, np.log(np.tan(np.pi / 4 + latitude / 2))], 1)
     places = np.column_stack([6378137 * np.cos(latitude[0]) * mercator, fixes[:, 2]])
     turns = Rotation.from_euler("xyz", fixes[:, 3:6]).as_matrix()
-    return [rigid(*pose) @ np.linalg.inv(to_lidar) @ mounting for pose in zip(turns, places, strict=True)]
+    return [
+        rigid(*pose) @ np.linalg.inv(to_lidar) @ mounting
+        for pose in zip(turns, places, strict=True)
+    ]
 
 
 def test_real_landmarks_stand_still_in_the_world(data, raw_results):

@@ -36,7 +36,13 @@ def shifted(parent, child, x, stamp=0, static=True):
 
 def test_the_nearest_cluster_on_the_mask_wins_over_background_and_strays():
     off_mask, unusable = along_the_pole(5, 50) * [-1, 1, 1], [[np.nan] * 3, [0, 0, 0], [-2, 0, -10]]
-    points = [along_the_pole(3, 1), along_the_pole(10, 8), along_the_pole(30, 20), off_mask, unusable]
+    points = [
+        along_the_pole(3, 1),
+        along_the_pole(10, 8),
+        along_the_pole(30, 20),
+        off_mask,
+        unusable,
+    ]
     (found,) = landmarks(Scan(NOW, np.vstack(points)))
     assert found.detection.id == "7"
     assert found.position == pytest.approx((2, 0, 10), abs=0.01)
@@ -51,12 +57,16 @@ def test_an_object_without_support_is_left_out(points):
 @pytest.mark.parametrize(("kind", "encoding", "unit"), [("u2", "16UC1", 1000), ("f4", "32FC1", 1)])
 def test_a_depth_image(kind, encoding, unit):
     depths = (np.where(LABELS, 10, 0) * unit).astype(kind)
-    (found,) = landmarks(sensors.read_depth(message(header=ROS_HEADER, **raw_fields(depths, encoding))))
+    (found,) = landmarks(
+        sensors.read_depth(message(header=ROS_HEADER, **raw_fields(depths, encoding)))
+    )
     assert found.position == pytest.approx((2, 0, 10), abs=0.01)
 
 
 def test_a_cloud_with_other_fields_padding_and_byte_order():
-    fields = [message(name=n, offset=o, datatype=7) for n, o in zip("izyx", (0, 4, 8, 12), strict=True)]
+    fields = [
+        message(name=n, offset=o, datatype=7) for n, o in zip("izyx", (0, 4, 8, 12), strict=True)
+    ]
     table = np.arange(20, dtype=">f4").reshape(2, 10)
     cloud = {"header": ROS_HEADER, "fields": fields, "is_bigendian": True, "data": table.tobytes()}
     cloud |= {"height": 2, "width": 2, "point_step": 16, "row_step": 40}
@@ -72,7 +82,12 @@ def test_camera_info_as_converters_write_it():
 
     kitti, stereo = P.copy(), P.copy()
     kitti[:, 3], stereo[0, 3] = (6, 0.2, 0.003), -12
-    for fitted in (projection(kitti), projection(0 * P, P[:, :3]), projection(P, size=(0, 0)), projection(P, size=(60, 100))):
+    for fitted in (
+        projection(kitti),
+        projection(0 * P, P[:, :3]),
+        projection(P, size=(0, 0)),
+        projection(P, size=(60, 100)),
+    ):
         assert np.array_equal(fitted, P)
     assert np.array_equal(projection(stereo), stereo)
     assert projection(P, size=(200, 120))[0, 0] == 50
@@ -84,7 +99,11 @@ def test_camera_info_as_converters_write_it():
 
 def test_transforms_go_through_the_common_parent_at_the_nearest_time():
     tree = TransformTree()
-    for link in (shifted("/base", "lidar", 1), shifted("arm", "/eye", 2), shifted("map", "base", 9, static=False)):
+    for link in (
+        shifted("/base", "lidar", 1),
+        shifted("arm", "/eye", 2),
+        shifted("map", "base", 9, static=False),
+    ):
         tree.add(link)
     for tenth in range(10, 14):
         tree.add(shifted("base", "arm", tenth, tenth * 10**8, static=False))

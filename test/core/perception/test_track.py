@@ -10,7 +10,10 @@ def pole(x, name="pole"):
 
 def ids(frames, stamps=None):
     tracker, stamps = Tracker(), stamps or range(len(frames))
-    return [[d.id for d in tracker.update(f, s * TICK, SHAPE)] for f, s in zip(frames, stamps, strict=True)]
+    return [
+        [d.id for d in tracker.update(f, s * TICK, SHAPE)]
+        for f, s in zip(frames, stamps, strict=True)
+    ]
 
 
 def test_a_pole_that_moves_further_than_its_width_keeps_its_id():

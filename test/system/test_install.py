@@ -1,0 +1,139 @@
+"""The package as users install it, run outside the checkout."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from ros_helpers import pixels, stamps  # isort: skip
+
+from sensor_msgs.msg import Image
+
+from helpers import ROOT, read_labels, street
+from pdfnet_core import Segmenter
+from tools.harness import wait_until
+
+ABSENT = ["torch", "safetensors", "rosbags", "PIL", "matplotlib", "cv_bridge", "onnx"]
+
+
+def run(*command, **options):
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def copy_source(target):
+    if "COLCON_PREFIX_PATH" in os.environ or "COLCON" in os.environ:
+        pytest.skip("colcon has already installed the package under test")
+    skipped = shutil.ignore_patterns(
+        ".*", "*.so", "*.egg-info", "__pycache__", "build", "data", "out", "runs"
+    )
+    return shutil.copytree(ROOT, target, ignore=skipped)
+
+
+@pytest.fixture(scope="module", params=[[], ["--symlink-install"]], ids=["copied", "symlinked"])
+def workspace(request, tmp_path_factory):
+    pytest.importorskip("colcon_core")
+    folder = tmp_path_factory.mktemp("workspace")
+    copy_source(folder / "src/pdfnet_ros")
+    run(sys.executable, "-m", "colcon", "build", *request.param, cwd=folder)
+    return folder
+
+
+def python_path(workspace):
+    return run("bash", "-c", '. install/local_setup.bash; echo -n "$PYTHONPATH"', cwd=workspace)
+
+
+def without_extras(folder, installed, *more):
+    """Return an environment that sees the installed copy, and none of the optional packages."""
+    folder.mkdir()
+    (folder / "sitecustomize.py").write_text(
+        f"import sys\nsys.modules.update(dict.fromkeys({[*ABSENT, *more]}))\n"
+        "sys.meta_path[:] = [f for f in sys.meta_path if 'editable' not in repr(f)]\n"
+    )
+    return os.environ | {"PYTHONPATH": f"{folder}:{installed}"}
+
+
+def test_the_colcon_installed_node_needs_only_rosdeps_packages(rig, workspace, drive):
+    env, prefix = (
+        without_extras(workspace / "site", python_path(workspace), "tqdm"),
+        workspace / "install/pdfnet_ros",
+    )
+    where = run(
+        sys.executable, "-c", "import pdfnet_core._native as n; print(n.__file__)", env=env, cwd="/"
+    )
+    assert where.startswith(str(workspace))
+    assert (prefix / "share/pdfnet_ros/launch/../config/segment.yaml").exists()
+    with rig.start(command=[prefix / "lib/pdfnet_ros/segment_node"], env=env):
+        assert np.array_equal(pixels(rig.ask(street())), Segmenter()(street()).labels)
+        with rig.start("play", drive, "--loop", command=[prefix / "lib/pdfnet_ros/play"], env=env):
+            wait_until(lambda: rig.labels[-1].width == 1242)
+
+
+def test_a_kitti_bag_plays_into_the_installed_node_and_cv_bridge_reads_it(
+    rig, workspace, kitti_bag
+):
+    bridge = pytest.importorskip("cv_bridge").CvBridge()
+    overlays, programs = (
+        rig.collect(Image, "overlay"),
+        workspace / "install/pdfnet_ros/lib/pdfnet_ros",
+    )
+    env = os.environ | {"PYTHONPATH": python_path(workspace)}
+    with (
+        rig.start(command=[programs / "segment_node"], env=env),
+        rig.start("play", kitti_bag, "--loop", command=[programs / "play"], env=env),
+    ):
+        wait_until(lambda: overlays and rig.labels)
+    assert stamps(rig.labels)[0] // 10**9 in (1317042164, 1317042165)
+    assert np.array_equal(bridge.imgmsg_to_cv2(rig.labels[0], "mono8"), pixels(rig.labels[0]))
+    assert np.array_equal(bridge.imgmsg_to_cv2(overlays[0], "bgr8"), pixels(overlays[0])[..., ::-1])
+
+
+def test_pip_installs_from_an_sdist_through_a_wheel_and_from_git(drive, tmp_path):
+    pytest.importorskip("build.env")
+    source = copy_source(tmp_path / "source")
+    run(
+        sys.executable,
+        "-m",
+        "build",
+        "--no-isolation",
+        "--outdir",
+        tmp_path / "dist",
+        source,
+        cwd="/",
+    )
+    run("git", "init", "-q", cwd=source)
+    run("git", "add", ".", cwd=source)
+    run(
+        "git",
+        "-c",
+        "user.name=test",
+        "-c",
+        "user.email=test@localhost",
+        "commit",
+        "-qm.",
+        cwd=source,
+    )
+    for name, origin in {
+        "wheel": next(tmp_path.glob("dist/*.whl")),
+        "git": f"git+{source.as_uri()}",
+    }.items():
+        target = tmp_path / name
+        run(
+            sys.executable,
+            "-m",
+            "pip",
+            "install",
+            "--no-deps",
+            "--no-index",
+            "--no-build-isolation",
+            "--target",
+            target,
+            origin,
+        )
+        env = without_extras(tmp_path / f"site-{name}", target)
+        run(target / "bin/pdfnet", "segment", drive, "--out", target / "results", env=env, cwd="/")
+        assert len(read_labels(target / "results")) == 6
