@@ -137,7 +137,8 @@ class SegmentNode(LifecycleNode):
         self._diagnose(
             report.level, report.message, values | {"engine": engine, "model": settings.model}
         )
-        self._log_report(report, settings.log_period)
+        if not camera.is_connecting:
+            self._log_report(report, settings.log_period)
 
     def _log_report(self, report: Report, period: float) -> None:
         if report.is_silent:

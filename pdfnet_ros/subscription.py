@@ -1,6 +1,7 @@
 """A subscription that takes its type and reliability from whoever publishes."""
 
 import logging
+import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from pdfnet_ros.runtime import steady_timer
 
 _log = logging.getLogger(__name__)
 _SEARCH_SECONDS, _WATCH_SECONDS = 0.05, 0.5
+_CONNECTING_SECONDS = 2.0
 
 
 class MatchingSubscription:
@@ -31,8 +33,13 @@ class MatchingSubscription:
         self._types = {f"{t.__module__.split('.')[0]}/msg/{t.__name__}": t for t in types}
         self._subscription: Any = None
         self._current: tuple[str, bool] | None = None
+        self._subscribed_at = 0.0
         self._timer = steady_timer(node, _SEARCH_SECONDS, self._follow)
         self._follow()
+
+    @property
+    def is_connecting(self) -> bool:
+        return time.monotonic() < self._subscribed_at + _CONNECTING_SECONDS
 
     def why_silent(self) -> str:
         publishers = self._node.get_publishers_info_by_topic(self.topic)
@@ -64,9 +71,9 @@ class MatchingSubscription:
         self._unsubscribe()
 
     def _is_published_by_another(self, topic: str) -> bool:
-        own = self._node.get_name(), self._node.get_namespace()
+        """Our own results are no camera, and nor are those of our twin on a second one."""
         publishers = self._node.get_publishers_info_by_topic(topic)
-        return any((p.node_name, p.node_namespace) != own for p in publishers)
+        return any(p.node_name != self._node.get_name() for p in publishers)
 
     def _follow(self) -> None:
         publishers = self._node.get_publishers_info_by_topic(self.topic)
@@ -89,7 +96,7 @@ class MatchingSubscription:
             # The executor holds the old one until it next waits, and with it the topic's old type.
             self._timer.timer_period_ns = int(_SEARCH_SECONDS * 1e9)
             return
-        self._current = kind, reliable
+        self._current, self._subscribed_at = (kind, reliable), time.monotonic()
         self._timer.timer_period_ns = int(_WATCH_SECONDS * 1e9)
         _log.info("reading %s (%s, %s)", self.topic, kind, policy.name.lower())
 

@@ -1,6 +1,7 @@
 """The scans, calibration and transforms seen lately, and which of them go with a frame."""
 
 from collections import deque
+from itertools import pairwise
 
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.media.messages import SECOND, Header
@@ -21,9 +22,8 @@ class Scene:
 
     def add(self, item: Geometry) -> None:
         if isinstance(item, Scan):
-            if self._scans and item.header.stamp_ns <= self._scans[-1].header.stamp_ns:
-                self._scans.clear()
-            self._scans.append(item)
+            # Kept when time jumps back, since frames from before the jump are still to come.
+            self._scans.appendleft(item)
         elif isinstance(item, Camera):
             self._camera = item
         else:
@@ -34,10 +34,11 @@ class Scene:
         if not self._scans or self._camera is None:
             return False
         stamps = [scan.header.stamp_ns for scan in self._scans]
-        reach = max_offset * SECOND
-        half_period = (stamps[-1] - stamps[-2]) / 2 if len(stamps) > 1 else reach
-        # A frame from before all the scans means that time jumped back, and they are yet to.
-        return stamps[0] - reach <= stamp_ns <= stamps[-1] + min(half_period, reach)
+        half_periods = [abs(newer - older) / 2 for newer, older in pairwise(stamps)]
+        near = min([max_offset * SECOND, *half_periods[:1]])
+        return any(abs(stamp - stamp_ns) <= near for stamp in stamps) or any(
+            older <= stamp_ns <= newer for newer, older in pairwise(stamps)
+        )
 
     def sight(
         self, header: Header, shape: tuple[int, ...], max_offset: float = DEFAULT_MAX_OFFSET

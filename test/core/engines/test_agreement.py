@@ -90,7 +90,7 @@ def test_triton_kernels(task):
     pytest.importorskip("triton")
     env = os.environ | {
         "TRITON_INTERPRET": str(int(task == "interpret")),
-        "PYTHONPATH": f"{ROOT}:{ROOT}/test",
+        "PYTHONPATH": ":".join(sys.path),
     }
     script = ROOT / "test/core/engines/triton_checks.py"
     done = subprocess.run([sys.executable, script, task], env=env, capture_output=True, text=True)

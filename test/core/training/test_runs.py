@@ -22,8 +22,7 @@ TRAIN = [sys.executable, "-m", "pdfnet_core.train"]
 
 
 @pytest.fixture
-def recipe(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def recipe(tmp_path):
     write_site(tmp_path / "site")
     site = {"dataset": "folder", "root": "site"}
     settings = {
