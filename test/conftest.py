@@ -18,6 +18,21 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+# launch_testing's plugin imports every module itself, and one that skips would end the collection.
+if int(pytest.__version__.partition(".")[0]) >= 7:
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_pycollect_makemodule(module_path, parent):
+        if module_path.name != "test_launch.py":
+            return pytest.Module.from_parent(parent, path=module_path)
+else:
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_pycollect_makemodule(path, parent):
+        if path.basename != "test_launch.py":
+            return pytest.Module.from_parent(parent, fspath=path)
+
+
 @pytest.fixture(autouse=True)
 def outside_the_checkout(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
