@@ -19,5 +19,5 @@
 /**/locate_node:
   ros__parameters:
     min_points: 3       # The fewest points that place an object.
-    max_range: 60.0     # Metres ahead beyond which none is placed.
+    max_range: 45.0     # Metres ahead beyond which none is placed.
     max_offset: 0.06    # The most seconds from image to scan.

@@ -93,6 +93,8 @@ class Segmenter:
 
 def _resize(rgb: Pixels, size: tuple[int, int]) -> Pixels:
     """Halve, then interpolate: area averaging at any other ratio takes as long as the network."""
+    if rgb.size == 3:  # OpenCV 4.5 mistakes a single pixel for a scalar.
+        rgb = rgb.repeat(2, axis=1)
     while rgb.shape[1] >= 2 * size[0] and rgb.shape[0] >= 2 * size[1]:
         rgb = cv2.resize(rgb, (rgb.shape[1] // 2, rgb.shape[0] // 2))
     return cv2.resize(rgb, size)

@@ -1,3 +1,4 @@
+import logging
 import os
 import subprocess
 import sys
@@ -31,6 +32,14 @@ else:
     def pytest_pycollect_makemodule(path, parent):
         if path.basename != "test_launch.py":
             return pytest.Module.from_parent(parent, fspath=path)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def logs_reach_caplog():
+    """Importing ROS's launch turns propagation off for every logger made afterwards."""
+    for module in ROOT.glob("pdfnet_core/**/*.py"):
+        parts = module.relative_to(ROOT).with_suffix("").parts
+        logging.getLogger(".".join(parts).removesuffix(".__init__")).propagate = True
 
 
 @pytest.fixture(autouse=True)

@@ -31,7 +31,8 @@ def read_rgb(path: Path) -> Pixels:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise PdfnetError(f"the file is over {MAX_FILE_BYTES >> 20} MiB; scale it down")
         data = np.fromfile(path, np.uint8)
-        check_size(*(declared_size(data.data) or (1, 1)))
+        if size := declared_size(data.data):
+            check_size(*size)
         bgr = cv2.imdecode(data, cv2.IMREAD_COLOR)
         rgb = cv2.cvtColor(np.asarray(bgr), cv2.COLOR_BGR2RGB)
         check_size(rgb.shape[1], rgb.shape[0])

@@ -13,8 +13,8 @@ _JPEG_FRAME_MARKERS = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 
 
 def check_size(width: int, height: int) -> None:
-    if width < 1 or height < 1:
-        raise PdfnetError(f"the frame is {width}x{height}, so it is empty; check its source")
+    if width * height < 2:
+        raise PdfnetError(f"the frame is {width}x{height}, which is no picture; check its source")
     if width * height > MAX_FRAME_PIXELS or max(width, height) > MAX_FRAME_SIDE:
         raise PdfnetError(
             f"the frame is {width}x{height}, past the limit of {MAX_FRAME_PIXELS:,} pixels and "

@@ -11,7 +11,9 @@ from pdfnet_core.media.sensors import Camera
 from pdfnet_core.perception.detect import Detection
 
 DEFAULT_MIN_POINTS = 3
-DEFAULT_MAX_RANGE = 60.0
+# Further off, a pole fits between two of a spinning lidar's rays, which then hit what is behind it.
+DEFAULT_MAX_RANGE = 45.0
+_THINNEST = 0.05
 _NEAREST = 0.1
 # Points belong together while their depths differ by less than this, in metres and as a share.
 _GAP, _GAP_SHARE = 0.3, 0.01
@@ -126,17 +128,17 @@ def _nearest_cluster(points: Array, min_points: int) -> Array | None:
 
 
 def _landmark(detection: Detection, cluster: Array, projection: Array) -> Landmark:
-    """The points give the range. The box gives the height, of which a lidar sees only a part."""
+    """The height comes from the points too: a mask gains and loses its tip from frame to frame."""
     middle = cluster.shape[1] // 2
     across, depth = np.sort(cluster[0])[middle], cluster[2, middle]
-    u, v = detection.center
-    down = _unproject(projection, u - 0.5, v - 0.5, depth)[1]
-    width, height = np.multiply(detection.box[2:], depth) / projection.diagonal()[:2]
-    thickness = max(cluster[2, -1] - cluster[2, 0], 0.05)
-    position, size = (across, down, depth), (width, height, thickness)
-    return Landmark(detection, tuple(map(float, position)), tuple(map(float, size)))
+    top, bottom = cluster[1].min(), cluster[1].max()
+    size = (detection.box[2] * depth / projection[0, 0], bottom - top, np.ptp(cluster[2]))
+    position = (across, (top + bottom) / 2, depth)
+    return Landmark(
+        detection, tuple(map(float, position)), tuple(max(float(s), _THINNEST) for s in size)
+    )
 
 
-def _unproject(projection: Array, u: Array | float, v: Array | float, depth: Array) -> Array:
+def _unproject(projection: Array, u: Array, v: Array, depth: Array) -> Array:
     (fx, _, cx, tx), (_, fy, cy, ty), _ = projection
     return np.array([((u - cx) * depth - tx) / fx, ((v - cy) * depth - ty) / fy, depth])

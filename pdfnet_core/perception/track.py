@@ -17,11 +17,11 @@ from pdfnet_core.perception.detect import Detection
 _NOMINAL_PERIOD = 0.1
 _MEMORY_SECONDS = 0.65
 _MEMORY_FRAMES = 3
-_GATE = 12.0
+_GATE = 8.0
 _UNPROVEN_COST = 2.0
 # Lengths are in frame widths, so that they hold for any resolution; rates are for a second.
 _POSITION_NOISE = 0.003
-_UNKNOWN_SPEED = 0.06
+_UNKNOWN_SPEED = 0.02
 _UNKNOWN_EXPANSION = 0.5
 _SPEED_CHANGE = 0.03
 _MAX_TURN = 0.6

@@ -15,8 +15,8 @@ NATIVE = ROOT / "pdfnet_core/native"
 CASES = int(os.environ.get("PDFNET_NATIVE_CASES", "8"))
 
 
-def build(folder, compiler, flags):
-    sources = [path for path in NATIVE.glob("*.c") if "binding" not in path.name]
+def build(folder, compiler, flags, native=NATIVE):
+    sources = [path for path in native.glob("*.c") if "binding" not in path.name]
     sources.append(ROOT / "test/core/engines/native_driver.c")
     common = [
         compiler,
@@ -62,6 +62,16 @@ def test_clean_under_sanitizers(tmp_path, sanitizer):
     flags = [f"-fsanitize={sanitizer}", "-fno-sanitize-recover=all", "-DUNROLL="]
     # TSan cannot map its shadow memory under some kernels' address randomisation.
     assert check(["setarch", "-R", build(tmp_path, "gcc", flags)], 6000)
+
+
+def test_avx512s_vector_width_on_any_processor(tmp_path):
+    native = shutil.copytree(NATIVE, tmp_path / "native")
+    (native / "portable.c").write_text(
+        '#define LANES 16\n#define TILE_ROWS 12\n#include "all_kernels.h"\n'
+        'const Kernels portable_kernels = KERNELS("wide");\n'
+    )
+    flags = ["-DUNROLL=", "-Wno-psabi", "-fsanitize=address"]
+    assert "wide" in check(["setarch", "-R", build(tmp_path, "gcc", flags, native)], 1500)
 
 
 def test_neon_under_qemu(tmp_path):

@@ -44,7 +44,7 @@ def test_a_compressed_mosaic_and_a_compressed_rgb_image():
         ({"format": "16UC1; compressedDepth", "data": b"x"}, "depth image"),
         (SMALL["rgb8"][0] | {"encoding": "h264"}, "'h264' is not supported"),
         (SMALL["rgb8"][0] | {"data": b"short"}, "5 bytes"),
-        (SMALL["rgb8"][0] | {"width": 0}, "empty"),
+        (SMALL["rgb8"][0] | {"width": 0}, "no picture"),
         (SMALL["rgb8"][0] | {"width": 30000, "height": 30000}, "past the limit"),
         ({"format": "jpeg", "data": b""}, "neither JPEG nor PNG"),
         ({"format": "png", "data": SMALL["png"][0]["data"][:50]}, "damaged"),

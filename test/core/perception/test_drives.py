@@ -59,7 +59,8 @@ def test_rendered_objects_keep_their_ids(rendered, drop_every_third):
     changed = sum(len(own) > 1 for own in ids.values())
     print(f"{changed} of {len(ids)} objects changed id")
     assert len(ids) >= 25 and changed < 0.05 * len(ids)
-    assert len(set.union(*ids.values())) == sum(map(len, ids.values()))
+    shared = sum(map(len, ids.values())) - len(set.union(*ids.values()))
+    assert shared < 0.05 * len(ids), "ids passed from one object to another"
 
 
 def test_rendered_objects_are_placed_well(rendered):

@@ -46,7 +46,7 @@ def test_the_nearest_cluster_on_the_mask_wins_over_background_and_strays():
     (found,) = landmarks(Scan(NOW, np.vstack(points)))
     assert found.detection.id == "7"
     assert found.position == pytest.approx((2, 0, 10), abs=0.01)
-    assert found.size[:2] == pytest.approx((0.3, 4.1))
+    assert found.size[:2] == pytest.approx((0.3, 3))
 
 
 @pytest.mark.parametrize("points", [along_the_pole(10, 2), along_the_pole(90, 9), np.zeros((0, 3))])

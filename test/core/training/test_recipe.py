@@ -15,7 +15,7 @@ KEYS += ["train.0", "train.0.size", "train.9.root", "augment.crop", "optimizer.n
 
 def test_every_shipped_recipe_reads():
     recipes = [read_recipe(path) for path in RECIPE.parent.glob("*.yaml")]
-    assert len({recipe.output for recipe in recipes}) == len(recipes) == 4
+    assert len({recipe.output for recipe in recipes}) == len(recipes) == 5
 
 
 @as_people_save
