@@ -103,8 +103,8 @@ def start_and_overload(listener: Probe, frame: Pixels, model: str) -> None:
         wait_until(lambda: diagnostics)
         inference = _figure(diagnostics, "inference_ms")
         print(
-            f"at {1000 / period:.0f} Hz: results {median(ages):.0f} ms old, at most {max(ages):.0f}; "
-            f"two inferences and a frame are {2 * inference + period:.0f} ms"
+            f"at {1000 / period:.0f} Hz: results {median(ages):.0f} ms old, "
+            f"at most {max(ages):.0f}; two inferences and a frame are {2 * inference + period:.0f} ms"
         )
 
 

@@ -83,10 +83,8 @@ def soak(minutes: float) -> bool:
         status = node.stop()
     # The first cycle through the sizes is the warm-up.
     early, late = max(memory[len(_SIZES) :][: len(_SIZES)]), max(memory[-len(_SIZES) :])
-    print(
-        f"{len(answered)} results; longest gap {gap:.1f} s; memory {early:.0f} MB, then {late:.0f} MB"
-    )
-    print(f"idle CPU {idle:.1%}; exit status {status}")
+    print(f"{len(answered)} results; longest gap {gap:.1f} s; exit status {status}")
+    print(f"memory {early:.0f} MB, then {late:.0f} MB; idle CPU {idle:.1%}")
     return bool(gap < _STALL_SECONDS and late < 1.05 * early and idle < 0.02 and status == 0)
 
 

@@ -1,4 +1,4 @@
-# PDFNet against two baselines at two subset sizes, all from random weights, within an hour on a CPU.
+# PDFNet against two baselines at two subset sizes, all from random weights. About half an hour.
 version: 1
 output: runs/small-study
 recipe: ../recipes/quick-camvid.yaml

@@ -19,6 +19,7 @@ _MEMORY_SECONDS = 0.65
 _MEMORY_FRAMES = 3
 _GATE = 8.0
 _UNPROVEN_COST = 2.0
+_SHIFTS_TRIED = 16
 # Lengths are in frame widths, so that they hold for any resolution; rates are for a second.
 _POSITION_NOISE = 0.003
 _UNKNOWN_SPEED = 0.02
@@ -113,20 +114,22 @@ class Tracker:
         growth = np.log((sizes + _POSITION_NOISE) / (known + _POSITION_NOISE))
         costs = 2 * (growth**2).sum(2) + _UNPROVEN_COST * np.array([[not t.id] for t in tracks])
         costs[np.array([[track.name] for track in tracks]) != np.array(names)] = _GATE
-        # A turn shifts everything at once; try the shifts that look-alikes suggest.
-        plausible = (costs < _UNPROVEN_COST + 0.5) & (abs(offsets[..., 1]) < 2 * spread[:, 1:])
-        shifts = np.unique(np.round(offsets[..., 0][plausible] / _POSITION_NOISE)) * _POSITION_NOISE
-        shifts = np.append(
-            0, shifts[abs(shifts) < _MAX_TURN * (self._now - max(t.seen_at for t in tracks))]
-        )
         costs += (offsets[..., 1] / spread[:, 1:]) ** 2
-        trials = np.minimum(
-            costs + ((offsets[..., 0] - shifts[:, None, None]) / spread[:, :1]) ** 2, _GATE
-        )
-        # Two objects must agree on a shift before it wins against none.
-        costs = trials[np.argmin(trials.min(2).sum(1) + 1.5 * _GATE * (shifts != 0))]
+        costs = self._with_best_turn(costs, offsets[..., 0], spread[:, :1])
         pairs = zip(*linear_sum_assignment(costs), strict=True)
         return {column: tracks[row] for row, column in pairs if costs[row, column] < _GATE}
+
+    def _with_best_turn(self, costs: Array, sideways: Array, spread: Array) -> Array:
+        """Add the cost of sideways offsets, less the shift that a turn gives everything at once."""
+        reach = _MAX_TURN * (self._now - max(track.seen_at for track in self._tracks))
+        suggested = sideways[(costs < _GATE / 2) & (abs(sideways) < reach)]
+        steps, votes = np.unique(np.round(suggested / _POSITION_NOISE), return_counts=True)
+        shifts = np.append(0, steps[np.argsort(-votes)[:_SHIFTS_TRIED]] * _POSITION_NOISE)
+        trials: Array = costs + ((sideways - shifts[:, None, None]) / spread) ** 2
+        trials = np.minimum(trials, _GATE)
+        # Two objects must agree on a shift before it wins against none.
+        best: Array = trials[np.argmin(trials.min(2).sum(1) + 1.5 * _GATE * (shifts != 0))]
+        return best
 
     def _predict(self) -> tuple[Array, Array]:
         """Return where each track should be now, and how far off that may be."""

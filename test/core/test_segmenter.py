@@ -69,7 +69,8 @@ def test_a_gpu_that_cannot_be_used_gets_a_warning_with_the_fix(monkeypatch, capl
 def test_without_torch_the_cpu_works_and_the_error_names_the_interpreter():
     script = (
         "import sys; sys.modules['torch'] = None; from pdfnet_core.cli import main;"
-        "assert main(['bench', '--size', '64x64']) == 0; sys.exit(main(['bench', '--engine=torch']))"
+        "assert main(['bench', '--size', '64x64']) == 0;"
+        "sys.exit(main(['bench', '--engine=torch']))"
     )
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 1 and "median" in done.stdout

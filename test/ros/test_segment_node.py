@@ -176,7 +176,8 @@ def test_signals_end_it_quietly(rig, signals, busy):
 
 def test_an_engine_fault_is_recovered_from_and_a_lasting_one_ends_the_process(rig):
     script = (
-        "import sys; from pdfnet_core.engines.cpu import CpuEngine as Engine; run = Engine.__call__\n"
+        "import sys; from pdfnet_core.engines.cpu import CpuEngine as Engine\n"
+        "run = Engine.__call__\n"
         "def failing(self, rgb):\n"
         "    if len(rgb) == 50: raise RuntimeError('out of memory')\n"
         "    return run(self, rgb)\n"

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-launch_testing = pytest.importorskip("launch_testing", reason="needs a ROS installation")
+pytest.importorskip("launch_testing", reason="needs a ROS installation")
 import launch_testing.actions
 import launch_testing.asserts
 from ament_index_python import get_package_share_directory
