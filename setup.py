@@ -10,7 +10,7 @@ native = Extension(
     "pdfnet_core._native",
     sources=sorted(glob("pdfnet_core/native/*.c")),
     depends=sorted(glob("pdfnet_core/native/*.h")),
-    extra_compile_args=["-O3", "-g0", "-std=gnu11", "-ffp-contract=fast", "-pthread"],
+    extra_compile_args=["-O3", "-g0", "-std=gnu11", "-ffp-contract=fast", "-fno-wrapv", "-pthread"],
     extra_link_args=["-pthread"],
 )
 

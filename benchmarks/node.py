@@ -57,8 +57,11 @@ def play_through(listener: Probe, source: Path, model: str, locate: bool) -> Non
     }
     with ExitStack() as stack:
         node = stack.enter_context(_node("segment_node", model=model))
+        # Discovery can take seconds, and results from before it would count as unanswered.
+        wait_until(lambda: diagnostics)
         if locate:
             stack.enter_context(_node("locate_node"))
+            wait_until(lambda: listener.count_publishers("/pdfnet/detections_3d"))
         with _node("play", source, "--rate", 10, *["--geometry"] * locate) as player:
             player.child.wait()
         answered = sum(sent.get(read_header(m.header)) == (m.height, m.width) for m in labels)
@@ -104,7 +107,7 @@ def start_and_overload(listener: Probe, frame: Pixels, model: str) -> None:
         inference = _figure(diagnostics, "inference_ms")
         print(
             f"at {1000 / period:.0f} Hz: results {median(ages):.0f} ms old, "
-            f"at most {max(ages):.0f}; two inferences and a frame are {2 * inference + period:.0f} ms"
+            f"at most {max(ages):.0f}; two inferences and a frame: {2 * inference + period:.0f} ms"
         )
 
 

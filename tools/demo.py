@@ -8,16 +8,19 @@ from contextlib import closing
 from pathlib import Path
 
 from sensor_msgs.msg import Image
+from vision_msgs.msg import LabelInfo
 
 from pdfnet_core.errors import PdfnetError, run_command
 from pdfnet_core.media.encodings import decode_message
 from pdfnet_core.media.inputs import open_input
 from pdfnet_core.media.video import VideoWriter
+from pdfnet_ros.messages import LATCHED
 from tools.harness import Process, executable, keep_ros_private, probe, ros_arguments, wait_until
 from tools.render import write_drive
 
 _OUT = Path("out")
 _RENDERED_FRAMES = 60
+_START_SECONDS = 120
 
 
 def demo(path: Path | None, topic: str | None) -> None:
@@ -40,7 +43,8 @@ def demo(path: Path | None, topic: str | None) -> None:
         Process([executable("segment_node"), *wiring]) as node,
     ):
         overlays, recorded = listener.collect(Image, "/pdfnet/overlay"), 0
-        wait_until(lambda: listener.count_publishers("/pdfnet/overlay") or not node.running)
+        ready = listener.collect(LabelInfo, "/pdfnet/label_info", LATCHED)
+        wait_until(lambda: ready or not node.running, _START_SECONDS)
         with Process(play) as player:
             active_at = time.monotonic()
             while node.running and time.monotonic() < active_at + 1:

@@ -77,6 +77,7 @@ static void label_row(const Network *n, int y, const float *upper, const float *
             label ^= (label ^ candidate) & (logits[k] > best);
             best = vmax(logits[k], best);
         }
+        _Pragma("GCC unroll 4")
         for (int k = 0; k < classes; k++) total += approximate_exp(logits[k] - best);
         const ivec level = __builtin_convertvector(255 / vmax(total, splat(1)) + 0.5f, ivec);
         const bytes labels = __builtin_convertvector(label, bytes);

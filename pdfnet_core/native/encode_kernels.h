@@ -20,14 +20,13 @@ INLINE float *pixel(const Plane *plane, int y, int x)
 INLINE void convolve_plane(const Pipe *p, const Plane *source, int y, int x, int pixels,
                            const float *weight, const float *residual, float *out, Upcoming next)
 {
-    const float *rows[3];
+    Depthwise d = {{0}, weight, weight + TAPS * WIDTH, residual, 1, out, next};
     for (int r = 0; r < 3; r++) {
         const int row = y + (r - 1) * p->module->dilation;
-        rows[r] = row >= 0 && row < p->stage->height ? pixel(source, row, x)
-                                                     : p->network->zeros + MAX_DILATION * WIDTH;
+        d.rows[r] = row >= 0 && row < p->stage->height ? pixel(source, row, x)
+                                                       : p->network->zeros + MAX_DILATION * WIDTH;
     }
-    depthwise(rows, p->module->dilation, weight, weight + TAPS * WIDTH, residual, 1, out, pixels,
-              next);
+    depthwise(d, p->module->dilation, pixels);
 }
 
 /* With three image rows interleaved, each 3x3x3 window is 27 floats in a row. */
@@ -82,8 +81,11 @@ INLINE void fill_row(const Pipe *p, void tile(const Pipe *, int, int, int, float
                      const Plane *target, int y, int halo)
 {
     const int right = imin(p->right + halo, p->stage->width);
-    for (int x = imax(p->left - halo, 0); x < right; x += TILE)
-        tile(p, y, x, imin(TILE, right - x), pixel(target, y, x));
+    for (int x = imax(p->left - halo, 0), pixels; x < right; x += pixels) {
+        /* Leave the last tile a whole run, without which it would go pixel by pixel. */
+        pixels = right - x <= TILE ? right - x : right - x < TILE + RUN ? TILE - RUN : TILE;
+        tile(p, y, x, pixels, pixel(target, y, x));
+    }
 }
 
 /* Make the module's output up to row y. */
@@ -119,8 +121,11 @@ static void vote_tile(const Network *n, const Stage *stage, const Plane *blocks,
     multiply((Product){hidden, step, 1, n->classes, stage->share, step, n->zeros, 0, votes, step, 0},
              pixels, columns);
     float *out = stage->votes + (size_t)y * n->classes * stage->vote_step + x;
-    for (int k = 0; k < n->classes; k++, out += stage->vote_step)
-        for (int i = 0; i < pixels; i++) out[i] = votes[i * step + k];
+    for (int k = 0; k < n->classes; k++, out += stage->vote_step) {
+        const Upcoming next_row = {out + n->classes * stage->vote_step};
+        for (int i = 0; i < pixels; i += LINE) prefetch(next_row, i);
+        _Pragma("GCC unroll 4") for (int i = 0; i < pixels; i++) out[i] = votes[i * step + k];
+    }
 }
 
 static void finish_row(const Network *n, const Task *task, const Plane *blocks, int y)

@@ -3,6 +3,9 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+
+enum { PAGE = 1 << 16 }; /* the largest base page of any Linux */
 
 /* Hands out pieces of one allocation. Without a base it only measures. */
 typedef struct {
@@ -154,9 +157,13 @@ int network_resize(Network *n, int height, int width)
     if (n->memory && height == n->height && width == n->width) return 1;
     free(n->memory);
     n->height = height, n->width = width;
-    n->memory = calloc(lay_out_frame(n, NULL) + 63, 1);
-    if (n->memory) lay_out_frame(n, (char *)n->memory + (-(uintptr_t)n->memory & 63));
-    return n->memory != NULL;
+    const size_t bytes = lay_out_frame(n, NULL);
+    if (!(n->memory = calloc(bytes + PAGE, 1))) return 0;
+    char *base = (char *)n->memory + (-(uintptr_t)n->memory & (PAGE - 1));
+    /* A strip's rows lie far apart, each on small pages of its own. A refusal costs only speed. */
+    madvise(base, bytes, MADV_HUGEPAGE);
+    lay_out_frame(n, base);
+    return 1;
 }
 
 void network_free(Network *n)

@@ -14,7 +14,7 @@ enum {
     MAX_LANES = 16,
     STEM_DEPTH = 3 * TAPS,
     /* A task is a strip of columns, narrow enough for its rows to stay in the L2 cache. */
-    STRIP = 108,
+    STRIP = 160,
     /* Room for the columns and rows around a strip that its convolutions reach. */
     RING_PIXELS = STRIP + 4 * MAX_DILATION + 1,
     RING_ROWS = 2 * MAX_DILATION + 1,

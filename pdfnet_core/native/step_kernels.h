@@ -29,9 +29,9 @@ static void through_norm(const float *grad, const float *z, const float *terms, 
 /* Short runs are summed in floats, and the runs in doubles, to keep the variance exact enough. */
 static void step_moments(const float *v, const float *z, size_t pixels, double *sums)
 {
-    enum { RUN = 256 * WIDTH };
-    for (size_t start = 0; start < pixels * WIDTH; start += RUN) {
-        const size_t end = start + RUN < pixels * WIDTH ? start + RUN : pixels * WIDTH;
+    enum { SPAN = 256 * WIDTH };
+    for (size_t start = 0; start < pixels * WIDTH; start += SPAN) {
+        const size_t end = start + SPAN < pixels * WIDTH ? start + SPAN : pixels * WIDTH;
         vec run[2 * WIDTH / LANES] = {0};
         for (size_t i = start; i < end; i += WIDTH)
             UNROLL for (int c = 0; c < WIDTH; c += LANES) {
@@ -82,11 +82,11 @@ static void depthwise_forward(const Step *s, int block, int image)
         for (int x = 0; y >= 0 && x < s->width; x += STEP_TILE) {
             const int pixels = imin(STEP_TILE, s->width - x);
             float *out = s->output + pixel_offset(s, block, image, y) + x * WIDTH;
-            const float *rows[3];
-            ring_window(s, y, x, rows);
-            depthwise(rows, s->dilation, s->weight + block * TAPS * WIDTH, NULL, NULL, 0, out,
-                      pixels, (Upcoming){s->input + (out - s->output) + row * (s->dilation + 1),
-                                         out + row});
+            const float *later = s->input + (out - s->output) + row * (s->dilation + 1);
+            Depthwise d = {.weight = s->weight + block * TAPS * WIDTH, .out = out,
+                           .upcoming = {later, out + row}};
+            ring_window(s, y, x, d.rows);
+            depthwise(d, s->dilation, pixels);
             step_moments(out, out, pixels, s->sums + block * 2 * WIDTH);
         }
     }
@@ -129,13 +129,14 @@ static void depthwise_backward(const Step *s, int block, int image)
         for (int x = 0; y >= 0 && x < s->width; x += STEP_TILE) {
             const int pixels = imin(STEP_TILE, s->width - x);
             const size_t at = pixel_offset(s, block, image, y) + x * WIDTH;
-            const float *rows[3];
-            ring_window(s, y, x, rows);
+            Depthwise d = {.weight = flipped, .out = grad,
+                           .upcoming = {s->input + at + row, s->input_grad + at + row}};
+            ring_window(s, y, x, d.rows);
             activate(s->input + at, s->activation + block * 3 * WIDTH, pixels, activated);
             const size_t later = at + row * (s->dilation + 1);
-            depthwise(rows, s->dilation, flipped, NULL, NULL, 0, grad, pixels,
-                      (Upcoming){s->input + at + row, s->input_grad + at + row});
-            correlate(rows, s->dilation, activated, pixels, s->weight_grad + block * TAPS * WIDTH,
+            depthwise(d, s->dilation, pixels);
+            correlate(d.rows, s->dilation, activated, pixels,
+                      s->weight_grad + block * TAPS * WIDTH,
                       (Upcoming){s->output + later, s->output_grad + later});
             through_gate(s, block, at, grad, activated, pixels);
         }

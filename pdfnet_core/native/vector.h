@@ -5,8 +5,17 @@
 
 #define INLINE static inline __attribute__((always_inline))
 #ifndef UNROLL
-#define UNROLL _Pragma("GCC unroll 16")
+#define UNROLL _Pragma("GCC unroll 24")
 #endif
+
+/* Keeps the compiler from loading a value again for each use. */
+#if defined(__x86_64__) && (LANES == 4 || defined(vmax))
+#define IN_REGISTER(v) __asm__("" : "+v"(v))
+#else
+#define IN_REGISTER(v)
+#endif
+
+enum { LINE = 16, RUN = 12 };
 
 typedef float vec __attribute__((vector_size(4 * LANES)));
 typedef int32_t ivec __attribute__((vector_size(4 * LANES)));
@@ -54,16 +63,20 @@ INLINE void multiply_tile(Product p, int row, int column, const int rows, const 
     UNROLL for (int r = 0; r < rows; r++)
         UNROLL for (int v = 0; v < vectors; v++)
             sum[r][v] = load(p.start + (row + r) * p.start_step + column + v * LANES);
-    enum { LINE = 16 };
     if (column == 0)
         UNROLL for (int line = 0; line < rows * WIDTH / LINE; line++)
             prefetch(p.upcoming, row * WIDTH + line * LINE);
     const float *a = p.a + row * p.a_row_step, *b = p.b + column;
     _Pragma("GCC unroll 4")
-    for (int k = 0; k < p.depth; k++, a += p.a_depth_step, b += p.b_step)
+    for (int k = 0; k < p.depth; k++, a += p.a_depth_step, b += p.b_step) {
+        vec w[3];
+        UNROLL for (int v = 0; v < vectors; v++) {
+            w[v] = load(b + v * LANES);
+            IN_REGISTER(w[v]);
+        }
         UNROLL for (int r = 0; r < rows; r++)
-            UNROLL for (int v = 0; v < vectors; v++)
-                sum[r][v] += a[r * p.a_row_step] * load(b + v * LANES);
+            UNROLL for (int v = 0; v < vectors; v++) sum[r][v] += a[r * p.a_row_step] * w[v];
+    }
     UNROLL for (int r = 0; r < rows; r++)
         UNROLL for (int v = 0; v < vectors; v++)
             store(p.out + (row + r) * p.out_step + column + v * LANES,
@@ -72,7 +85,7 @@ INLINE void multiply_tile(Product p, int row, int column, const int rows, const 
 
 INLINE void multiply_panel(Product p, int rows, int column, const int vectors)
 {
-    const int tile = vectors == 3 ? TILE_ROWS * 2 / 3 : TILE_ROWS;
+    const int tile = vectors == 3 ? TILE_ROWS / 2 : TILE_ROWS;
     int row = 0;
     for (; row + tile <= rows; row += tile) multiply_tile(p, row, column, tile, vectors);
     for (; row + 2 <= rows; row += 2) multiply_tile(p, row, column, 2, vectors);
@@ -96,37 +109,58 @@ INLINE void multiply(Product p, int rows, int columns)
 
 /* A 3x3 depthwise convolution along one row. `rows` can be read `dilation` pixels past both ends.
  * `bias` and `residual` may be NULL. */
-INLINE void depthwise_at(const float *const rows[3], const int dilation, const float *weight,
-                         const float *bias, const float *residual, int rectify, float *out,
-                         int pixels, Upcoming upcoming)
+typedef struct {
+    const float *rows[3], *weight, *bias, *residual;
+    int rectify;
+    float *out;
+    Upcoming upcoming;
+} Depthwise;
+
+/* Neighbouring outputs share their loads, and their sums do not wait for each other. */
+INLINE void depthwise_run(Depthwise d, const int dilation, ptrdiff_t at, const int pixels)
 {
-    const int reach = dilation * WIDTH;
-    for (int c = 0; c < WIDTH; c += LANES) {
-        vec w[TAPS];
-        UNROLL for (int t = 0; t < TAPS; t++) w[t] = load(weight + t * WIDTH + c);
-        const vec start = bias ? load(bias + c) : splat(0);
-        const float *above = rows[0], *level = rows[1], *below = rows[2];
-        for (ptrdiff_t i = c; i < pixels * WIDTH; i += WIDTH) {
-            prefetch(upcoming, i);
-            vec sum = residual ? start + load(residual + i) : start;
-            UNROLL for (int t = 0; t < 3; t++) {
-                sum += w[t] * load(above + i + (t - 1) * reach);
-                sum += w[3 + t] * load(level + i + (t - 1) * reach);
-                sum += w[6 + t] * load(below + i + (t - 1) * reach);
-            }
-            store(out + i, rectify ? relu(sum) : sum);
+    _Pragma("GCC unroll 1")
+    for (int c = 0; c < WIDTH; c += LANES, at += LANES) {
+        vec sum[RUN];
+        UNROLL for (int x = 0; x < pixels; x++) {
+            sum[x] = d.bias ? load(d.bias + c) : splat(0);
+            if (d.residual) sum[x] += load(d.residual + at + x * WIDTH);
         }
+        UNROLL for (int line = 0; line < pixels * LANES / LINE; line++)
+            prefetch(d.upcoming, at - c + c * pixels + line * LINE);
+        UNROLL for (int r = 0; r < 3; r++) {
+            vec w[3];
+            UNROLL for (int t = 0; t < 3; t++) w[t] = load(d.weight + (r * 3 + t) * WIDTH + c);
+            UNROLL for (int x = -dilation; x < pixels + dilation; x++) {
+                vec v = load(d.rows[r] + at + x * WIDTH);
+                IN_REGISTER(v);
+                UNROLL for (int t = 0; t < 3; t++) {
+                    const int target = x - (t - 1) * dilation;
+                    if (target >= 0 && target < pixels) sum[target] += w[t] * v;
+                }
+            }
+        }
+        UNROLL for (int x = 0; x < pixels; x++)
+            store(d.out + at + x * WIDTH, d.rectify ? relu(sum[x]) : sum[x]);
     }
 }
 
-/* A constant dilation turns the nine addresses into three registers and offsets. */
-INLINE void depthwise(const float *const rows[3], int dilation, const float *weight,
-                      const float *bias, const float *residual, int rectify, float *out, int pixels,
-                      Upcoming next)
+INLINE void depthwise_row(Depthwise d, const int dilation, int pixels)
 {
-    if (dilation == 1) depthwise_at(rows, 1, weight, bias, residual, rectify, out, pixels, next);
-    else if (dilation == 2) depthwise_at(rows, 2, weight, bias, residual, rectify, out, pixels, next);
-    else depthwise_at(rows, 3, weight, bias, residual, rectify, out, pixels, next);
+    if (pixels < RUN) {
+        for (int x = 0; x < pixels; x++) depthwise_run(d, dilation, x * WIDTH, 1);
+        return;
+    }
+    /* The last run overlaps the one before, rather than being short. */
+    for (int x = 0; x < pixels; x += RUN)
+        depthwise_run(d, dilation, imin(x, pixels - RUN) * WIDTH, RUN);
+}
+
+INLINE void depthwise(Depthwise d, int dilation, int pixels)
+{
+    if (dilation == 1) depthwise_row(d, 1, pixels);
+    else if (dilation == 2) depthwise_row(d, 2, pixels);
+    else depthwise_row(d, 3, pixels);
 }
 
 /* 2x2 average pooling of two rows into `pixels` pixels. */
