@@ -13,7 +13,8 @@
   <!-- The weights in pdfnet_core/weights, from the terms of their training data. -->
   <license>CC-BY-NC-SA-3.0</license>
 
-  <buildtool_depend>build-essential</buildtool_depend>
+  <!-- rosdep has no plain key for the compiler; this one installs GCC on Ubuntu, Debian and RHEL. -->
+  <buildtool_depend>g++-static</buildtool_depend>
   <build_depend>python3-dev</build_depend>
 
   <exec_depend>builtin_interfaces</exec_depend>
