@@ -11,3 +11,4 @@ augment: null
 loss: {reduction: sum, balance: null, stride: 1, learn_void: true}
 optimizer: {name: sgd, rate: 1.0e-6, momentum: 0.7, weight_decay: 0}
 schedule: {name: plateau, warmup: 0, patience: 20}
+variance_floor: 0

@@ -11,3 +11,4 @@ augment: {crop: [128, 128]}
 loss: {iou: 1.0}
 optimizer: {name: adamw, rate: 0.004}
 schedule: {warmup: 20}
+variance_floor: 0

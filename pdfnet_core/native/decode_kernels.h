@@ -102,7 +102,8 @@ static void decode(const Network *n, const Task *task, float *scratch)
     memset(spare, 0, sizeof(float) * 2 * step);
     for (int y = task->top, next = 0; y < task->bottom; y++) {
         float fraction;
-        const int upper = row_above(y, height, n->height, &fraction), lower = upper + (fraction > 0);
+        const int upper = row_above(y, height, n->height, &fraction);
+        const int lower = upper + (fraction > 0);
         for (next = imax(next, upper); next <= lower; next++)
             sum_votes(n, next, rows[next % 2], step, spare);
         label_row(n, y, rows[upper % 2], rows[lower % 2], fraction, step);

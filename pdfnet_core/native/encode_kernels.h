@@ -118,7 +118,8 @@ static void vote_tile(const Network *n, const Stage *stage, const Plane *blocks,
                            step, b ? hidden : bias, b ? step : 0, hidden, step, b == count - 1,
                            {pooled ? pixel(&stage[1].blocks[b], y / 2, x / 2) : NULL}},
                  pixels, columns);
-    multiply((Product){hidden, step, 1, n->classes, stage->share, step, n->zeros, 0, votes, step, 0},
+    multiply((Product){hidden, step, 1, n->classes, stage->share, step, n->zeros, 0, votes, step,
+                       0},
              pixels, columns);
     float *out = stage->votes + (size_t)y * n->classes * stage->vote_step + x;
     for (int k = 0; k < n->classes; k++, out += stage->vote_step) {
@@ -149,7 +150,8 @@ static Plane open_ring(float **scratch, const Pipe *p, int rows)
     for (int y = 0; y < rows; y++) {
         float *row = ring.data + y * ring.row_floats;
         memset(row, 0, sizeof(float) * WIDTH * before);
-        memset(row + inside * WIDTH, 0, sizeof(float) * WIDTH * imin(RING_PIXELS - inside, MAX_DILATION));
+        memset(row + inside * WIDTH, 0,
+               sizeof(float) * WIDTH * imin(RING_PIXELS - inside, MAX_DILATION));
     }
     *scratch += rows * ring.row_floats;
     return ring;

@@ -141,7 +141,8 @@ static size_t lay_out_frame(Network *n, char *base)
         stage->columns = map_columns(&arena, width, s ? n->stages[0].width : n->width);
     }
     const size_t encoder = RINGS * RING_ROWS * RING_PIXELS * WIDTH;
-    const size_t decoder = (2 * (size_t)n->classes + 2) * (round_up(n->width, MAX_LANES) + MAX_LANES);
+    const size_t decoder =
+        (2 * (size_t)n->classes + 2) * (round_up(n->width, MAX_LANES) + MAX_LANES);
     n->scratch_floats = encoder > decoder ? encoder : decoder;
     n->scratch = take_floats(&arena, n->scratch_floats * n->threads);
     n->tasks = NULL;

@@ -114,6 +114,14 @@ class Learner:
     def predict(self, rgb: Pixels) -> Segmentation:
         return Segmentation(*(plane.cpu().numpy() for plane in decide(self.logits(rgb))))
 
+    def floor_variances(self) -> None:
+        """A channel that training left silent has a variance near 0, so its batch norm multiplies
+        by hundreds. When an unusual frame wakes it, the result swamps a large part of the labels.
+        """
+        for name, variance in self.network.named_buffers():
+            if name.endswith("running_var"):
+                variance.clamp_(min=self._recipe.variance_floor * float(variance.median()))
+
     def score(self, dataset: Dataset) -> Scores:
         return score(self.predict, self.classes.names, dataset)
 

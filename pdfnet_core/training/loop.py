@@ -72,6 +72,7 @@ class _Run:
                 return {}
             if self._best:
                 self._learner.network.load_state_dict(self._best)
+            self._learner.floor_variances()
             scores = self._score(view, self._validation + self._test)
         self._write_model(scores)
         height, width = self._sources[0].read(0)[1].shape

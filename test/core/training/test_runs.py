@@ -203,3 +203,15 @@ def test_the_papers_studies_hold_its_grids():
     }
     momentum = {recipe.architecture: recipe.optimizer.momentum for recipe in runs["table3"]}
     assert (momentum["unet"], momentum["pdfnet3"]) == (0.9, 0.7)
+
+
+def test_no_batch_norm_is_left_with_a_vanishing_variance(recipe):
+    pdfnet("train", recipe)
+    state, name = torch.load("run/checkpoint.pt"), "stages.1.0.refine1.norm.running_var"
+    state["network"][name][0] = 0
+    torch.save(state, "run/checkpoint.pt")
+    (recipe.parent / "run/results.json").unlink()
+    assert pdfnet("train", recipe) == 0
+    for model in ("run/model.safetensors", "default"):
+        variances = [t for key, t in read_model(model).tensors.items() if key.endswith("_var")]
+        assert all(t.min() > 0.0005 * np.median(t) for t in variances)
