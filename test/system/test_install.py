@@ -44,7 +44,11 @@ def workspace(request, tmp_path_factory):
 
 
 def python_path(workspace):
-    return run("bash", "-c", '. install/local_setup.bash; echo -n "$PYTHONPATH"', cwd=workspace)
+    # Not local_setup.bash, which fails where the interpreter's path holds a space.
+    script = '. install/pdfnet_ros/share/pdfnet_ros/package.bash; echo -n "$PYTHONPATH"'
+    path = run("bash", "-c", script, cwd=workspace)
+    assert path.startswith(str(workspace))
+    return path
 
 
 def without_extras(folder, installed, *more):
