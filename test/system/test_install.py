@@ -71,9 +71,15 @@ def test_the_colcon_installed_node_needs_only_rosdeps_packages(rig, workspace, d
     )
     assert where.startswith(str(workspace))
     assert (prefix / "share/pdfnet_ros/launch/../config/segment.yaml").exists()
-    with rig.start(command=[prefix / "lib/pdfnet_ros/segment_node"], env=env):
+    with rig.start(command=[sys.executable, prefix / "lib/pdfnet_ros/segment_node"], env=env):
         assert np.array_equal(pixels(rig.ask(street())), Segmenter()(street()).labels)
-        with rig.start("play", drive, "--loop", command=[prefix / "lib/pdfnet_ros/play"], env=env):
+        with rig.start(
+            "play",
+            drive,
+            "--loop",
+            command=[sys.executable, prefix / "lib/pdfnet_ros/play"],
+            env=env,
+        ):
             wait_until(lambda: rig.labels[-1].width == 1242)
 
 
@@ -87,8 +93,10 @@ def test_a_kitti_bag_plays_into_the_installed_node_and_cv_bridge_reads_it(
     )
     env = os.environ | {"PYTHONPATH": python_path(workspace)}
     with (
-        rig.start(command=[programs / "segment_node"], env=env),
-        rig.start("play", kitti_bag, "--loop", command=[programs / "play"], env=env),
+        rig.start(command=[sys.executable, programs / "segment_node"], env=env),
+        rig.start(
+            "play", kitti_bag, "--loop", command=[sys.executable, programs / "play"], env=env
+        ),
     ):
         wait_until(lambda: overlays and rig.labels)
     assert stamps(rig.labels)[0] // 10**9 in (1317042164, 1317042165)
