@@ -52,20 +52,26 @@ def pack(model: Model) -> Array:
 
 def _pieces(model: Model) -> Iterator[Array]:
     to_rgb = slice(None, None, -1 if model.channel_order == "bgr" else 1)
-    levels = (np.arange(256)[:, None] / 255 - model.mean) / model.std
-    yield levels.T[to_rgb]
+    mean, std = 255 * np.array([model.mean, model.std])
+    yield _in_vectors(mean[to_rgb])
     shares = iter(classifier_shares(model))
     for unit, _ in model.architecture.units(len(model.classes.names)):
         kernel, bias = folded(model, unit)
         if unit == "stages.0.0.mix":
-            kernel = kernel[:, to_rgb].transpose(0, 3, 2, 1)
+            kernel = (kernel / std[:, None, None])[:, to_rgb].transpose(0, 3, 2, 1)
         matrix = np.vstack([kernel.reshape(len(kernel), -1).T, bias])
         if unit.startswith("heads"):
-            yield _padded(matrix)
-            yield _padded(next(shares)[:, :, 0, 0].T)
+            yield _in_pairs(matrix)
+            yield _in_vectors(next(shares))
         else:
             yield from np.hsplit(matrix, len(bias) // WIDTH)
 
 
-def _padded(matrix: Array) -> Array:
-    return np.pad(matrix, ((0, 0), (0, -matrix.shape[1] % _WIDEST_VECTOR)))
+def _in_vectors(values: Array) -> Array:
+    return np.pad(values.ravel(), (0, -values.size % _WIDEST_VECTOR))
+
+
+def _in_pairs(matrix: Array) -> Array:
+    """Interleave each row with the next, in whole vectors. The bias pairs with zeros."""
+    padded = np.pad(matrix, ((0, 1), (0, -matrix.shape[1] % (_WIDEST_VECTOR // 2))))
+    return padded.reshape(-1, 2, padded.shape[1]).transpose(0, 2, 1)

@@ -34,16 +34,19 @@ static void stem_tile(const Pipe *p, int y, int x, int pixels, float *out)
 {
     const Network *n = p->network;
     const int stride = 1 + n->strided, left = x * stride - 1, count = (pixels - 1) * stride + 3;
-    float windows[(2 * TILE + 1) * TAPS];
+    const int first = 3 * imax(0, -left), end = 3 * imin(count, n->width - left);
+    float rows[3][3 * STEM_PIXELS + 1], windows[TAPS * STEM_PIXELS + 1];
+    memset(rows, 0, sizeof rows);
     for (int r = 0; r < 3; r++) {
-        const int row = y * stride + r - 1, inside = row >= 0 && row < n->height;
-        const int first = inside ? imax(0, -left) : count, end = imin(count, n->width - left);
-        const uint8_t *bytes = n->rgb + (size_t)(inside ? row : 0) * n->width * 3;
-        for (int i = 0; i < count; i++)
-            UNROLL for (int c = 0; c < 3; c++)
-                windows[i * TAPS + r * 3 + c] =
-                    i >= first && i < end ? n->levels[c * 256 + bytes[(left + i) * 3 + c]] : 0;
+        const int row = y * stride + r - 1;
+        if (row < 0 || row >= n->height) continue;
+        const uint8_t *bytes = n->rgb + (size_t)row * n->width * 3;
+        for (int i = first; i < end; i++) rows[r][i] = bytes[3 * left + i] - n->means[i];
     }
+    /* Four floats are one move, and the next move overwrites the fourth. */
+    for (int i = 0; i < count; i++)
+        UNROLL for (int r = 0; r < 3; r++)
+            memcpy(windows + i * TAPS + r * 3, rows[r] + i * 3, 4 * sizeof(float));
     const float *weight = p->module->mix;
     multiply((Product){windows, TAPS * stride, 1, STEM_DEPTH, weight, WIDTH,
                        weight + STEM_DEPTH * WIDTH, 0, out, WIDTH, 1},
@@ -105,28 +108,36 @@ static void advance(Pipe *p, int y)
     }
 }
 
+/* Each class takes two lanes, for the even and the odd channels, so that 19 classes leave few
+ * lanes idle. From there on a vector holds neighbouring pixels, as the decoder needs them. */
 static void vote_tile(const Network *n, const Stage *stage, const Plane *blocks, int y, int x,
                       int pixels)
 {
-    _Alignas(64) float hidden[TILE * (MAX_CLASSES + 1)], votes[TILE * (MAX_CLASSES + 1)];
-    const int count = stage->end_module, step = n->class_step;
-    const int columns = round_up(n->classes, LANES);
+    _Alignas(64) float halves[TILE * 2 * (MAX_CLASSES + 1)], hidden[MAX_CLASSES * TILE];
+    const int count = stage->end_module, classes = n->classes, step = 2 * n->class_step;
     const int pooled = y % 2 == 0 && stage + 1 < n->stages + n->stage_count;
-    const float *bias = stage->head + count * WIDTH * step;
+    const float *bias = stage->head + count * WIDTH / 2 * step;
     for (int b = 0; b < count; b++)
-        multiply((Product){pixel(&blocks[b], y, x), WIDTH, 1, WIDTH, stage->head + b * WIDTH * step,
-                           step, b ? hidden : bias, b ? step : 0, hidden, step, b == count - 1,
-                           {pooled ? pixel(&stage[1].blocks[b], y / 2, x / 2) : NULL}},
-                 pixels, columns);
-    multiply((Product){hidden, step, 1, n->classes, stage->share, step, n->zeros, 0, votes, step,
-                       0},
-             pixels, columns);
-    float *out = stage->votes + (size_t)y * n->classes * stage->vote_step + x;
-    for (int k = 0; k < n->classes; k++, out += stage->vote_step) {
-        const Upcoming next_row = {out + n->classes * stage->vote_step};
-        for (int i = 0; i < pixels; i += LINE) prefetch(next_row, i);
-        _Pragma("GCC unroll 4") for (int i = 0; i < pixels; i++) out[i] = votes[i * step + k];
-    }
+        multiply((Product){pixel(&blocks[b], y, x), WIDTH, 2, WIDTH / 2,
+                           stage->head + b * WIDTH / 2 * step, step, b ? halves : bias,
+                           b ? step : 0, halves, step, 0,
+                           {pooled ? pixel(&stage[1].blocks[b], y / 2, x / 2) : NULL}, .paired = 1},
+                 pixels, round_up(2 * classes, LANES));
+    const int padded = round_up(pixels, LANES);
+    memset(halves + pixels * step, 0, sizeof(float) * (padded - pixels) * step);
+    float *out = stage->votes + (size_t)y * classes * stage->vote_step + x;
+    for (int k = 0; k < classes; k++)
+        for (int i = 0; i < padded; i += LANES) {
+            prefetch((Upcoming){out + (classes + k) * stage->vote_step}, i);
+            store(hidden + k * TILE + i, relu(sum_pairs(halves + i * step + 2 * k, step)));
+        }
+    /* Past the tile's end lie another thread's votes. */
+    float *votes = padded == pixels ? out : halves;
+    multiply((Product){stage->share, classes, 1, classes, hidden, TILE, n->zeros, 0, votes,
+                       votes == out ? stage->vote_step : TILE, 0},
+             classes, padded);
+    for (int k = 0; votes != out && k < classes; k++)
+        memcpy(out + k * stage->vote_step, votes + k * TILE, sizeof(float) * pixels);
 }
 
 static void finish_row(const Network *n, const Task *task, const Plane *blocks, int y)
@@ -162,10 +173,12 @@ static void encode(const Network *n, const Task *task, float *scratch)
     const Stage *stage = &n->stages[task->stage];
     Plane blocks[MAX_MODULES];
     memcpy(blocks, stage->blocks, sizeof blocks);
-    Pipe pipes[2], *p = NULL;
+    Pipe pipes[MAX_FUSED], *p = NULL;
     for (int m = task->first_module; m < task->end_module; m++) {
         const int d = n->modules[m].dilation;
-        const int halo = m + 1 < task->end_module ? 3 * n->modules[m + 1].dilation : 0;
+        int halo = 0;
+        for (int later = m + 1; later < task->end_module; later++)
+            halo += 3 * n->modules[later].dilation;
         Pipe *upstream = p;
         p = &pipes[m - task->first_module];
         *p = (Pipe){n, stage, &n->modules[m], blocks, upstream};
@@ -175,7 +188,7 @@ static void encode(const Network *n, const Task *task, float *scratch)
         p->next_mixed = imax(0, p->next_refined - d);
         p->mixed = open_ring(&scratch, p, 2 * d + 1);
         p->refined = open_ring(&scratch, p, 2 * d + 1);
-        /* Pooling looks one row back, and the next module `halo` rows ahead. */
+        /* Pooling looks one row back, and the later modules `halo` rows ahead. */
         if (!blocks[m].data) blocks[m] = open_ring(&scratch, p, halo + 2);
         p->output = blocks[m];
     }

@@ -25,7 +25,7 @@ static float *take_floats(Arena *arena, size_t count) { return take(arena, count
 static size_t lay_out_weights(Network *n, int depth)
 {
     Arena arena = {(char *)n->weights, 0};
-    n->levels = take_floats(&arena, 3 * 256);
+    take_floats(&arena, 3); /* the means */
     int m = 0;
     for (int s = 0; s < n->stage_count; s++) {
         Stage *stage = &n->stages[s];
@@ -41,8 +41,8 @@ static size_t lay_out_weights(Network *n, int depth)
             module->refine1 = take_floats(&arena, (TAPS + 1) * WIDTH);
             module->refine2 = take_floats(&arena, (TAPS + 1) * WIDTH);
         }
-        stage->head = take_floats(&arena, (m * WIDTH + 1) * n->class_step);
-        stage->share = take_floats(&arena, n->classes * n->class_step);
+        stage->head = take_floats(&arena, (m * WIDTH + 2) * n->class_step);
+        stage->share = take_floats(&arena, n->classes * n->classes);
     }
     return arena.used;
 }
@@ -55,21 +55,26 @@ const char *network_init(Network *n, const Kernels *kernels, int strided, int de
     if (classes < 1 || classes > MAX_CLASSES) return "the class count is out of range";
     if (threads < 1 || threads > MAX_THREADS) return "the thread count is out of range";
     n->kernels = kernels, n->strided = !!strided, n->classes = classes, n->threads = threads;
-    n->class_step = round_up(classes, MAX_LANES);
+    n->class_step = round_up(classes, MAX_LANES / 2);
     n->stage_count = MAX_STAGES - n->strided;
     const size_t bytes = lay_out_weights(n, depth);
     if (bytes != weight_count * sizeof(float)) return "the weights do not fit the architecture";
     if (!(n->weights = aligned_alloc(64, bytes))) return "there is no memory for the weights";
     memcpy(n->weights, weights, bytes);
     lay_out_weights(n, depth);
+    for (int i = 0; i < 3 * STEM_PIXELS; i++) n->means[i] = weights[i % 3];
     return NULL;
 }
 
-/* Modules that a task runs together. A stage's last one feeds the head and the pooling directly,
- * and the two full-size ones run as one, so that the largest features are never stored. */
-static int pass_end(const Network *n, int first_module)
+/* How many modules a task runs together. A stage's last task feeds the head and the pooling
+ * directly, so the two largest sizes are never stored if their modules run as one. That repeats
+ * work at each strip's border, which narrow strips would not repay. */
+static int fused_modules(const Network *n, int s)
 {
-    return first_module + (first_module == 0 && !n->strided ? 2 : 1);
+    enum { LEAST_FUSED_STRIP = 150 };
+    const int halvings = s + n->strided;
+    if (halvings == 0) return 2;
+    return halvings == 1 && n->stages[s].width >= LEAST_FUSED_STRIP * n->threads ? MAX_FUSED : 1;
 }
 
 /* Boundaries are even, so that pooling never straddles two tasks. */
@@ -101,8 +106,9 @@ static void plan_tasks(Network *n)
         const int most = imax(fewest, stage->width / LEAST_STRIP);
         const int strips = imin(round_up(fewest, n->threads), most);
         const int bands = imax(1, imin(n->threads / strips, stage->height / LEAST_BAND));
-        for (int m = stage->first_module; m < stage->end_module; m = pass_end(n, m))
-            add_pass(n, (Task){s, m, pass_end(n, m)}, stage->height, stage->width, strips, bands);
+        const int fused = fused_modules(n, s);
+        for (int m = stage->first_module; m < stage->end_module; m += fused)
+            add_pass(n, (Task){s, m, m + fused}, stage->height, stage->width, strips, bands);
     }
     add_pass(n, (Task){DECODER}, n->height, n->width, 1, imin(4 * n->threads, n->height / 8));
 }
@@ -126,23 +132,22 @@ static size_t lay_out_frame(Network *n, char *base)
     Arena arena = {base, 0};
     int height = (n->height + n->strided) >> n->strided;
     int width = (n->width + n->strided) >> n->strided;
-    n->zeros = take_floats(&arena, imax(RING_PIXELS * WIDTH, n->class_step));
+    n->zeros = take_floats(&arena, RING_PIXELS * WIDTH);
     for (int s = 0; s < n->stage_count; s++, height /= 2, width /= 2) {
         Stage *stage = &n->stages[s];
         stage->height = height, stage->width = width;
         /* An odd count of pixels keeps rows from landing on the same cache sets. */
         const size_t row_floats = (size_t)((width + 2 * MAX_DILATION) | 1) * WIDTH;
-        const int stored = s == 0 && !n->strided ? 0 : stage->end_module - 1;
-        for (int b = 0; b < stored; b++)
+        memset(stage->blocks, 0, sizeof stage->blocks);
+        for (int b = 0; b < stage->end_module - fused_modules(n, s); b++)
             stage->blocks[b] = (Plane){take_floats(&arena, row_floats * height), row_floats,
                                        -MAX_DILATION, height};
         stage->vote_step = round_up(width, MAX_LANES) + MAX_LANES;
         stage->votes = take_floats(&arena, (size_t)height * n->classes * stage->vote_step);
         stage->columns = map_columns(&arena, width, s ? n->stages[0].width : n->width);
     }
-    const size_t encoder = RINGS * RING_ROWS * RING_PIXELS * WIDTH;
-    const size_t decoder =
-        (2 * (size_t)n->classes + 2) * (round_up(n->width, MAX_LANES) + MAX_LANES);
+    const size_t encoder = RING_ROWS * RING_PIXELS * WIDTH;
+    const size_t decoder = 4 * (size_t)n->classes * (round_up(n->width, MAX_LANES) + MAX_LANES);
     n->scratch_floats = encoder > decoder ? encoder : decoder;
     n->scratch = take_floats(&arena, n->scratch_floats * n->threads);
     n->tasks = NULL;

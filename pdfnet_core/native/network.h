@@ -13,13 +13,15 @@ enum {
     MAX_SIDE = 1 << 17,
     MAX_LANES = 16,
     STEM_DEPTH = 3 * TAPS,
-    /* A task is a strip of columns, narrow enough for its rows to stay in the L2 cache. */
-    STRIP = 160,
-    /* Room for the columns and rows around a strip that its convolutions reach. */
-    RING_PIXELS = STRIP + 4 * MAX_DILATION + 1,
-    RING_ROWS = 2 * MAX_DILATION + 1,
-    RINGS = 6,
+    /* A task is a strip of columns, narrow enough for its rows to stay in the caches. */
+    STRIP = 320,
+    MAX_FUSED = 3,
+    /* Three fused modules, of dilations 1, 2 and 3, reach 17 columns to each side of a strip. Their
+     * rings hold 3 + 3 + 17, 5 + 5 + 11 and 7 + 7 + 2 rows. */
+    RING_PIXELS = STRIP + 2 * 17 + 1,
+    RING_ROWS = 60,
     TILE = 48,
+    STEM_PIXELS = 2 * TILE + 1,
 };
 
 static inline int round_up(int value, int step) { return (value + step - 1) / step * step; }
@@ -45,7 +47,8 @@ typedef struct {
 
 typedef struct {
     int first_module, end_module, height, width;
-    const float *head, *share; /* their outputs are padded to class_step; share has no bias */
+    const float *head;         /* [inputs / 2][class_step][2], and the bias as one more pair */
+    const float *share;        /* [classes][classes], without bias */
     Plane blocks[MAX_MODULES]; /* NULL data where a block lives only in a task's rings */
     float *votes;              /* [height][classes][vote_step] */
     int vote_step;
@@ -64,7 +67,7 @@ struct Network {
     const Kernels *kernels;
     int strided, classes, class_step, stage_count, threads;
     float *weights;
-    const float *levels; /* [3][256]: the input for each channel's byte */
+    float means[3 * STEM_PIXELS]; /* of red, green and blue, over and over */
     Module modules[MAX_MODULES];
     Stage stages[MAX_STAGES];
 

@@ -19,11 +19,36 @@ enum { LINE = 16, RUN = 12 };
 
 typedef float vec __attribute__((vector_size(4 * LANES)));
 typedef int32_t ivec __attribute__((vector_size(4 * LANES)));
+typedef int64_t pair_vec __attribute__((vector_size(4 * LANES)));
 typedef float unaligned_vec __attribute__((vector_size(4 * LANES), aligned(4)));
 
 INLINE vec load(const float *from) { return *(const unaligned_vec *)from; }
 INLINE void store(float *to, vec v) { *(unaligned_vec *)to = v; }
 INLINE vec splat(float value) { return value - (vec){0}; }
+
+INLINE int64_t load_pair(const float *from)
+{
+    int64_t pair;
+    memcpy(&pair, from, sizeof pair);
+    return pair;
+}
+
+INLINE vec splat_pair(const float *from) { return (vec)(load_pair(from) + (pair_vec){0}); }
+
+/* Lane i is from[i * step] + from[i * step + 1]. */
+INLINE vec sum_pairs(const float *from, int step)
+{
+    pair_vec halves[2];
+    UNROLL for (int i = 0; i < LANES; i++)
+        halves[i / (LANES / 2)][i % (LANES / 2)] = load_pair(from + i * step);
+    vec even, odd;
+    UNROLL for (int i = 0; i < LANES; i++) {
+        even[i] = ((vec)halves[i / (LANES / 2)])[2 * i % LANES];
+        odd[i] = ((vec)halves[i / (LANES / 2)])[2 * i % LANES + 1];
+    }
+    return even + odd;
+}
+
 INLINE vec keep(vec v, ivec mask) { return (vec)((ivec)v & mask); }
 
 #ifndef vmax
@@ -44,7 +69,8 @@ INLINE void prefetch(Upcoming upcoming, ptrdiff_t at)
     if (upcoming.second) __builtin_prefetch(upcoming.second + at, 0, 2);
 }
 
-/* out = start + a x b, through a ReLU if `rectify`. A start_step of 0 makes `start` a bias. */
+/* out = start + a x b, through a ReLU if `rectify`. A start_step of 0 makes `start` a bias.
+ * If `paired`, the even columns take a's element and the odd ones the element after it. */
 typedef struct {
     const float *a;
     int a_row_step, a_depth_step, depth;
@@ -55,6 +81,7 @@ typedef struct {
     float *out;
     int out_step, rectify;
     Upcoming upcoming;
+    int paired;
 } Product;
 
 INLINE void multiply_tile(Product p, int row, int column, const int rows, const int vectors)
@@ -74,8 +101,11 @@ INLINE void multiply_tile(Product p, int row, int column, const int rows, const 
             w[v] = load(b + v * LANES);
             IN_REGISTER(w[v]);
         }
-        UNROLL for (int r = 0; r < rows; r++)
-            UNROLL for (int v = 0; v < vectors; v++) sum[r][v] += a[r * p.a_row_step] * w[v];
+        UNROLL for (int r = 0; r < rows; r++) {
+            const float *from = a + r * p.a_row_step;
+            const vec factor = p.paired ? splat_pair(from) : splat(*from);
+            UNROLL for (int v = 0; v < vectors; v++) sum[r][v] += factor * w[v];
+        }
     }
     UNROLL for (int r = 0; r < rows; r++)
         UNROLL for (int v = 0; v < vectors; v++)
@@ -126,9 +156,13 @@ INLINE void depthwise_run(Depthwise d, const int dilation, ptrdiff_t at, const i
             sum[x] = d.bias ? load(d.bias + c) : splat(0);
             if (d.residual) sum[x] += load(d.residual + at + x * WIDTH);
         }
-        UNROLL for (int line = 0; line < pixels * LANES / LINE; line++)
-            prefetch(d.upcoming, at - c + c * pixels + line * LINE);
+        /* Each turn of this loop asks for its share of the lines that come next. */
+        const ptrdiff_t share = at - c + c * pixels, lines = pixels * LANES / LINE;
+        UNROLL for (int line = 0; line < lines; line++) prefetch(d.upcoming, share + line * LINE);
         UNROLL for (int r = 0; r < 3; r++) {
+            const float *next_run = d.rows[r] + (pixels + dilation) * WIDTH;
+            UNROLL for (int line = 0; line < lines; line++)
+                __builtin_prefetch(next_run + share + line * LINE);
             vec w[3];
             UNROLL for (int t = 0; t < 3; t++) w[t] = load(d.weight + (r * 3 + t) * WIDTH + c);
             UNROLL for (int x = -dilation; x < pixels + dilation; x++) {

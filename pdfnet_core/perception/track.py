@@ -5,11 +5,10 @@ would be: seen from a vehicle, it streams away from the vanishing point, faster 
 """
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from pdfnet_core.arrays import Array
 from pdfnet_core.perception.detect import Detection
@@ -116,8 +115,7 @@ class Tracker:
         costs[np.array([[track.name] for track in tracks]) != np.array(names)] = _GATE
         costs += (offsets[..., 1] / spread[:, 1:]) ** 2
         costs = self._with_best_turn(costs, offsets[..., 0], spread[:, :1])
-        pairs = zip(*linear_sum_assignment(costs), strict=True)
-        return {column: tracks[row] for row, column in pairs if costs[row, column] < _GATE}
+        return {column: tracks[row] for row, column in _cheapest_pairs(costs)}
 
     def _with_best_turn(self, costs: Array, sideways: Array, spread: Array) -> Array:
         """Add the cost of sideways offsets, less the shift that a turn gives everything at once."""
@@ -142,6 +140,14 @@ class Tracker:
         doubt = np.where(is_new, _UNKNOWN_SPEED + _UNKNOWN_EXPANSION * abs(centers), _SPEED_CHANGE)
         sizes = np.array([track.size for track in self._tracks])
         return centers + moves, _POSITION_NOISE + doubt * elapsed + 0.25 * abs(moves) + 0.1 * sizes
+
+
+def _cheapest_pairs(costs: Array) -> Iterator[tuple[int, int]]:
+    """Pair rows with columns, best first. SciPy's optimal solver would cost the node 50 MB."""
+    while costs.min() < _GATE:
+        row, column = divmod(int(costs.argmin()), costs.shape[1])
+        costs[row] = costs[:, column] = _GATE
+        yield row, column
 
 
 def _expansion(centers: Array, velocities: Array) -> Array:
