@@ -140,17 +140,27 @@ static void vote_tile(const Network *n, const Stage *stage, const Plane *blocks,
         memcpy(out + k * stage->vote_step, votes + k * TILE, sizeof(float) * pixels);
 }
 
+/* Another stage has used a whole block's memory, so the tasks at its edges renew its margins. */
+static void clear_margins(const Network *n, const Task *task, const Plane *block, int y, int width)
+{
+    const size_t bytes = sizeof(float) * MAX_DILATION * WIDTH;
+    if (task->left == 0) memset(pixel(block, y, -MAX_DILATION), 0, bytes);
+    if (task->right == n->stages[task->stage].width) memset(pixel(block, y, width), 0, bytes);
+}
+
 static void finish_row(const Network *n, const Task *task, const Plane *blocks, int y)
 {
     const Stage *stage = &n->stages[task->stage];
+    const int pooled = y % 2 && task->stage + 1 < n->stage_count ? stage->end_module : 0;
     for (int x = task->left; x < task->right; x += TILE) {
         const int pixels = imin(TILE, task->right - x);
         vote_tile(n, stage, blocks, y, x, pixels);
-        if (y % 2 == 0 || task->stage == n->stage_count - 1) continue;
-        for (int b = 0; b < stage->end_module; b++)
+        for (int b = 0; b < pooled; b++)
             pool_rows(pixel(&blocks[b], y - 1, x), pixel(&blocks[b], y, x), pixels / 2,
                       pixel(&stage[1].blocks[b], y / 2, x / 2));
     }
+    for (int b = 0; b < pooled; b++)
+        clear_margins(n, task, &stage[1].blocks[b], y / 2, stage[1].width);
 }
 
 /* A ring's columns beyond the image are never written, so they are zeroed once. */
@@ -195,5 +205,6 @@ static void encode(const Network *n, const Task *task, float *scratch)
     for (int y = task->top; y < task->bottom; y++) {
         advance(p, y);
         if (task->end_module == stage->end_module) finish_row(n, task, blocks, y);
+        else clear_margins(n, task, &p->output, y, stage->width);
     }
 }

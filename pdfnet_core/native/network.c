@@ -127,6 +127,23 @@ static Columns map_columns(Arena *arena, int source, int target)
     return columns;
 }
 
+/* A stage's features are dead once the next has begun, so every second stage shares memory. */
+static void lay_out_features(Network *n, Arena *arena, int first_stage)
+{
+    const Arena start = *arena;
+    for (int s = first_stage; s < n->stage_count; s += 2) {
+        Stage *stage = &n->stages[s];
+        Arena own = start;
+        /* An odd count of pixels keeps rows from landing on the same cache sets. */
+        const size_t row_floats = (size_t)((stage->width + 2 * MAX_DILATION) | 1) * WIDTH;
+        memset(stage->blocks, 0, sizeof stage->blocks);
+        for (int b = 0; b < stage->end_module - fused_modules(n, s); b++)
+            stage->blocks[b] = (Plane){take_floats(&own, row_floats * stage->height), row_floats,
+                                       -MAX_DILATION, stage->height};
+        if (own.used > arena->used) *arena = own;
+    }
+}
+
 static size_t lay_out_frame(Network *n, char *base)
 {
     Arena arena = {base, 0};
@@ -136,16 +153,12 @@ static size_t lay_out_frame(Network *n, char *base)
     for (int s = 0; s < n->stage_count; s++, height /= 2, width /= 2) {
         Stage *stage = &n->stages[s];
         stage->height = height, stage->width = width;
-        /* An odd count of pixels keeps rows from landing on the same cache sets. */
-        const size_t row_floats = (size_t)((width + 2 * MAX_DILATION) | 1) * WIDTH;
-        memset(stage->blocks, 0, sizeof stage->blocks);
-        for (int b = 0; b < stage->end_module - fused_modules(n, s); b++)
-            stage->blocks[b] = (Plane){take_floats(&arena, row_floats * height), row_floats,
-                                       -MAX_DILATION, height};
         stage->vote_step = round_up(width, MAX_LANES) + MAX_LANES;
         stage->votes = take_floats(&arena, (size_t)height * n->classes * stage->vote_step);
         stage->columns = map_columns(&arena, width, s ? n->stages[0].width : n->width);
     }
+    lay_out_features(n, &arena, 0);
+    lay_out_features(n, &arena, 1);
     const size_t encoder = RING_ROWS * RING_PIXELS * WIDTH;
     const size_t decoder = 4 * (size_t)n->classes * (round_up(n->width, MAX_LANES) + MAX_LANES);
     n->scratch_floats = encoder > decoder ? encoder : decoder;

@@ -1,5 +1,5 @@
-/* Runs the network without Python, for sanitizers and emulators.
- * Each case on standard input is seven ints, the weights and a frame; its labels go to the output. */
+/* Runs the network without Python, for sanitizers and emulators. Each case on standard input is
+ * seven ints, the weights and a frame; its labels go to the output. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -16,11 +16,13 @@ int main(void)
         const size_t pixels = (size_t)c.height * c.width;
         float *weights = malloc(sizeof(float) * c.weights);
         uint8_t *rgb = malloc(3 * pixels), *labels = malloc(pixels), *confidence = malloc(pixels);
-        if (!fread(weights, sizeof(float) * c.weights, 1, stdin) || !fread(rgb, 3 * pixels, 1, stdin))
+        if (!fread(weights, sizeof(float) * c.weights, 1, stdin) ||
+            !fread(rgb, 3 * pixels, 1, stdin))
             return 1;
         for (int i = 0; i < set_count; i++) {
             Network n;
-            if (network_init(&n, sets[i], c.strided, c.depth, c.classes, c.threads, weights, c.weights) ||
+            if (network_init(&n, sets[i], c.strided, c.depth, c.classes, c.threads, weights,
+                             c.weights) ||
                 !network_resize(&n, c.height, c.width))
                 return 1;
             network_run(&n, rgb, labels, confidence);

@@ -31,7 +31,8 @@ def assert_same(ours, reference, least=0.999):
 @pytest.mark.parametrize("name", PDFNETS)
 def test_cpu_at_every_depth_size_instruction_set_and_thread_count(name, monkeypatch):
     model = random_model(name, classes=19, channel_order="bgr")
-    frames = [street(*size) for size in [(16, 16), (17, 31), (437, 33), (35, 150), (215, 70)]]
+    frames = [street(*size) for size in [(16, 16), (17, 31), (701, 33), (35, 150), (215, 70)]]
+    frames.append(frames[-1][::-1].copy())  # The same size again, in memory that has been used.
     expected = [TorchEngine(model, CPU)(frame) for frame in frames]
     assert len(np.unique(expected[-1][0])) > 2
     for kernels in _native.instruction_sets():

@@ -44,6 +44,8 @@ def check(command, pixels):
     for case in range(CASES):
         strided, depth, threads = case % 2, 3 * rng.integers(1, 5), rng.integers(1, 7)
         classes, width = int(2 ** rng.uniform(0, 8)), int(16 * 2 ** rng.uniform(0, 4.5))
+        if case < 2:  # Wide enough to fuse the half-size stage, and to need several strips.
+            depth, threads, width = 3, 2, 1290
         height = rng.integers(16, max(20, pixels // width))
         model = random_model(f"pdfnet{depth}{'-2s' * strided}", classes, seed=case)
         frame, weights = street(width, height), pack(model)
