@@ -35,7 +35,7 @@ class Model:
     """Like `mean`, for values from 0 to 1 and in `channel_order`."""
     channel_order: str = "rgb"
     about: dict[str, Any] = field(default_factory=dict)
-    """Where known: `training_data`, `terms` and `scores`."""
+    """Where known: `training_data`, `terms`, `steps` and `scores`."""
 
     def __post_init__(self) -> None:
         names, palette = self.classes.names, self.classes.palette
@@ -61,6 +61,8 @@ class Model:
             lines = self.about.get(key, [])
             if not (isinstance(lines, list) and all(isinstance(line, str) for line in lines)):
                 raise ValueError(f"its {key} is no list of texts")
+        if not isinstance(self.about.get("steps", 0), int):
+            raise ValueError("its steps are no whole number")
         if not all(0 <= own["miou"] <= 100 for own in self.about.get("scores", {}).values()):
             raise ValueError("its scores are no percentages")
 

@@ -9,7 +9,7 @@ import numpy as np
 from pdfnet_core.arrays import Array
 from pdfnet_core.classes import CITYSCAPES
 from pdfnet_core.media.images import write_image
-from tools.street import CENTER, FOCAL, HEIGHT, WIDTH, Street
+from tools.street import HEIGHT, PROJECTION, WIDTH, Street
 
 DRIVE_SEED = 0
 METRES_A_FRAME = 1.0
@@ -33,10 +33,9 @@ def write_drive(folder: Path, frames: int) -> None:
     stamps = "".join(f"{time:%Y-%m-%d %H:%M:%S.%f}000\n" for time in times)
     for sensor in (camera, lidar):
         (sensor / "timestamps.txt").write_text(stamps)
-    projection = np.array([[FOCAL, 0, CENTER[0], 0], [0, FOCAL, CENTER[1], 0], [0, 0, 1, 0]])
     size = np.array([WIDTH, HEIGHT])
     _write_rows(
-        folder / "calib_cam_to_cam.txt", R_rect_00=np.eye(3), P_rect_02=projection, S_rect_02=size
+        folder / "calib_cam_to_cam.txt", R_rect_00=np.eye(3), P_rect_02=PROJECTION, S_rect_02=size
     )
     _write_rows(folder / "calib_velo_to_cam.txt", R=LIDAR_TO_CAMERA, T=LIDAR_POSITION)
     landmarks = [s for s in street.solids if s.kind in ("pole", "traffic sign", "traffic light")]

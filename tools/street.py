@@ -14,6 +14,7 @@ from pdfnet_core.classes import CITYSCAPES
 
 WIDTH, HEIGHT, FOCAL = 1242, 375, 720.0
 CENTER = (620.5, 172.0)
+PROJECTION = np.array([[FOCAL, 0, CENTER[0], 0], [0, FOCAL, CENTER[1], 0], [0, 0, 1, 0]])
 GROUND = 1.65
 _LENGTH = 170
 _LABEL = {name: label for label, name in enumerate(CITYSCAPES.names)}

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from pdfnet_core.arrays import Pixels
+from pdfnet_core.arrays import Array, Pixels
 from pdfnet_core.classes import VOID
 
 
@@ -33,6 +33,21 @@ class Confusion:
                 hits, predicted = self.counts[labels][:, labels].sum(), self.counts[:, labels].sum()
                 scores[group] = float(100 * hits / (true + predicted - hits))
         return scores
+
+
+class Calibration:
+    """How far confidence is from the share of right labels, over 16 equal ranges of confidence."""
+
+    def __init__(self) -> None:
+        self._excess, self._pixels = np.zeros(16), 0
+
+    def add(self, confidence: Pixels, right: Array) -> None:
+        self._excess += np.bincount(confidence // 16, confidence / 255 - right, 16)
+        self._pixels += confidence.size
+
+    def error(self) -> float:
+        """Return the expected calibration error, in percent."""
+        return 100 * float(abs(self._excess).sum()) / self._pixels
 
 
 def bitwise_overlap(truth: Pixels, predicted: Pixels, num_classes: int) -> float:

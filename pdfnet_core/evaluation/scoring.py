@@ -10,7 +10,7 @@ from pdfnet_core.arrays import Pixels
 from pdfnet_core.classes import CITYSCAPES, CITYSCAPES_CATEGORIES, VOID, class_mapping
 from pdfnet_core.datasets import Dataset
 from pdfnet_core.errors import PdfnetError
-from pdfnet_core.evaluation.metrics import Confusion, bitwise_overlap
+from pdfnet_core.evaluation.metrics import Calibration, Confusion, bitwise_overlap
 from pdfnet_core.evaluation.objects import ObjectCounts
 from pdfnet_core.segmenter import Segmentation
 
@@ -19,7 +19,7 @@ Predict = Callable[[Pixels], Segmentation]
 
 @dataclass(frozen=True)
 class Scores:
-    """A model's results on one split, in percent except for `detections`."""
+    """A model's results on one split, in percent except for the detections."""
 
     frames: int
     miou: float
@@ -29,6 +29,8 @@ class Scores:
     bitwise_overlap: float
     """The figure of the paper's Table 3, which is not mIoU."""
     detections: dict[str, dict[str, float]]
+    detection_curve: list[dict[str, float]]
+    calibration_error: float
     confusion: list[list[int]]
     frame_accuracy: list[float]
 
@@ -37,11 +39,19 @@ class Scores:
         if self.category_miou is not None:
             rows.append(("category mIoU", self.category_miou))
         rows.append(("Table 3's formula", self.bitwise_overlap))
+        rows.append(("calibration error", self.calibration_error))
         width = max(len(name) for name, _ in rows)
         lines = [f"{name:<{width}}  {value:6.2f}" for name, value in rows]
         for name, rates in self.detections.items():
             lines.append(
                 f"{name} as objects: " + ", ".join(f"{k} {v:.2f}" for k, v in rates.items())
+            )
+        if self.detection_curve:
+            best = max(self.detection_curve, key=lambda point: point["f1"])
+            lines.append(
+                "best mean F1: {f1:.2f}, at min_area {min_area} and min_score {min_score}".format(
+                    **best
+                )
             )
         return "\n".join(lines)
 
@@ -56,12 +66,14 @@ def score(predict: Predict, classes: Sequence[str], dataset: Dataset) -> Scores:
             f"({', '.join(names)}); choose a model that was trained on these"
         )
     confusion, objects, overlaps, accuracy = Confusion(names), ObjectCounts(names), [], []
+    calibration = Calibration()
     for index in tqdm(range(len(dataset)), dataset.name, unit="frame", leave=False, disable=None):
         rgb, truth = dataset.read(index)
         found = predict(rgb)
         predicted, known = merged[found.labels], truth != VOID
         confusion.add(truth, predicted)
         objects.add(truth, predicted, found.confidence)
+        calibration.add(found.confidence[known], (predicted == truth)[known])
         overlaps.append(bitwise_overlap(truth, predicted, len(names)))
         accuracy.append(
             100 - 100 * int((known & (predicted != truth)).sum()) / max(1, int(known.sum()))
@@ -78,6 +90,8 @@ def score(predict: Predict, classes: Sequence[str], dataset: Dataset) -> Scores:
         category_iou=category_iou,
         bitwise_overlap=fmean(overlaps),
         detections=objects.scores(),
+        detection_curve=objects.curve(),
+        calibration_error=calibration.error(),
         confusion=confusion.counts.tolist(),
         frame_accuracy=accuracy,
     )

@@ -122,6 +122,13 @@ class Learner:
             if name.endswith("running_var"):
                 variance.clamp_(min=self._recipe.variance_floor * float(variance.median()))
 
+    @torch.no_grad()
+    def scale_logits(self, factor: float) -> None:
+        """Change the confidence, and no label. A baseline is left alone, as it is never stored."""
+        if isinstance(self.network, PDFNet):
+            _log.info("calibration scales the logits by %.2f", factor)
+            self.network.classifier.weight.mul_(factor)
+
     def score(self, dataset: Dataset) -> Scores:
         return score(self.predict, self.classes.names, dataset)
 

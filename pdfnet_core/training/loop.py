@@ -20,11 +20,13 @@ from pdfnet_core.errors import PdfnetError
 from pdfnet_core.model_file import write_model
 from pdfnet_core.models.cost import measure_cost
 from pdfnet_core.training.batches import Batch, Batches
+from pdfnet_core.training.calibration import best_logit_scale
 from pdfnet_core.training.cluster import Cluster
 from pdfnet_core.training.frames import Frames
 from pdfnet_core.training.learner import Learner
 from pdfnet_core.training.monitor import Monitor
 from pdfnet_core.training.progress import Plan, Progress
+from pdfnet_core.training.provenance import describe
 from pdfnet_core.training.recipe import Recipe, Source
 from pdfnet_core.training.run_folder import RunFolder
 
@@ -73,6 +75,8 @@ class _Run:
             if self._best:
                 self._learner.network.load_state_dict(self._best)
             self._learner.floor_variances()
+            if self._recipe.calibrate and self._validation:
+                self._learner.scale_logits(best_logit_scale(self._learner, self._validation))
             scores = self._score(view, self._validation + self._test)
         self._write_model(scores)
         height, width = self._sources[0].read(0)[1].shape
@@ -168,20 +172,6 @@ class _Run:
         self._write_model({})
 
     def _write_model(self, scores: dict[str, Any]) -> None:
-        def with_inherited(key: str, own: list[str]) -> list[str]:
-            return list(dict.fromkeys([*self._learner.inherited.get(key, []), *own]))
-
-        data = [f"{frames.dataset.name} ({len(frames)} frames)" for frames in self._sources]
-        about = {
-            "training_data": with_inherited("training_data", data),
-            "terms": with_inherited(
-                "terms", [f.dataset.terms for f in self._sources if f.dataset.terms]
-            ),
-            "steps": self._progress.step,
-            "scores": {
-                data: {key: own[key] for key in ("miou", "class_iou")}
-                for data, own in scores.items()
-            },
-        }
+        about = describe(self._learner.inherited, self._sources, self._progress.step, scores)
         if model := self._learner.model(about):
             write_model(model, self._folder.model)

@@ -87,6 +87,7 @@ class Recipe:
     validate_every: int | None = bounded(None, 1)
     checkpoint_every: int = bounded(200, 1)
     seed: int = bounded(0, 0, 2**32)
+    calibrate: bool = False
     variance_floor: float = bounded(0.001, 0, 1)
     augment: Augment | None = Augment()
     loss: Loss = Loss()

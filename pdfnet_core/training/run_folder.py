@@ -15,7 +15,15 @@ from pdfnet_core.training.recipe import Recipe, parse_recipe
 
 CHECKPOINT_VERSION = 1
 _INCIDENTAL = {"output", "validate_every", "checkpoint_every", "device", "threads", "workers"}
-_FREE_UNTIL_FINISHED = {"steps", "epochs", "minutes", "validate", "test", "variance_floor"}
+_FREE_UNTIL_FINISHED = {
+    "steps",
+    "epochs",
+    "minutes",
+    "validate",
+    "test",
+    "variance_floor",
+    "calibrate",
+}
 
 
 class RunFolder:

@@ -15,11 +15,9 @@ from pdfnet_core.media.sensors import Camera, Transform, read_cloud, rigid
 from pdfnet_ros import geometry_messages
 from tools.harness import wait_until
 from tools.render import LIDAR_POSITION
-from tools.street import CENTER, FOCAL, HEIGHT, WIDTH, Street
+from tools.street import HEIGHT, PROJECTION, WIDTH, Street
 
-CAMERA = Camera(
-    np.array([[FOCAL, 0, CENTER[0], 0], [0, FOCAL, CENTER[1], 0], [0, 0, 1, 0]]), (WIDTH, HEIGHT)
-)
+CAMERA = Camera(PROJECTION, (WIDTH, HEIGHT))
 
 
 def positions(message):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from pdfnet_core.classes import CAMVID, CITYSCAPES, VOID, class_mapping
-from pdfnet_core.evaluation.metrics import Confusion
+from pdfnet_core.evaluation.metrics import Calibration, Confusion
 from pdfnet_core.evaluation.objects import ObjectCounts
 from pdfnet_core.model_file import read_model
 
@@ -34,6 +34,23 @@ def test_objects_match_once_at_a_box_iou_of_three_tenths():
     assert counts.scores() == {
         "pole": pytest.approx({"precision": 1 / 2, "recall": 2 / 3, "f1": 4 / 7})
     }
+
+
+def test_the_curve_shows_what_each_threshold_keeps():
+    truth, predicted = np.zeros((2, 100, 100), np.uint8)
+    confidence = np.full_like(truth, 255)
+    truth[:, 10:14] = predicted[:, 10:14] = truth[:5, 30:33] = predicted[:5, 30:33] = 1
+    predicted[:, 70:74], confidence[:, 70:74] = 1, 115
+    counts = ObjectCounts(["road", "pole"])
+    counts.add(truth, predicted, confidence)
+    f1 = {(point["min_area"], point["min_score"]): point["f1"] for point in counts.curve()}
+    assert [f1[10, 0.5], f1[10, 0.4], f1[20, 0.5]] == pytest.approx([1, 4 / 5, 2 / 3])
+
+
+def test_too_much_and_too_little_confidence_do_not_cancel():
+    calibration = Calibration()
+    calibration.add(np.uint8([255, 255, 51, 51]), np.array([True, False, True, False]))
+    assert calibration.error() == pytest.approx((50 + 30) / 2)
 
 
 def test_the_default_model_scores_what_its_file_says(data, tmp_path):

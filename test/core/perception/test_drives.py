@@ -15,10 +15,9 @@ from pdfnet_core.perception.detect import DEFAULT_CLASSES, DEFAULT_MIN_AREA, det
 from pdfnet_core.perception.locate import locate, sight_cloud
 from pdfnet_core.perception.track import Tracker
 from tools.render import LIDAR_POSITION
-from tools.street import CENTER, FOCAL, Street
+from tools.street import PROJECTION, Street
 
 WANTED = {name: CITYSCAPES.names.index(name) for name in DEFAULT_CLASSES}
-PROJECTION = np.array([[FOCAL, 0, CENTER[0], 0], [0, FOCAL, CENTER[1], 0], [0, 0, 1, 0]])
 
 
 @pytest.fixture(scope="module")

@@ -1,0 +1,25 @@
+"""What a model file says about where it came from."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pdfnet_core.training.frames import Frames
+
+
+def describe(
+    inherited: dict[str, Any], sources: Sequence[Frames], steps: int, scores: dict[str, Any]
+) -> dict[str, Any]:
+    """Return a model's `about`. `inherited` is that of the model from which the run started."""
+
+    def with_inherited(key: str, own: list[str]) -> list[str]:
+        return list(dict.fromkeys([*inherited.get(key, []), *own]))
+
+    data = [f"{frames.dataset.name} ({len(frames)} frames)" for frames in sources]
+    return {
+        "training_data": with_inherited("training_data", data),
+        "terms": with_inherited("terms", [f.dataset.terms for f in sources if f.dataset.terms]),
+        "steps": inherited.get("steps", 0) + steps,
+        "scores": {
+            name: {key: own[key] for key in ("miou", "class_iou")} for name, own in scores.items()
+        },
+    }
