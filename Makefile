@@ -7,7 +7,7 @@ override INPUT := $(value INPUT)
 override TOPIC := $(value TOPIC)
 export INPUT TOPIC
 
-.PHONY: demo test setup gpu-check
+.PHONY: demo test setup gpu-check weights
 
 demo: .venv/.package .venv/.messages
 	$(BIN)/python -m tools.demo $${INPUT:+"$$INPUT"} $${TOPIC:+--topic "$$TOPIC"}
@@ -27,6 +27,30 @@ gpu-check:
 	$(PYTHON) -c "from pdfnet_core.models.devices import torch_device; torch_device('cuda')"
 	$(PYTHON) -m pytest test/core/engines/test_gpu.py
 	$(PYTHON) -m benchmarks.gpu
+
+# Trains the shipped model anew from data/. After a stop, the same command goes on.
+weights: runs/default/results.json
+
+TRAIN := $(BIN)/pdfnet train config/recipes/default
+
+runs/rendered/classes.txt: | setup
+	$(BIN)/python -m tools.render scenes $(@D) --frames 40
+
+runs/default-1/results.json: | runs/rendered/classes.txt
+	$(TRAIN)/1-small-crops.yaml
+
+runs/default-2/results.json: | runs/default-1/results.json
+	$(TRAIN)/2-steady-rate.yaml
+
+runs/model-labelled-camvid/classes.txt: | runs/default-1/results.json
+	$(BIN)/python -m pip install --quiet transformers
+	$(BIN)/python -m tools.teach data/kitti_semantics data/camvid runs/default-1/model.safetensors $(@D)
+
+runs/default-3/results.json: | runs/default-2/results.json runs/model-labelled-camvid/classes.txt
+	$(TRAIN)/3-long-decay.yaml
+
+runs/default/results.json: | runs/default-3/results.json
+	$(TRAIN)/4-large-crops.yaml
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

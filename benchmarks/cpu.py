@@ -118,7 +118,7 @@ def compare(architecture: str, frame: Pixels, threads: int, turns: int) -> None:
     large = cv2.resize(frame, None, fx=10**0.5, fy=10**0.5)
     times = take_turns(rivals, turns)
     scaling = take_turns(
-        {"small": rivals[ours], "large": partial(CpuEngine(model, threads), large)}, 1
+        {"small": rivals[ours], "large": partial(CpuEngine(model, threads), large)}, 3
     )
     work = model.architecture.multiply_accumulates(len(model.classes.names), *frame.shape[1::-1])
     print(f"\n{architecture}, {frame.shape[1]}x{frame.shape[0]}")
@@ -133,7 +133,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("architectures", nargs="*", default=["pdfnet3-2s", "pdfnet3"])
     parser.add_argument("--threads", type=int, default=2)
-    parser.add_argument("--turns", type=int, default=5)
+    parser.add_argument("--turns", type=int, default=10)
     arguments = parser.parse_args()
     for name in arguments.architectures:
         compare(name, Street(0).view(0).rgb, arguments.threads, arguments.turns)

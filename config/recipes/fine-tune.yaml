@@ -9,6 +9,7 @@ validate:
 steps: 1000
 minutes: 9
 validate_every: 500
+calibrate: true
 augment: {crop: [160, 160], final_crop: [320, 256], final_share: 0.04}
 loss: {iou: 1.0}
 optimizer: {name: muon, rate: 0.003, weight_decay: 0.02}

@@ -60,7 +60,7 @@ def test_the_default_model_scores_what_its_file_says(data, tmp_path):
     subprocess.run([sys.executable, "-m", "pdfnet_core.evaluate", *split, *outputs], check=True)
     scores = json.loads((tmp_path / "scores.json").read_text())
     stated = read_model("default").about["scores"]["kitti val"]
-    assert scores["miou"] >= 33 and scores["class_iou"] == pytest.approx(
+    assert scores["miou"] >= 45 and scores["class_iou"] == pytest.approx(
         stated["class_iou"], abs=0.2
     )
     assert (tmp_path / "confusion.png").exists() and len(list(tmp_path.glob("worst-*"))) == 5

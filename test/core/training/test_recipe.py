@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from helpers import ROOT, as_people_save
 from pdfnet_core import PdfnetError
+from pdfnet_core.model_file import read_model
 from pdfnet_core.training.recipe import Recipe, read_recipe
 
 RECIPE = ROOT / "config/recipes/fine-tune.yaml"
@@ -14,8 +15,15 @@ KEYS += ["train.0", "train.0.size", "train.9.root", "augment.crop", "optimizer.n
 
 
 def test_every_shipped_recipe_reads():
-    recipes = [read_recipe(path) for path in RECIPE.parent.glob("*.yaml")]
-    assert len({recipe.output for recipe in recipes}) == len(recipes) == 5
+    recipes = [read_recipe(path) for path in RECIPE.parent.rglob("*.yaml")]
+    assert len({recipe.output for recipe in recipes}) == len(recipes) == 8
+
+
+def test_the_default_models_recipes_follow_each_other_to_its_steps():
+    recipes = [read_recipe(path) for path in sorted(RECIPE.parent.glob("default/*.yaml"))]
+    earlier = [None, *(f"{recipe.output}/model.safetensors" for recipe in recipes[:-1])]
+    assert [recipe.start_from for recipe in recipes] == earlier
+    assert sum(recipe.steps for recipe in recipes) == read_model("default").about["steps"]
 
 
 @as_people_save

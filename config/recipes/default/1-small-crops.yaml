@@ -1,7 +1,7 @@
-# Trains the shipped model `default`. docs/training.md explains each key.
-# First: python -m tools.render scenes runs/rendered --frames 40
+# The shipped model `default`, from random weights. `make weights` runs this folder in order.
+# It first needs: python -m tools.render scenes runs/rendered --frames 40
 version: 1
-output: runs/default
+output: runs/default-1
 architecture: pdfnet3-2s
 train:
   - {dataset: kitti, root: data/kitti_semantics, split: train, per_batch: 6}
