@@ -1,11 +1,15 @@
 """The error that users see, and its handling at a command's top level."""
 
 import difflib
+import errno
 import logging
 import sys
 from collections.abc import Callable, Iterable
 
+from pdfnet_core.signals import Terminated, unwinding_on_sigterm
+
 _PIP_NAMES = {"PIL": "pillow", "backports": "backports.zstd", "lz4": "rosbags"}
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class PdfnetError(Exception):
@@ -40,16 +44,31 @@ def missing_package(error: ModuleNotFoundError) -> PdfnetError:
     )
 
 
+def _explain(error: Exception) -> str:
+    if isinstance(error, OSError) and error.errno in _NO_ROOM:
+        return (
+            f"cannot write {error.filename or 'the output'}: {error.strerror}; "
+            "free some space, or write to another disk"
+        )
+    return str(error)
+
+
 def run_command(command: Callable[[], None]) -> int:
-    """Run a command, turn what the user can fix into one line, and return the exit status."""
+    """Run a command, turn what the user can fix into one line, and return the exit status.
+
+    SIGTERM unwinds it as Ctrl-C does, so `with` and `finally` close its files.
+    """
     logging.basicConfig(format="%(message)s")
     logging.getLogger("pdfnet_core").setLevel(logging.INFO)
     try:
-        command()
+        with unwinding_on_sigterm():
+            command()
     except ModuleNotFoundError as error:
         print(f"error: {missing_package(error)}", file=sys.stderr)
     except (PdfnetError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {_explain(error)}", file=sys.stderr)
+    except Terminated:
+        return 143
     except KeyboardInterrupt:
         return 130
     else:

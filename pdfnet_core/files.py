@@ -6,16 +6,25 @@ from pathlib import Path
 from pdfnet_core.errors import PdfnetError
 
 
+def partial_path(path: Path) -> Path:
+    """Return where `write_atomically` has a file until it is whole."""
+    return path.with_name(f".{path.name}.partial")
+
+
 def write_atomically(path: Path, content: bytes) -> None:
     """Replace the file at `path` in one step, so that a kill or a full disk leaves it whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
+    partial = partial_path(path)
     try:
         with partial.open("wb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        # A failed write names no file.
+        error.filename = str(path)
+        raise
     finally:
         partial.unlink(missing_ok=True)
 

@@ -4,8 +4,9 @@ from argparse import Namespace
 
 from pdfnet_core.commands import segmenter_from
 from pdfnet_core.media.inputs import open_input
-from pdfnet_core.media.results import ResultWriter, claim_folder
+from pdfnet_core.media.results import ResultWriter
 from pdfnet_core.offline import segment_source
+from pdfnet_core.outputs.folder import claim_folder
 from pdfnet_core.pipeline import DetectionSettings, Pipeline
 from pdfnet_core.settings import convert
 
@@ -16,8 +17,8 @@ def segment(options: Namespace) -> None:
     settings = convert(DetectionSettings, thresholds | tracking)
     source = open_input(options.input, options.topic, not options.no_3d, options.cloud)
     pipeline = Pipeline(segmenter_from(options), settings)
-    claim_folder(options.out, options.input, options.overwrite, options.save_frames)
     rate, bag = source.rate / options.every, not options.no_bag
+    claim_folder(options.out, options.input, options.overwrite, options.save_frames, bag)
     with ResultWriter(options.out, pipeline.classes, rate, bag, options.save_frames) as writer:
         segment_source(source, pipeline, writer, options.every)
     print(f"{writer.written} frames: {options.out}")

@@ -9,6 +9,7 @@ from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, W
 
 from pdfnet_core.media.bag_reader import typestore
 from pdfnet_core.media.messages import Messages
+from pdfnet_core.outputs.folder import NAMESPACE
 
 _UNSET = interfaces.QosTime(0, 0)
 _LATCHED = interfaces.Qos(
@@ -38,14 +39,14 @@ class BagWriter:
         kind = message.__msgtype__
         if topic not in self._connections:
             self._connections[topic] = self._writer.add_connection(
-                f"/pdfnet/{topic}",
+                NAMESPACE + topic,
                 kind,
                 typestore=self._store,
                 offered_qos_profiles=[_LATCHED] * latched,
             )
-        self._writer.write(
-            self._connections[topic], time_ns, self._store.serialize_cdr(message, kind)
-        )
+        data = self._store.serialize_cdr(message, kind)
+        # MCAP has no time before 1970; the header keeps the stamp.
+        self._writer.write(self._connections[topic], max(time_ns, 0), data)
 
     def close(self) -> None:
         self._writer.close()

@@ -1,5 +1,6 @@
 """Image files."""
 
+import io
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -10,6 +11,7 @@ import numpy as np
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.classes import Color
 from pdfnet_core.errors import PdfnetError
+from pdfnet_core.files import write_atomically
 from pdfnet_core.media.limits import MAX_FILE_BYTES, check_size, declared_size
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".ppm", ".pgm", ".tif", ".tiff", ".webp")
@@ -43,11 +45,15 @@ def read_rgb(path: Path) -> Pixels:
     return rgb
 
 
-def write_image(path: Path, pixels: Pixels) -> None:
-    """Write an RGB or single-channel image, in the format of the path's suffix."""
+def encode_image(pixels: Pixels, suffix: str) -> bytes:
     if pixels.ndim == 3:
         pixels = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
-    path.write_bytes(cv2.imencode(path.suffix, pixels)[1].tobytes())
+    return cv2.imencode(suffix, pixels)[1].tobytes()
+
+
+def write_image(path: Path, pixels: Pixels) -> None:
+    """Write an RGB or single-channel image, in the format of the path's suffix."""
+    write_atomically(path, encode_image(pixels, path.suffix))
 
 
 def write_palette_image(path: Path, labels: Pixels, palette: Sequence[Color]) -> None:
@@ -56,4 +62,5 @@ def write_palette_image(path: Path, labels: Pixels, palette: Sequence[Color]) ->
 
     image = Image.fromarray(labels)
     image.putpalette(np.array(palette, np.uint8).tobytes().ljust(3 * 256, b"\0"))
-    image.save(path)
+    image.save(encoded := io.BytesIO(), "PNG")
+    write_atomically(path, encoded.getvalue())

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from pdfnet_core.arrays import Array, Pixels
+from pdfnet_core.errors import PdfnetError
 from pdfnet_core.perception.detect import Detection
 
 if TYPE_CHECKING:
@@ -31,6 +32,11 @@ class Messages:
 
     def header(self, header: Header) -> Any:
         sec, nanosec = divmod(header.stamp_ns, SECOND)
+        if not -(2**31) <= sec < 2**31:
+            raise PdfnetError(
+                f"the stamp {sec} s is outside ROS's range, which ends in 2038; "
+                "correct the recording's times"
+            )
         stamp = self.make("builtin_interfaces/msg/Time", sec=sec, nanosec=nanosec)
         return self.make("std_msgs/msg/Header", stamp=stamp, frame_id=header.frame_id)
 

@@ -2,73 +2,81 @@
 
 import json
 import logging
-import shutil
-from collections.abc import Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.classes import LabelSet
-from pdfnet_core.errors import PdfnetError, missing_package
-from pdfnet_core.media.images import write_image, write_palette_image
+from pdfnet_core.errors import missing_package
+from pdfnet_core.files import write_atomically
+from pdfnet_core.media.images import encode_image, write_image, write_palette_image
 from pdfnet_core.media.source import Frame
 from pdfnet_core.media.video import VideoWriter
+from pdfnet_core.outputs.folder import BAG, LABELS, LINES, VIDEO, not_ours
+from pdfnet_core.outputs.folder import claim_folder as claim_folder
 from pdfnet_core.perception.locate import Landmark
 from pdfnet_core.pipeline import Result
+from pdfnet_core.signals import uninterrupted
 
 if TYPE_CHECKING:
     from pdfnet_core.media.bag_writer import BagWriter
 
 _log = logging.getLogger(__name__)
-_RESULTS = ("labels", "overlay.mp4", "detections.jsonl", "bag")
-_TRAINING_DATA = ("images", "masks", "classes.txt")
-
-
-def claim_folder(folder: Path, source: Path, overwrite: bool, save_frames: bool) -> None:
-    """Make room for new results, refusing unless earlier ones may go."""
-    for name in _TRAINING_DATA if save_frames else ():
-        # Never replaced, since the masks may hold hours of corrections.
-        if (folder / name).exists():
-            raise PdfnetError(f"{folder / name} exists; choose another --out, or move it away")
-    earlier = [folder / name for name in _RESULTS if (folder / name).exists()]
-    if earlier and not overwrite:
-        raise PdfnetError(f"{earlier[0]} exists; choose another --out, or add --overwrite")
-    if any(source.resolve().is_relative_to(path.resolve()) for path in earlier):
-        raise PdfnetError(f"the results would replace the input {source}; choose another --out")
-    for path in earlier:
-        shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
 class ResultWriter(ExitStack):
+    """A frame is written whole or not at all, whenever the command is told to stop."""
+
     def __init__(
         self, folder: Path, classes: LabelSet, rate: float, bag: bool, save_frames: bool
     ) -> None:
         super().__init__()
         self._folder, self._classes, self._save_frames = folder, classes, save_frames
-        for name in ("labels", "images", "masks") if save_frames else ("labels",):
-            (folder / name).mkdir(parents=True)
+        self._wants_bag = bag
+        self._bag: BagWriter | None = None
+        self.written = 0
+        (folder / LABELS).mkdir(parents=True, exist_ok=True)
         if save_frames:
             colored = zip(classes.names, classes.palette, strict=True)
             lines = "".join(f"{name} {r} {g} {b}\n" for name, (r, g, b) in colored)
             (folder / "classes.txt").write_text(lines, "utf-8")
-        self._lines = self.enter_context((folder / "detections.jsonl").open("w", encoding="utf-8"))
-        self._video = self.enter_context(closing(VideoWriter(folder / "overlay.mp4", rate)))
-        self._bag = self._open_bag() if bag else None
-        self.written = 0
+        self._lines = self.enter_context((folder / LINES).open("x", 1, "utf-8"))
+        self._video = self.enter_context(closing(VideoWriter(folder / VIDEO, rate)))
+
+    def __exit__(self, *failure: Any) -> bool:
+        with self._writing():
+            return bool(super().__exit__(*failure))
 
     def write(self, frame: Frame, result: Result, landmarks: Sequence[Landmark] | None) -> None:
         """`landmarks` is None where the frame could not be placed in space."""
         name, overlay = f"{frame.name}.png", result.overlay()
-        write_image(self._folder / "labels" / name, result.labels)
-        if self._save_frames:
-            write_image(self._folder / "images" / name, result.rgb)
-            write_palette_image(self._folder / "masks" / name, result.labels, self._classes.palette)
-        self._video.write(overlay)
-        print(json.dumps(_record(frame, result, landmarks or [])), file=self._lines)
-        if self._bag:
-            self._write_messages(self._bag, frame, result, overlay, landmarks)
-        self.written += 1
+        path, labels = self._folder / LABELS / name, encode_image(result.labels, ".png")
+        if path.exists() and path.read_bytes() != labels:
+            raise not_ours(path)
+        with self._writing():
+            if self._wants_bag and not self.written:
+                self._bag = self._open_bag()
+            if self._bag:
+                self._write_messages(self._bag, frame, result, overlay, landmarks)
+            self._lines.write(json.dumps(_record(frame, result, landmarks or [])) + "\n")
+            write_atomically(path, labels)
+            if self._save_frames:
+                write_image(self._folder / "images" / name, result.rgb)
+                palette = self._classes.palette
+                write_palette_image(self._folder / "masks" / name, result.labels, palette)
+            self._video.write(overlay)
+            self.written += 1
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        with uninterrupted():
+            try:
+                yield
+            except OSError as error:
+                error.filename = error.filename or str(self._folder)
+                raise
 
     def _open_bag(self) -> "BagWriter | None":
         try:
@@ -76,7 +84,7 @@ class ResultWriter(ExitStack):
         except ModuleNotFoundError as error:
             _log.warning("no bag is written: %s", missing_package(error))
             return None
-        return self.enter_context(closing(BagWriter(self._folder / "bag")))
+        return self.enter_context(closing(BagWriter(self._folder / BAG)))
 
     def _write_messages(
         self,

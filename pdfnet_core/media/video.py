@@ -1,5 +1,6 @@
 """Reading and writing video files."""
 
+import struct
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -75,3 +76,21 @@ class VideoWriter:
     def close(self) -> None:
         if self._writer:
             self._writer.release()
+            self._writer = None
+            # OpenCV reports no failed write.
+            if not _is_whole_mp4(self._path):
+                raise PdfnetError(
+                    f"cannot finish {self._path}; free some space, or write to another disk"
+                )
+
+
+def _is_whole_mp4(path: Path) -> bool:
+    """Say whether the file's boxes fill it exactly, with the index among them."""
+    kinds, position, length = set(), 0, path.stat().st_size
+    with path.open("rb") as file:
+        while position + 8 <= length:
+            file.seek(position)
+            size, kind, long_size = struct.unpack(">I4sQ", file.read(16).ljust(16, b"\0"))
+            kinds.add(kind)
+            position += max(8, {0: length - position, 1: long_size}.get(size, size))
+    return position == length and b"moov" in kinds

@@ -1,0 +1,1 @@
+"""The way out: ROS messages, and the files that `pdfnet segment` writes."""

@@ -1,0 +1,108 @@
+"""Which files in a result folder are ours, so that `--overwrite` removes no others.
+
+The lines of `detections.jsonl` are the record: each names a frame before its label image is made.
+"""
+
+import json
+from pathlib import Path
+
+import yaml
+
+from pdfnet_core.errors import PdfnetError
+from pdfnet_core.files import partial_path
+
+LABELS, VIDEO, LINES, BAG = "labels", "overlay.mp4", "detections.jsonl", "bag"
+NAMESPACE = "/pdfnet/"
+_TRAINING_DATA = ("images", "masks", "classes.txt")
+_LINE_START = b'{"frame": "'
+_LINE_KEYS = {"frame", "stamp_ns", "frame_id", "detections"}
+
+
+def claim_folder(
+    folder: Path, source: Path, overwrite: bool, save_frames: bool, bag: bool = True
+) -> None:
+    """Make room for new results. If that is refused, nothing has been removed."""
+    for name in _TRAINING_DATA if save_frames else ():
+        # Never replaced, since the masks may hold hours of corrections.
+        if (folder / name).exists():
+            raise PdfnetError(f"{folder / name} exists; choose another --out, or move it away")
+    earlier = [folder / name for name in (LABELS, VIDEO, LINES, BAG) if (folder / name).exists()]
+    if earlier and not overwrite:
+        raise PdfnetError(f"{earlier[0]} exists; choose another --out, or add --overwrite")
+    if any(source.resolve().is_relative_to(path.resolve()) for path in earlier):
+        raise PdfnetError(f"the results would replace the input {source}; choose another --out")
+    ours, needed = _our_files(folder), [folder / VIDEO, folder / LINES]
+    if bag and (folder / BAG).exists():
+        needed += (folder / BAG).iterdir() if (folder / BAG).is_dir() else [folder / BAG]
+    for path in needed:
+        if path.exists() and path not in ours:
+            raise not_ours(path)
+    for path in ours:
+        path.unlink(missing_ok=True)
+    if (folder / BAG).is_dir() and not any((folder / BAG).iterdir()):
+        (folder / BAG).rmdir()
+
+
+def not_ours(path: Path) -> PdfnetError:
+    return PdfnetError(
+        f"{path} is not known as a result of pdfnet segment, so it is kept; "
+        "move it away, or choose another --out"
+    )
+
+
+def _our_files(folder: Path) -> list[Path]:
+    """The record comes last, so that a removal which is cut short can be done again."""
+    frames = _recorded_frames(folder / LINES)
+    if frames is None:
+        return []
+    labels = [folder / LABELS / f"{name}.png" for name in frames if "/" not in name]
+    bag = ("bag.mcap", "metadata.yaml.tmp", "metadata.yaml") if _is_our_bag(folder / BAG) else ()
+    return [
+        *labels,
+        *map(partial_path, labels[-1:]),
+        *(folder / BAG / name for name in bag),
+        folder / VIDEO,
+        folder / LINES,
+    ]
+
+
+def _recorded_frames(path: Path) -> list[str] | None:
+    """Return None unless we wrote the file. A kill or a full disk may have cut its last line."""
+    if not path.is_file():
+        return None
+    frames = []
+    with path.open("rb") as file:
+        for line in filter(bytes.strip, file):
+            try:
+                record = json.loads(line)
+            except ValueError:
+                is_cut = not line.endswith(b"\n") and _LINE_START.startswith(line[:11])
+                return frames if is_cut else None
+            if not (isinstance(record, dict) and record.keys() >= _LINE_KEYS):
+                return None
+            frames.append(str(record["frame"]))
+    return frames
+
+
+def _is_our_bag(folder: Path) -> bool:
+    try:
+        about = yaml.safe_load((folder / "metadata.yaml").read_bytes())
+        about = about["rosbag2_bagfile_information"]
+        topics = [entry["topic_metadata"]["name"] for entry in about["topics_with_message_count"]]
+        is_named_so = about["relative_file_paths"] == ["bag.mcap"]
+        return is_named_so and all(topic.startswith(NAMESPACE) for topic in topics)
+    except FileNotFoundError:
+        return (folder / "metadata.yaml.tmp").exists() or _is_unfinished(folder / "bag.mcap")
+    except (OSError, yaml.YAMLError, LookupError, TypeError):
+        return False
+
+
+def _is_unfinished(path: Path) -> bool:
+    """Say whether this is an MCAP file as our writer leaves it when it is killed."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        head = file.read(64)
+        file.seek(max(0, path.stat().st_size - 8))
+        # A finished one ends as it begins.
+        return not head or (b"rosbags" in head and file.read() != head[:8])
