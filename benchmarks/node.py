@@ -13,8 +13,9 @@ from sensor_msgs.msg import Image
 from vision_msgs.msg import Detection2DArray, Detection3DArray
 
 from pdfnet_core.arrays import Pixels
+from pdfnet_core.geometry.header import SECOND, Header
 from pdfnet_core.media.inputs import open_input
-from pdfnet_core.media.messages import SECOND, Header, read_header
+from pdfnet_core.media.sensors import read_header
 from pdfnet_core.media.source import Frame
 from pdfnet_ros.messages import build
 from tools.harness import (

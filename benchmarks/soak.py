@@ -19,7 +19,7 @@ from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CompressedImage, Image
 
 from pdfnet_core.arrays import Pixels
-from pdfnet_core.media.messages import Header
+from pdfnet_core.geometry.header import Header
 from pdfnet_ros.messages import build
 from tools.harness import Process, executable, keep_ros_private, probe, ros_arguments
 from tools.street import Street

@@ -8,9 +8,9 @@ from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
 from pdfnet_core.errors import PdfnetError
-from pdfnet_core.media.results import ResultWriter
-from pdfnet_core.media.source import Frame, Source
-from pdfnet_core.perception.locate import Landmark, locate
+from pdfnet_core.media.source import Frame, Recording
+from pdfnet_core.outputs.results import ResultWriter
+from pdfnet_core.perception.locate import Placement, locate
 from pdfnet_core.perception.scene import MAX_WAITING_FRAMES, Scene
 from pdfnet_core.pipeline import Pipeline, Result
 
@@ -18,7 +18,7 @@ _log = logging.getLogger(__name__)
 _WARNINGS_SHOWN = 5
 
 
-def segment_source(source: Source, pipeline: Pipeline, writer: ResultWriter, every: int) -> None:
+def segment_source(source: Recording, pipeline: Pipeline, writer: ResultWriter, every: int) -> None:
     """Write the results of every `every`-th frame; then raise if some of the input was lost."""
     scene, skipped, unplaced = Scene(), 0, 0
     total = source.frame_count and -(-source.frame_count // every)
@@ -42,12 +42,12 @@ def segment_source(source: Source, pipeline: Pipeline, writer: ResultWriter, eve
         raise PdfnetError(f"{skipped} frames could not be read, and {writer.written} were written")
 
 
-def _locate(scene: Scene, frame: Frame, result: Result) -> list[Landmark]:
+def _locate(scene: Scene, frame: Frame, result: Result) -> list[Placement]:
     sighting = scene.sight(frame.header, result.labels.shape)
     return locate(result.detections, result.labels, result.classes.names, sighting)
 
 
-def _frames(source: Source, scene: Scene, every: int) -> Iterator[Frame]:
+def _frames(source: Recording, scene: Scene, every: int) -> Iterator[Frame]:
     """Feed the scene, and hold each frame back until its scan has been read."""
     waiting: deque[Frame] = deque()
     count, patience = 0, MAX_WAITING_FRAMES * source.has_geometry

@@ -12,8 +12,9 @@ from visualization_msgs.msg import Marker, MarkerArray
 
 from pdfnet_core.arrays import Array
 from pdfnet_core.classes import color_for
-from pdfnet_core.media.sensors import Camera, Transform
-from pdfnet_core.perception.locate import Landmark
+from pdfnet_core.geometry.camera import Camera
+from pdfnet_core.geometry.transforms import Transform
+from pdfnet_core.perception.locate import Placement
 from pdfnet_ros.messages import build
 
 
@@ -62,7 +63,7 @@ def transform(link: Transform) -> TransformStamped:
     return stamped
 
 
-def markers(header: Any, landmarks: Sequence[Landmark]) -> MarkerArray:
+def markers(header: Any, landmarks: Sequence[Placement]) -> MarkerArray:
     """A box and a caption for each landmark, in place of the last frame's."""
     shown = [Marker(header=header, action=Marker.DELETEALL)]
     for index, landmark in enumerate(landmarks):

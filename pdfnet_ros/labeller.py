@@ -9,8 +9,9 @@ from rclpy.clock import Clock
 
 from pdfnet_core import PdfnetError, Segmenter
 from pdfnet_core.errors import one_line
+from pdfnet_core.geometry.header import SECOND
 from pdfnet_core.media.encodings import decode_message
-from pdfnet_core.media.messages import SECOND, read_header
+from pdfnet_core.media.sensors import read_header
 from pdfnet_core.pipeline import Pipeline
 from pdfnet_ros.health import Health, Timing
 from pdfnet_ros.outputs import Outputs

@@ -21,8 +21,14 @@ from pdfnet_core.classes import VOID, color_for
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.media import sensors
 from pdfnet_core.media.encodings import message_rows
-from pdfnet_core.media.messages import read_detections, read_header
-from pdfnet_core.perception.locate import DEFAULT_MAX_RANGE, DEFAULT_MIN_POINTS, Sighting, locate
+from pdfnet_core.media.perceived import read_detections
+from pdfnet_core.media.sensors import read_header
+from pdfnet_core.perception.locate import (
+    DEFAULT_MAX_RANGE,
+    DEFAULT_MIN_POINTS,
+    PointsInView,
+    locate,
+)
 from pdfnet_core.perception.scene import DEFAULT_MAX_OFFSET, MAX_WAITING_FRAMES, Scene
 from pdfnet_core.settings import setting
 from pdfnet_ros import geometry_messages
@@ -137,7 +143,7 @@ class LocateNode(Node):
         if self._points.get_subscription_count():
             self._points.publish(self._labelled_points(image.header, labels, sighting))
 
-    def _labelled_points(self, header: Any, labels: Pixels, sighting: Sighting) -> PointCloud2:
+    def _labelled_points(self, header: Any, labels: Pixels, sighting: PointsInView) -> PointCloud2:
         colors = np.array([color_for(name) for name in self._classes]) @ [1 << 16, 1 << 8, 1]
         own = labels[sighting.rows, sighting.columns]
         return geometry_messages.cloud(header, sighting.points, np.stack([colors[own], own]))

@@ -6,7 +6,7 @@ from rclpy.node import Node
 from sensor_msgs.msg import Image
 from vision_msgs.msg import Detection2DArray, LabelInfo
 
-from pdfnet_core.media.messages import Header
+from pdfnet_core.geometry.header import Header
 from pdfnet_core.pipeline import Result
 from pdfnet_ros.messages import LATCHED, RESULTS, build
 

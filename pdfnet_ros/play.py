@@ -12,11 +12,13 @@ from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 from tf2_msgs.msg import TFMessage
 
 from pdfnet_core.errors import PdfnetError
+from pdfnet_core.geometry import Geometry
+from pdfnet_core.geometry.camera import Camera
+from pdfnet_core.geometry.header import SECOND, Header
+from pdfnet_core.geometry.scan import Scan
 from pdfnet_core.media.bag import camera_info_topic
 from pdfnet_core.media.inputs import open_input
-from pdfnet_core.media.messages import SECOND, Header
-from pdfnet_core.media.sensors import Camera, Geometry, Scan
-from pdfnet_core.media.source import KITTI_TOPIC, Frame, Source
+from pdfnet_core.media.source import KITTI_TOPIC, Frame, Recording
 from pdfnet_ros import geometry_messages
 from pdfnet_ros.messages import LATCHED, RESULTS, build
 from pdfnet_ros.runtime import Stopping, Throttle, log_through, ros
@@ -30,7 +32,7 @@ _LONGEST_GAP_SECONDS = 2.0
 
 
 class Player(Node):
-    def __init__(self, source: Source, options: argparse.Namespace, stopping: Stopping) -> None:
+    def __init__(self, source: Recording, options: argparse.Namespace, stopping: Stopping) -> None:
         super().__init__("play")
         log_through(self)
         self._source, self._options, self._stopping = source, options, stopping

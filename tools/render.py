@@ -8,6 +8,7 @@ import numpy as np
 
 from pdfnet_core.arrays import Array
 from pdfnet_core.classes import CITYSCAPES
+from pdfnet_core.media.data_folder import write_classes, write_frame
 from pdfnet_core.media.images import write_image
 from tools.street import HEIGHT, PROJECTION, WIDTH, Street
 
@@ -45,13 +46,10 @@ def write_drive(folder: Path, frames: int) -> None:
 
 def write_scenes(folder: Path, count: int) -> None:
     """Write one frame of each of `count` streets, none the drive's, in the trainer's layout."""
-    for part in ("images", "masks"):
-        (folder / part).mkdir(parents=True, exist_ok=True)
     for seed in range(DRIVE_SEED + 1, DRIVE_SEED + 1 + count):
         view = Street(seed).view(seed * 7 % 60)
-        write_image(folder / f"images/{seed:04}.png", view.rgb)
-        write_image(folder / f"masks/{seed:04}.png", view.labels)
-    (folder / "classes.txt").write_text("\n".join(CITYSCAPES.names) + "\n")
+        write_frame(folder, f"{seed:04}", view.rgb, view.labels, CITYSCAPES)
+    write_classes(folder, CITYSCAPES)
 
 
 def _write_rows(path: Path, **rows: Array) -> None:

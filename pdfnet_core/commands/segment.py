@@ -4,9 +4,9 @@ from argparse import Namespace
 
 from pdfnet_core.commands import segmenter_from
 from pdfnet_core.media.inputs import open_input
-from pdfnet_core.media.results import ResultWriter
 from pdfnet_core.offline import segment_source
 from pdfnet_core.outputs.folder import claim_folder
+from pdfnet_core.outputs.results import ResultWriter
 from pdfnet_core.pipeline import DetectionSettings, Pipeline
 from pdfnet_core.settings import convert
 

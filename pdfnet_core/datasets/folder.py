@@ -1,53 +1,27 @@
-"""A user's own data: `images/`, `masks/` and `classes.txt`."""
+"""A user's own data folder as a data set."""
 
-import re
 from pathlib import Path
 
-from pdfnet_core.classes import CITYSCAPES, VOID, Color, LabelSet, color_for
+from pdfnet_core.classes import CITYSCAPES, VOID, LabelSet
 from pdfnet_core.datasets.dataset import Dataset
 from pdfnet_core.datasets.masks import MaskCode, read_mask
 from pdfnet_core.datasets.pairing import Pairs, pair_by_name
 from pdfnet_core.errors import PdfnetError
-from pdfnet_core.files import read_lines
+from pdfnet_core.media.data_folder import IMAGES, MASKS, read_classes
 
 _HELD_OUT_SHARE = 0.2
-_NUMBERED = re.compile(r"\d+[\s,;:=]+\D.*|\D+[,;:=\t]\s*\d+")
-_COLORED = re.compile(r"(.+?)[\s,;:]+(\d+)[\s,;]+(\d+)[\s,;]+(\d+)")
 
 
 def open_folder(root: Path, split: str) -> Dataset:
     """The split is `all`, the frames that `SPLIT.txt` names, or else `train` or `val`."""
-    classes = _read_classes(root / "classes.txt")
-    pairs = pair_by_name(root / "images", root / "masks")
+    classes = read_classes(root)
+    pairs = pair_by_name(root / IMAGES, root / MASKS)
     code = _mask_code(classes, pairs)
     if (root / f"{split}.txt").is_file():
-        pairs = pair_by_name(root / "images", root / "masks", root / f"{split}.txt")
+        pairs = pair_by_name(root / IMAGES, root / MASKS, root / f"{split}.txt")
     elif split != "all":
         pairs = _default_split(pairs, root, split)
     return Dataset(f"{root.resolve().name} {split}", None, classes, pairs, code)
-
-
-def _read_classes(path: Path) -> LabelSet:
-    if not path.is_file():
-        raise PdfnetError(f"{path} not found; list the classes there, one a line, in label order")
-    lines = read_lines(path)
-    if sum(bool(_NUMBERED.fullmatch(line)) for line in lines) >= max(2, len(lines) - 1):
-        raise PdfnetError(f"{path} numbers its classes; write one name a line, in label order")
-    colors: dict[str, Color] = {}
-    for line in lines:
-        colored = _COLORED.fullmatch(line)
-        name = colored[1] if colored else line
-        color = (int(colored[2]), int(colored[3]), int(colored[4])) if colored else color_for(name)
-        if name in colors:
-            raise PdfnetError(f"{path} lists '{name}' twice; give each class its own name")
-        if max(color) > 255 or (colored and color in colors.values()):
-            raise PdfnetError(f"{path}: '{line}' needs a colour of its own, from 0 to 255")
-        colors[name] = color
-    if not 2 <= len(colors) < VOID:
-        raise PdfnetError(
-            f"{path} lists {len(colors)} classes; list 2 to {VOID - 1}, the background among them"
-        )
-    return LabelSet(tuple(colors), tuple(colors.values()))
 
 
 def _mask_code(classes: LabelSet, pairs: Pairs) -> MaskCode:

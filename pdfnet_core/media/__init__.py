@@ -1,1 +1,1 @@
-"""Frames in and results out: images, video, KITTI drives, bags and ROS encodings."""
+"""The way in: images, video, KITTI drives, bags and ROS encodings."""

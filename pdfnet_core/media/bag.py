@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.errors import PdfnetError
+from pdfnet_core.geometry import Geometry
+from pdfnet_core.geometry.header import SECOND, Header
 from pdfnet_core.media.encodings import decode_message
-from pdfnet_core.media.messages import SECOND, Header, read_header
-from pdfnet_core.media.sensors import Geometry, read_camera, read_cloud, read_transforms
-from pdfnet_core.media.source import DEFAULT_RATE, KITTI_TOPIC, Frame, Source
+from pdfnet_core.media.sensors import read_camera, read_cloud, read_header, read_transforms
+from pdfnet_core.media.source import DEFAULT_RATE, KITTI_TOPIC, Frame, Recording
 
 if TYPE_CHECKING:
     from pdfnet_core.media.bag_reader import BagReader
@@ -29,7 +30,7 @@ def camera_info_topic(image_topic: str) -> str:
     return f"{folder}{slash}camera_info"
 
 
-def open_bag(path: Path, topic: str | None, geometry: bool, cloud: str | None) -> Source:
+def open_bag(path: Path, topic: str | None, geometry: bool, cloud: str | None) -> Recording:
     from pdfnet_core.media.bag_reader import BagReader
 
     bag = BagReader(path)
@@ -52,7 +53,7 @@ def open_bag(path: Path, topic: str | None, geometry: bool, cloud: str | None) -
 
     count = bag.counts[image]
     rate = (count - 1) * SECOND / bag.duration_ns if count > 1 and bag.duration_ns else DEFAULT_RATE
-    return Source(items, count, rate, has_geometry=bool(others))
+    return Recording(items, count, rate, has_geometry=bool(others))
 
 
 def _frame(bag: "BagReader", topic: str, index: int, time: int, data: bytes) -> Frame:

@@ -1,52 +1,5 @@
-"""Results as a ROS 2 bag in MCAP, under the node's topics."""
+"""The earlier home of this name."""
 
-from pathlib import Path
-from typing import Any
+from pdfnet_core.outputs.bag import BagWriter
 
-import numpy as np
-from rosbags import interfaces
-from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
-
-from pdfnet_core.media.bag_reader import typestore
-from pdfnet_core.media.messages import Messages
-from pdfnet_core.outputs.folder import NAMESPACE
-
-_UNSET = interfaces.QosTime(0, 0)
-_LATCHED = interfaces.Qos(
-    interfaces.QosHistory.KEEP_LAST,
-    1,
-    interfaces.QosReliability.RELIABLE,
-    interfaces.QosDurability.TRANSIENT_LOCAL,
-    _UNSET,
-    _UNSET,
-    interfaces.QosLiveliness.AUTOMATIC,
-    _UNSET,
-    False,
-)
-
-
-class BagWriter:
-    def __init__(self, folder: Path) -> None:
-        self._store = typestore(False)
-        self.messages = Messages(lambda name, **fields: self._store.types[name](**fields), np.ravel)
-        # Version 8 is the newest that Humble reads.
-        self._writer = Writer(folder, version=8, storage_plugin=StoragePlugin.MCAP)
-        self._writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
-        self._writer.open()
-        self._connections: dict[str, interfaces.Connection] = {}
-
-    def write(self, topic: str, time_ns: int, message: Any, latched: bool = False) -> None:
-        kind = message.__msgtype__
-        if topic not in self._connections:
-            self._connections[topic] = self._writer.add_connection(
-                NAMESPACE + topic,
-                kind,
-                typestore=self._store,
-                offered_qos_profiles=[_LATCHED] * latched,
-            )
-        data = self._store.serialize_cdr(message, kind)
-        # MCAP has no time before 1970; the header keeps the stamp.
-        self._writer.write(self._connections[topic], max(time_ns, 0), data)
-
-    def close(self) -> None:
-        self._writer.close()
+__all__ = ["BagWriter"]

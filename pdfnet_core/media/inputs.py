@@ -6,17 +6,17 @@ from functools import partial
 from pathlib import Path
 
 from pdfnet_core.errors import PdfnetError
+from pdfnet_core.geometry.header import SECOND, Header
 from pdfnet_core.media.bag import BAG_SUFFIXES, open_bag
 from pdfnet_core.media.images import IMAGE_SUFFIXES, list_images, read_rgb
 from pdfnet_core.media.kitti import find_drive, open_drive
-from pdfnet_core.media.messages import SECOND, Header
-from pdfnet_core.media.source import DEFAULT_RATE, Frame, Source
+from pdfnet_core.media.source import DEFAULT_RATE, Frame, Recording
 from pdfnet_core.media.video import open_video
 
 
 def open_input(
     path: Path, topic: str | None = None, geometry: bool = False, cloud: str | None = None
-) -> Source:
+) -> Recording:
     """Open a bag, KITTI raw drive, video, image or folder of images.
 
     With `geometry`, the source also gives the scans, calibration and transforms that it holds.
@@ -38,7 +38,7 @@ def open_input(
     return open_drive(find_drive(path), geometry)
 
 
-def _open_images(paths: Sequence[Path]) -> Source:
+def _open_images(paths: Sequence[Path]) -> Recording:
     stems = Counter(path.stem for path in paths)
 
     def items() -> Iterator[Frame]:
@@ -47,4 +47,4 @@ def _open_images(paths: Sequence[Path]) -> Source:
             name = path.stem if stems[path.stem] == 1 else path.name
             yield Frame(name, Header(time, "camera"), time, partial(read_rgb, path))
 
-    return Source(items, len(paths))
+    return Recording(items, len(paths))

@@ -12,10 +12,13 @@ import numpy as np
 from pdfnet_core.arrays import Array
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.files import read_lines
+from pdfnet_core.geometry import Geometry
+from pdfnet_core.geometry.camera import Camera
+from pdfnet_core.geometry.header import SECOND, Header
+from pdfnet_core.geometry.scan import Scan
+from pdfnet_core.geometry.transforms import Transform, rigid
 from pdfnet_core.media.images import list_images, read_rgb
-from pdfnet_core.media.messages import SECOND, Header
-from pdfnet_core.media.sensors import Camera, Geometry, Scan, Transform, rigid
-from pdfnet_core.media.source import Frame, Source
+from pdfnet_core.media.source import Frame, Recording
 
 _log = logging.getLogger(__name__)
 _CAMERA_FRAME, _LIDAR_FRAME = "camera_color_left", "velo_link"
@@ -33,7 +36,7 @@ def find_drive(folder: Path) -> Path:
     return drives[0]
 
 
-def open_drive(drive: Path, geometry: bool) -> Source:
+def open_drive(drive: Path, geometry: bool) -> Recording:
     folder = drive / "image_02/data"
     images = list_images(folder) if folder.is_dir() else []
     if not images:
@@ -54,7 +57,7 @@ def open_drive(drive: Path, geometry: bool) -> Source:
                 name, Header(stamps[name], _CAMERA_FRAME), stamps[name], partial(read_rgb, image)
             )
 
-    return Source(items, len(images), has_geometry=bool(calibration))
+    return Recording(items, len(images), has_geometry=bool(calibration))
 
 
 def _read_scan(path: Path, stamp_ns: int) -> Iterator[Scan]:

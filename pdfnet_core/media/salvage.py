@@ -15,8 +15,8 @@ from typing import IO, Any, NamedTuple
 
 import lz4.frame
 
+from pdfnet_core.geometry.header import SECOND
 from pdfnet_core.media.limits import MAX_FILE_BYTES
-from pdfnet_core.media.messages import SECOND
 
 if sys.version_info >= (3, 14):
     from compression import zstd

@@ -1,47 +1,25 @@
-"""What places a pixel in space: range scans, camera models and transforms, and their messages."""
+"""Reading the messages that place a pixel in space, from rclpy or from a bag."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from pdfnet_core.arrays import Array
 from pdfnet_core.errors import PdfnetError
+from pdfnet_core.geometry import Geometry as Geometry
+from pdfnet_core.geometry.camera import Camera
+from pdfnet_core.geometry.header import SECOND, Header
+from pdfnet_core.geometry.scan import Scan
+from pdfnet_core.geometry.transforms import Transform, rigid
 from pdfnet_core.media.encodings import message_rows
-from pdfnet_core.media.messages import Header, read_header
 
 MAX_CLOUD_POINTS = 1 << 24
 _POINT_TYPES = {7: "f4", 8: "f8"}
 _DEPTH_UNITS = {"16UC1": ("u2", 0.001), "mono16": ("u2", 0.001), "32FC1": ("f4", 1.0)}
 
 
-@dataclass(frozen=True, eq=False)
-class Scan:
-    header: Header
-    points: Array
-    """float32 (N, 3) in metres, or for a depth image in the camera's pixels, depths of (H, W)."""
-    is_depth_image: bool = False
-
-
-@dataclass(frozen=True, eq=False)
-class Camera:
-    projection: Array
-    """3x4, for the rectified image."""
-    size: tuple[int, int]
-
-
-@dataclass(frozen=True, eq=False)
-class Transform:
-    """`matrix` (4x4) takes points from the frame `child` to the header's."""
-
-    header: Header
-    child: str
-    matrix: Array
-    static: bool
-
-
-Geometry = Scan | Camera | Transform
+def read_header(header: Any) -> Header:
+    return Header(int(header.stamp.sec) * SECOND + int(header.stamp.nanosec), header.frame_id)
 
 
 def read_cloud(message: Any) -> Scan:
@@ -99,9 +77,3 @@ def read_transforms(message: Any, static: bool) -> list[Transform]:
             header = read_header(stamped.header)
             transforms.append(Transform(header, stamped.child_frame_id, matrix, static))
     return transforms
-
-
-def rigid(rotation: Array, translation: Array) -> Array:
-    matrix = np.eye(4)
-    matrix[:3, :3], matrix[:3, 3] = rotation, translation
-    return matrix

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from pdfnet_core.arrays import Pixels
-from pdfnet_core.media.messages import Header
-from pdfnet_core.media.sensors import Geometry
+from pdfnet_core.geometry import Geometry
+from pdfnet_core.geometry.header import Header
 
 DEFAULT_RATE = 10.0
 KITTI_TOPIC = "/kitti/camera_color_left/image_raw"
@@ -23,9 +23,12 @@ class Frame:
 
 
 @dataclass(frozen=True)
-class Source:
+class Recording:
     items: Callable[[], Iterator[Frame | Geometry]]
     """Reads from the start. A damaged input gives what it holds, then raises a PdfnetError."""
     frame_count: int | None
     rate: float = DEFAULT_RATE
     has_geometry: bool = False
+
+
+Source = Recording  # Its earlier name.

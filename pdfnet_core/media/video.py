@@ -10,14 +10,14 @@ import numpy as np
 
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.errors import PdfnetError
+from pdfnet_core.geometry.header import SECOND, Header
 from pdfnet_core.media.limits import check_size
-from pdfnet_core.media.messages import SECOND, Header
-from pdfnet_core.media.source import DEFAULT_RATE, Frame, Source
+from pdfnet_core.media.source import DEFAULT_RATE, Frame, Recording
 
 _MAX_WRITTEN_SIDE = 4096
 
 
-def open_video(path: Path) -> Source:
+def open_video(path: Path) -> Recording:
     capture = _capture(path)
     rate, count = capture.get(cv2.CAP_PROP_FPS), int(capture.get(cv2.CAP_PROP_FRAME_COUNT))
     rate = rate if 0 < rate < 1000 else DEFAULT_RATE
@@ -36,7 +36,7 @@ def open_video(path: Path) -> Source:
         if path.suffix.lower() == ".avi" and index < count:
             raise PdfnetError(f"{path} ends after {index} of its {count} frames; copy it again")
 
-    return Source(items, count if count > 0 else None, rate)
+    return Recording(items, count if count > 0 else None, rate)
 
 
 def _capture(path: Path) -> cv2.VideoCapture:

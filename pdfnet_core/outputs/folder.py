@@ -10,10 +10,10 @@ import yaml
 
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.files import partial_path
+from pdfnet_core.media import data_folder
 
 LABELS, VIDEO, LINES, BAG = "labels", "overlay.mp4", "detections.jsonl", "bag"
 NAMESPACE = "/pdfnet/"
-_TRAINING_DATA = ("images", "masks", "classes.txt")
 _LINE_START = b'{"frame": "'
 _LINE_KEYS = {"frame", "stamp_ns", "frame_id", "detections"}
 
@@ -22,7 +22,7 @@ def claim_folder(
     folder: Path, source: Path, overwrite: bool, save_frames: bool, bag: bool = True
 ) -> None:
     """Make room for new results. If that is refused, nothing has been removed."""
-    for name in _TRAINING_DATA if save_frames else ():
+    for name in data_folder.PARTS if save_frames else ():
         # Never replaced, since the masks may hold hours of corrections.
         if (folder / name).exists():
             raise PdfnetError(f"{folder / name} exists; choose another --out, or move it away")
@@ -70,7 +70,7 @@ def _recorded_frames(path: Path) -> list[str] | None:
     """Return None unless we wrote the file. A kill or a full disk may have cut its last line."""
     if not path.is_file():
         return None
-    frames = []
+    frames: list[str] = []
     with path.open("rb") as file:
         for line in filter(bytes.strip, file):
             try:

@@ -7,7 +7,7 @@ import numpy as np
 
 from pdfnet_core.arrays import Array, Pixels
 from pdfnet_core.errors import PdfnetError
-from pdfnet_core.media.sensors import Camera
+from pdfnet_core.geometry.camera import Camera
 from pdfnet_core.perception.detect import Detection
 
 DEFAULT_MIN_POINTS = 3
@@ -21,7 +21,7 @@ _LEAST_SHARE = 0.2
 
 
 @dataclass(frozen=True)
-class Landmark:
+class Placement:
     """In metres in the camera's optical frame: x right, y down, z ahead."""
 
     detection: Detection
@@ -30,7 +30,7 @@ class Landmark:
 
 
 @dataclass(frozen=True, eq=False)
-class Sighting:
+class PointsInView:
     """The range points that the camera sees."""
 
     projection: Array
@@ -59,7 +59,7 @@ def fit_projection(camera: Camera, shape: tuple[int, ...]) -> Array:
 
 def sight_cloud(
     points: Array, to_camera: Array, projection: Array, shape: tuple[int, ...]
-) -> Sighting:
+) -> PointsInView:
     """Project points (N, 3) into an image."""
     matrix = (projection @ to_camera).astype(np.float32)
     with np.errstate(all="ignore"):
@@ -74,10 +74,10 @@ def sight_cloud(
     placed = np.stack(
         [a * x + b * y + c * z + d for a, b, c, d in to_camera[:3].astype(np.float32)]
     )
-    return Sighting(projection, placed, u[seen].astype(np.int32), v[seen].astype(np.int32))
+    return PointsInView(projection, placed, u[seen].astype(np.int32), v[seen].astype(np.int32))
 
 
-def sight_depths(depths: Array, projection: Array, shape: tuple[int, ...]) -> Sighting:
+def sight_depths(depths: Array, projection: Array, shape: tuple[int, ...]) -> PointsInView:
     """Take the points of a depth image that is registered to the camera, at any resolution."""
     across, down = shape[1] / depths.shape[1], shape[0] / depths.shape[0]
     if abs(across / down - 1) > 0.02:
@@ -89,17 +89,17 @@ def sight_depths(depths: Array, projection: Array, shape: tuple[int, ...]) -> Si
     rows, columns = np.nonzero(valid)
     u, v = (columns + 0.5) * across, (rows + 0.5) * down
     points = _unproject(projection, u - 0.5, v - 0.5, depths[valid]).astype(np.float32)
-    return Sighting(projection, points, u.astype(np.int32), v.astype(np.int32))
+    return PointsInView(projection, points, u.astype(np.int32), v.astype(np.int32))
 
 
 def locate(
     detections: Sequence[Detection],
     labels: Pixels,
     classes: Sequence[str],
-    sighting: Sighting,
+    sighting: PointsInView,
     min_points: int = DEFAULT_MIN_POINTS,
     max_range: float = DEFAULT_MAX_RANGE,
-) -> list[Landmark]:
+) -> list[Placement]:
     """Return a landmark for each detection that enough points support."""
     point_labels, landmarks = labels[sighting.rows, sighting.columns], []
     for name in {detection.name for detection in detections}.intersection(classes):
@@ -127,14 +127,14 @@ def _nearest_cluster(points: Array, min_points: int) -> Array | None:
     return points[:, bounds[enough[0]] : bounds[enough[0] + 1]] if len(enough) else None
 
 
-def _landmark(detection: Detection, cluster: Array, projection: Array) -> Landmark:
+def _landmark(detection: Detection, cluster: Array, projection: Array) -> Placement:
     """The height comes from the points too: a mask gains and loses its tip from frame to frame."""
     middle = cluster.shape[1] // 2
     across, depth = np.sort(cluster[0])[middle], cluster[2, middle]
     top, bottom = cluster[1].min(), cluster[1].max()
     size = (detection.box[2] * depth / projection[0, 0], bottom - top, np.ptp(cluster[2]))
     position = (across, (top + bottom) / 2, depth)
-    return Landmark(
+    return Placement(
         detection, tuple(map(float, position)), tuple(max(float(s), _THINNEST) for s in size)
     )
 
@@ -142,3 +142,6 @@ def _landmark(detection: Detection, cluster: Array, projection: Array) -> Landma
 def _unproject(projection: Array, u: Array, v: Array, depth: Array) -> Array:
     (fx, _, cx, tx), (_, fy, cy, ty), _ = projection
     return np.array([((u - cx) * depth - tx) / fx, ((v - cy) * depth - ty) / fy, depth])
+
+
+Landmark, Sighting = Placement, PointsInView  # Their earlier names.

@@ -4,10 +4,12 @@ from collections import deque
 from itertools import pairwise
 
 from pdfnet_core.errors import PdfnetError
-from pdfnet_core.media.messages import SECOND, Header
-from pdfnet_core.media.sensors import Camera, Geometry, Scan
-from pdfnet_core.perception.locate import Sighting, fit_projection, sight_cloud, sight_depths
-from pdfnet_core.perception.transforms import TransformTree
+from pdfnet_core.geometry import Geometry
+from pdfnet_core.geometry.camera import Camera
+from pdfnet_core.geometry.header import SECOND, Header
+from pdfnet_core.geometry.scan import Scan
+from pdfnet_core.geometry.transforms import TransformTree
+from pdfnet_core.perception.locate import PointsInView, fit_projection, sight_cloud, sight_depths
 
 DEFAULT_MAX_OFFSET = 0.06
 MAX_WAITING_FRAMES = 8
@@ -42,7 +44,7 @@ class Scene:
 
     def sight(
         self, header: Header, shape: tuple[int, ...], max_offset: float = DEFAULT_MAX_OFFSET
-    ) -> Sighting:
+    ) -> PointsInView:
         """Return what the camera saw of the scan nearest in time, or say what is missing."""
         if self._camera is None:
             raise PdfnetError("no camera_info has arrived; check its topic")

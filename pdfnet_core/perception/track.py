@@ -121,8 +121,8 @@ class Tracker:
         """Add the cost of sideways offsets, less the shift that a turn gives everything at once."""
         reach = _MAX_TURN * (self._now - max(track.seen_at for track in self._tracks))
         suggested = sideways[(costs < _GATE / 2) & (abs(sideways) < reach)]
-        steps, votes = np.unique(np.round(suggested / _POSITION_NOISE), return_counts=True)
-        shifts = np.append(0, steps[np.argsort(-votes)[:_SHIFTS_TRIED]] * _POSITION_NOISE)
+        steps, counts = np.unique(np.round(suggested / _POSITION_NOISE), return_counts=True)
+        shifts = np.append(0, steps[np.argsort(-counts)[:_SHIFTS_TRIED]] * _POSITION_NOISE)
         trials: Array = costs + ((sideways - shifts[:, None, None]) / spread) ** 2
         trials = np.minimum(trials, _GATE)
         # Two objects must agree on a shift before it wins against none.

@@ -10,8 +10,11 @@ from visualization_msgs.msg import MarkerArray
 
 from helpers import pdfnet, raw_fields, read_records
 from pdfnet_core.classes import CITYSCAPES
-from pdfnet_core.media.messages import Header, read_detections, read_header
-from pdfnet_core.media.sensors import Camera, Transform, read_cloud, rigid
+from pdfnet_core.geometry.camera import Camera
+from pdfnet_core.geometry.header import Header
+from pdfnet_core.geometry.transforms import Transform, rigid
+from pdfnet_core.media.perceived import read_detections
+from pdfnet_core.media.sensors import read_cloud, read_header
 from pdfnet_ros import geometry_messages
 from tools.harness import wait_until
 from tools.render import LIDAR_POSITION

@@ -20,7 +20,8 @@ from vision_msgs.msg import Detection2DArray, LabelInfo
 from helpers import every_encoding, pdfnet, random_model, raw_fields, read_labels, street
 from pdfnet_core import Segmenter
 from pdfnet_core.media.inputs import open_input
-from pdfnet_core.media.messages import read_detections, read_header
+from pdfnet_core.media.perceived import read_detections
+from pdfnet_core.media.sensors import read_header
 from pdfnet_core.model_file import write_model
 from pdfnet_core.pipeline import DetectionSettings, Pipeline
 from pdfnet_ros.messages import LATCHED

@@ -11,8 +11,9 @@ from pdfnet_core.media.inputs import open_input
 pytest.importorskip("rosbags")
 from rosbags import rosbag1, rosbag2
 
+from pdfnet_core.geometry.header import Header
 from pdfnet_core.media.bag_reader import typestore
-from pdfnet_core.media.messages import Header, Messages
+from pdfnet_core.outputs.messages import Messages
 
 FORMS = ["mcap", "mcap-zstd", "sqlite3", "ros1", "ros1-lz4"]
 

@@ -9,8 +9,8 @@ from scipy.spatial.transform import Rotation
 from helpers import pdfnet, read_labels, read_records
 from pdfnet_core.classes import CITYSCAPES
 from pdfnet_core.files import read_lines
+from pdfnet_core.geometry.transforms import rigid
 from pdfnet_core.media.inputs import open_input
-from pdfnet_core.media.sensors import rigid
 from pdfnet_core.perception.detect import DEFAULT_CLASSES, DEFAULT_MIN_AREA, detect
 from pdfnet_core.perception.locate import locate, sight_cloud
 from pdfnet_core.perception.track import Tracker

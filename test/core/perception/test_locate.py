@@ -3,13 +3,14 @@ import pytest
 
 from helpers import message, raw_fields
 from pdfnet_core import PdfnetError
+from pdfnet_core.geometry.camera import Camera
+from pdfnet_core.geometry.header import Header
+from pdfnet_core.geometry.scan import Scan
+from pdfnet_core.geometry.transforms import Transform, TransformTree, rigid
 from pdfnet_core.media import sensors
-from pdfnet_core.media.messages import Header
-from pdfnet_core.media.sensors import Camera, Scan, Transform, rigid
 from pdfnet_core.perception.detect import Detection
 from pdfnet_core.perception.locate import fit_projection, locate
 from pdfnet_core.perception.scene import Scene
-from pdfnet_core.perception.transforms import TransformTree
 
 P = np.array([[100.0, 0, 50, 0], [0, 100, 30, 0], [0, 0, 1, 0]])
 NOW, SHAPE, CLASSES = Header(10**9, "eye"), (60, 100), ("road", "pole")

@@ -1,0 +1,8 @@
+"""Headers, cameras, transforms and scans. Nothing here knows a message."""
+
+from pdfnet_core.geometry.camera import Camera
+from pdfnet_core.geometry.scan import Scan
+from pdfnet_core.geometry.transforms import Transform
+
+Geometry = Scan | Camera | Transform
+"""Whatever helps to place a pixel in space."""

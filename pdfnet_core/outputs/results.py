@@ -1,0 +1,120 @@
+"""The folder that `pdfnet segment` fills."""
+
+import json
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pdfnet_core.arrays import Pixels
+from pdfnet_core.classes import LabelSet
+from pdfnet_core.errors import missing_package
+from pdfnet_core.files import write_atomically
+from pdfnet_core.media.data_folder import write_classes, write_frame
+from pdfnet_core.media.images import encode_image
+from pdfnet_core.media.source import Frame
+from pdfnet_core.media.video import VideoWriter
+from pdfnet_core.outputs.folder import BAG, LABELS, LINES, VIDEO, not_ours
+from pdfnet_core.perception.locate import Placement
+from pdfnet_core.pipeline import Result
+from pdfnet_core.signals import uninterrupted
+
+if TYPE_CHECKING:
+    from pdfnet_core.outputs.bag import BagWriter
+
+_log = logging.getLogger(__name__)
+
+
+class ResultWriter(ExitStack):
+    """A frame is written whole or not at all, whenever the command is told to stop."""
+
+    def __init__(
+        self, folder: Path, classes: LabelSet, rate: float, bag: bool, save_frames: bool
+    ) -> None:
+        super().__init__()
+        self._folder, self._classes, self._save_frames = folder, classes, save_frames
+        self._wants_bag = bag
+        self._bag: BagWriter | None = None
+        self.written = 0
+        (folder / LABELS).mkdir(parents=True, exist_ok=True)
+        if save_frames:
+            write_classes(folder, classes)
+        self._lines = self.enter_context((folder / LINES).open("x", 1, "utf-8"))
+        self._video = self.enter_context(closing(VideoWriter(folder / VIDEO, rate)))
+
+    def __exit__(self, *failure: Any) -> bool:
+        with self._writing():
+            return bool(super().__exit__(*failure))
+
+    def write(self, frame: Frame, result: Result, landmarks: Sequence[Placement] | None) -> None:
+        """`landmarks` is None where the frame could not be placed in space."""
+        name, overlay = f"{frame.name}.png", result.overlay()
+        path, labels = self._folder / LABELS / name, encode_image(result.labels, ".png")
+        if path.exists() and path.read_bytes() != labels:
+            raise not_ours(path)
+        with self._writing():
+            if self._wants_bag and not self.written:
+                self._bag = self._open_bag()
+            if self._bag:
+                self._write_messages(self._bag, frame, result, overlay, landmarks)
+            self._lines.write(json.dumps(_record(frame, result, landmarks or [])) + "\n")
+            write_atomically(path, labels)
+            if self._save_frames:
+                write_frame(self._folder, frame.name, result.rgb, result.labels, self._classes)
+            self._video.write(overlay)
+            self.written += 1
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        with uninterrupted():
+            try:
+                yield
+            except OSError as error:
+                error.filename = error.filename or str(self._folder)
+                raise
+
+    def _open_bag(self) -> "BagWriter | None":
+        try:
+            from pdfnet_core.outputs.bag import BagWriter
+        except ModuleNotFoundError as error:
+            _log.warning("no bag is written: %s", missing_package(error))
+            return None
+        return self.enter_context(closing(BagWriter(self._folder / BAG)))
+
+    def _write_messages(
+        self,
+        bag: "BagWriter",
+        frame: Frame,
+        result: Result,
+        overlay: Pixels,
+        landmarks: Sequence[Placement] | None,
+    ) -> None:
+        build, time = bag.messages, frame.time_ns
+        header = build.header(frame.header)
+        if not self.written:
+            bag.write(
+                "label_info", time, build.label_info(header, self._classes.names), latched=True
+            )
+        images = {"labels": result.labels, "confidence": result.confidence}
+        for topic, pixels in (images | {"overlay": overlay, "color": result.color()}).items():
+            bag.write(topic, time, build.image(header, pixels))
+        bag.write("detections", time, build.detections(header, result.detections))
+        if landmarks is not None:
+            bag.write("detections_3d", time, build.landmarks(header, landmarks))
+
+
+def _record(frame: Frame, result: Result, landmarks: Sequence[Placement]) -> dict[str, Any]:
+    placed = {
+        landmark.detection: {
+            "position": [round(metres, 3) for metres in landmark.position],
+            "size": [round(metres, 3) for metres in landmark.size],
+        }
+        for landmark in landmarks
+    }
+    detections = [
+        {"id": found.id, "class": found.name, "score": round(found.score, 3), "box": found.box}
+        | placed.get(found, {})
+        for found in result.detections
+    ]
+    return {"frame": frame.name, **frame.header._asdict(), "detections": detections}
