@@ -78,7 +78,7 @@ def _segment_arguments(add: Any) -> None:
 
 def _evaluate_arguments(add: Any) -> None:
     _segmenter_arguments(add)
-    add("--dataset", required=True, help="camvid, cityscapes, kitti or folder")
+    add("--dataset", required=True, help="bdd, camvid, cityscapes, kitti or folder")
     add("--root", required=True, type=Path, metavar="DIR")
     add("--split", default="val", help="default: val")
     add("--size", type=_size, metavar="WxH", help="resize frames and masks first")

@@ -5,12 +5,13 @@ from pathlib import Path
 
 from pdfnet_core.datasets.dataset import Dataset
 from pdfnet_core.datasets.folder import open_folder
-from pdfnet_core.datasets.layouts import open_camvid, open_cityscapes, open_kitti
+from pdfnet_core.datasets.layouts import open_bdd, open_camvid, open_cityscapes, open_kitti
 from pdfnet_core.errors import PdfnetError, suggest
 
 __all__ = ["DATASETS", "Dataset", "open_dataset"]
 
 DATASETS = {
+    "bdd": open_bdd,
     "camvid": open_camvid,
     "cityscapes": open_cityscapes,
     "folder": open_folder,

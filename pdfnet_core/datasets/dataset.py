@@ -29,29 +29,50 @@ class Dataset:
     code: MaskCode
     size: tuple[int, int] | None = None
     """The width and height to which frames are resized."""
+    true_size: tuple[int, int] | None = None
+    """The camera's width and height, where photographs or masks may be stored at another."""
 
     def __len__(self) -> int:
         return len(self.pairs)
 
     def read(self, index: int) -> tuple[Pixels, Pixels]:
         """Return a frame and its labels, which index `classes` or are VOID."""
+        rgb, labels = self.read_truth(index)
+        return rgb, resize_labels(labels, rgb.shape)
+
+    def read_truth(self, index: int) -> tuple[Pixels, Pixels]:
+        """Like `read`, but a mask that is coarser than its frame stays so."""
         image_path, mask_path = self.pairs[index]
-        rgb = read_rgb(image_path)
+        rgb = self.photograph(image_path)
         labels = _upright(self.code.read(mask_path), image_path, rgb.shape[:2])
-        if labels.shape != rgb.shape[:2]:
+        (height, width), (rows, columns) = rgb.shape[:2], labels.shape
+        coarse = self.true_size and columns < width and rows * width == columns * height
+        if (rows, columns) != (height, width) and not coarse:
             raise PdfnetError(
-                f"{mask_path} is {labels.shape[1]}x{labels.shape[0]} and {image_path} is "
-                f"{rgb.shape[1]}x{rgb.shape[0]}; save the mask at its image's size"
+                f"{mask_path} is {columns}x{rows} and {image_path} is {width}x{height}; "
+                "save the mask at its image's size"
             )
         if self.size:
             rgb = cv2.resize(rgb, self.size, interpolation=cv2.INTER_LINEAR)
-            labels = cv2.resize(labels, self.size, interpolation=cv2.INTER_NEAREST)
+            if not coarse or columns > self.size[0]:
+                labels = cv2.resize(labels, self.size, interpolation=cv2.INTER_NEAREST)
         return rgb, labels
+
+    def photograph(self, path: Path) -> Pixels:
+        rgb = read_rgb(path)
+        return cv2.resize(rgb, self.true_size) if self.true_size else rgb
 
     def check(self) -> None:
         """Read every frame now, so that a bad one does not stop a run hours in."""
         for index in range(len(self)):
             self.read(index)
+
+
+def resize_labels(labels: Pixels, shape: Sequence[int]) -> Pixels:
+    """Return a plane of `shape`'s height and width, with the nearest pixel's value in each."""
+    if labels.shape == tuple(shape[:2]):
+        return labels
+    return cv2.resize(labels, (shape[1], shape[0]), interpolation=cv2.INTER_NEAREST_EXACT)
 
 
 def _upright(labels: Pixels, image_path: Path, shape: tuple[int, ...]) -> Pixels:

@@ -5,7 +5,7 @@ from pathlib import Path
 from pdfnet_core.classes import CAMVID, CITYSCAPES, CITYSCAPES_LABEL_IDS, VOID
 from pdfnet_core.datasets.dataset import Dataset
 from pdfnet_core.datasets.masks import MaskCode, read_mask
-from pdfnet_core.datasets.pairing import Pairs, pair_by_name
+from pdfnet_core.datasets.pairing import Pairs, files_by_name, listed_images, pair_by_name
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.media.images import list_images
 
@@ -77,6 +77,24 @@ def open_cityscapes(root: Path, split: str) -> Dataset:
     code = _label_ids(pairs) if kind == "labelIds" else _TRAIN_IDS
     terms = "Cityscapes (Cordts et al.): non-commercial use"
     return Dataset(f"cityscapes {split}", terms, CITYSCAPES, pairs, code)
+
+
+def open_bdd(root: Path, split: str) -> Dataset:
+    """The official `images/10k/` and `labels/sem_seg/`, or `images/`, `masks/` and `SPLIT.txt`."""
+    if (root / "images/10k").is_dir():
+        pairs = pair_by_name(root / "images/10k" / split, root / "labels/sem_seg/masks" / split)
+    else:
+        masks = files_by_name(root / "masks")
+        pairs = [(path, masks[path.stem]) for path in bdd_images(root, split) if path.stem in masks]
+        if not pairs:
+            raise PdfnetError(f"no frame of {root / split}.txt is in {root / 'masks'}; add masks")
+    terms = "BDD100K (Yu, Chen, Wang, Xian, Chen, Liu, Madhavan and Darrell): non-profit use"
+    return Dataset(f"bdd {split}", terms, CITYSCAPES, pairs, _TRAIN_IDS, true_size=(1280, 720))
+
+
+def bdd_images(root: Path, split: str) -> list[Path]:
+    """Return the photographs that `SPLIT.txt` names, with or without a mask."""
+    return listed_images(root / "images", _listing(root, split))
 
 
 def _listing(root: Path, split: str, alternative: str = "") -> Path:

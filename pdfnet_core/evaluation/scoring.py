@@ -8,7 +8,7 @@ from tqdm import tqdm
 
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.classes import CITYSCAPES, CITYSCAPES_CATEGORIES, VOID, class_mapping
-from pdfnet_core.datasets import Dataset
+from pdfnet_core.datasets.dataset import Dataset, resize_labels
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.evaluation.metrics import Calibration, Confusion, bitwise_overlap
 from pdfnet_core.evaluation.objects import ObjectCounts
@@ -68,12 +68,15 @@ def score(predict: Predict, classes: Sequence[str], dataset: Dataset) -> Scores:
     confusion, objects, overlaps, accuracy = Confusion(names), ObjectCounts(names), [], []
     calibration = Calibration()
     for index in tqdm(range(len(dataset)), dataset.name, unit="frame", leave=False, disable=None):
-        rgb, truth = dataset.read(index)
+        rgb, truth = dataset.read_truth(index)
         found = predict(rgb)
-        predicted, known = merged[found.labels], truth != VOID
+        predicted, known = merged[resize_labels(found.labels, truth.shape)], truth != VOID
+        confidence = resize_labels(found.confidence, truth.shape)
         confusion.add(truth, predicted)
-        objects.add(truth, predicted, found.confidence)
-        calibration.add(found.confidence[known], (predicted == truth)[known])
+        # A coarse mask's regions are no objects.
+        if truth.shape == found.labels.shape:
+            objects.add(truth, predicted, confidence)
+        calibration.add(confidence[known], (predicted == truth)[known])
         overlaps.append(bitwise_overlap(truth, predicted, len(names)))
         accuracy.append(
             100 - 100 * int((known & (predicted != truth)).sum()) / max(1, int(known.sum()))
