@@ -13,7 +13,7 @@ from pdfnet_core.architecture import MIN_SIDE
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.engines import open_engine
 from pdfnet_core.errors import PdfnetError
-from pdfnet_core.model_file import read_model
+from pdfnet_core.model_file import read_model_or_teacher
 
 _log = logging.getLogger(__name__)
 CPU_MAX_PIXELS = 524_288
@@ -50,7 +50,7 @@ class Segmenter:
     ) -> None:
         if max_pixels is not None and max_pixels < MIN_SIDE**2:
             raise PdfnetError(f"max_pixels is {max_pixels}; make it at least {MIN_SIDE**2}")
-        stored = read_model(model)
+        stored = read_model_or_teacher(model)
         self._engine = open_engine(stored, engine, device, threads)
         self.classes = stored.classes.names
         self.palette = stored.classes.palette
@@ -59,7 +59,7 @@ class Segmenter:
         self.max_pixels = max_pixels or (GPU_MAX_PIXELS if self._engine.on_gpu else CPU_MAX_PIXELS)
         self._lock = threading.Lock()
         self._scaling_logged = False
-        _log.info("model %s (%s), engine %s", model, stored.architecture.name, self.engine)
+        _log.info("model %s (%s), engine %s", model, stored.network, self.engine)
 
     def __call__(self, rgb: Pixels) -> Segmentation:
         rgb = np.asarray(rgb)

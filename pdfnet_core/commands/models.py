@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.files import write_atomically
-from pdfnet_core.model_file import read_model, shipped_models, write_model
+from pdfnet_core.model_file import read_model, read_model_or_teacher, shipped_models, write_model
 
 
 def import_model(options: Namespace) -> None:
@@ -26,11 +26,10 @@ def export_model(options: Namespace) -> None:
 
 def list_models(options: Namespace) -> None:
     for name in options.models or shipped_models():
-        model = read_model(name)
-        classes = model.classes.names
-        parameters = model.architecture.parameters(len(classes))
-        print(f"{name}: {model.architecture.name}, {parameters:,} parameters")
-        print(f"  classes: {', '.join(classes)}")
+        model = read_model_or_teacher(name)
+        parameters = sum(t.size for key, t in model.tensors.items() if ".running_" not in key)
+        print(f"{name}: {model.network}, {parameters:,} parameters")
+        print(f"  classes: {', '.join(model.classes.names)}")
         for key in ("training_data", "terms"):
             for line in model.about.get(key, []):
                 print(f"  {key.replace('_', ' ')}: {line}")

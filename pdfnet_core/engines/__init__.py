@@ -8,7 +8,7 @@ from typing import Protocol
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.engines.cpu import CpuEngine
 from pdfnet_core.errors import PdfnetError, missing_package, one_line, suggest
-from pdfnet_core.model_file import Model
+from pdfnet_core.model_file import Model, Teacher
 
 ENGINES = ("auto", "cpu", "cuda", "torch")
 MAX_THREADS = 256
@@ -27,7 +27,7 @@ class Engine(Protocol):
         """Return the labels and confidence of a contiguous frame of at least 16x16."""
 
 
-def open_engine(model: Model, name: str, device: str, threads: int | None) -> Engine:
+def open_engine(model: Model | Teacher, name: str, device: str, threads: int | None) -> Engine:
     """Return the named engine, ready to run the model."""
     if name not in ENGINES:
         raise PdfnetError(f"unknown engine '{name}'; {suggest(name, ENGINES)}")
@@ -36,14 +36,14 @@ def open_engine(model: Model, name: str, device: str, threads: int | None) -> En
     threads = threads or min(len(os.sched_getaffinity(0)), _DEFAULT_THREADS)
     if name == "auto":
         return _choose(model, device, threads)
-    if name != "cpu":
+    if name != "cpu" or isinstance(model, Teacher):
         return _torch_engine(model, name, device, threads)
     if device not in ("auto", "cpu"):
         raise PdfnetError(f"the cpu engine cannot use the device '{device}'; use the engine auto")
     return CpuEngine(model, threads)
 
 
-def _choose(model: Model, device: str, threads: int) -> Engine:
+def _choose(model: Model | Teacher, device: str, threads: int) -> Engine:
     if device not in ("auto", "cpu"):
         return _torch_engine(model, "auto", device, threads)
     # Importing torch takes seconds and hundreds of megabytes, so look for the hardware first.
@@ -52,17 +52,18 @@ def _choose(model: Model, device: str, threads: int) -> Engine:
             return _torch_engine(model, "auto", "cuda", threads)
         except (PdfnetError, RuntimeError, ImportError, OSError) as error:
             _log.warning("using the CPU, though there is an NVIDIA GPU: %s", one_line(error))
-    if model.architecture.separable:
+    if isinstance(model, Model) and model.architecture.separable:
         return CpuEngine(model, threads)
     return _torch_engine(model, "torch", "cpu", threads)
 
 
-def _torch_engine(model: Model, name: str, device: str, threads: int) -> Engine:
+def _torch_engine(model: Model | Teacher, name: str, device: str, threads: int) -> Engine:
     try:
         from pdfnet_core.engines.with_torch import open_torch_engine
+
+        return open_torch_engine(model, name, device, threads)
     except ModuleNotFoundError as error:
         raise missing_package(error) from error
-    return open_torch_engine(model, name, device, threads)
 
 
 def _has_nvidia_gpu() -> bool:

@@ -13,8 +13,9 @@ from pdfnet_core.arrays import Pixels
 from pdfnet_core.engines.blocks import TorchOperations
 from pdfnet_core.engines.cuda import CudaEngine
 from pdfnet_core.engines.reference import TorchEngine
+from pdfnet_core.engines.teacher import TeacherEngine
 from pdfnet_core.errors import PdfnetError, one_line
-from pdfnet_core.model_file import Model
+from pdfnet_core.model_file import Model, Teacher
 from pdfnet_core.models.devices import torch_device
 
 if TYPE_CHECKING:
@@ -28,9 +29,12 @@ _LEAST_AGREEMENT = 0.97
 _MOST_CONFIDENCE_ERROR = 3
 
 
-def open_torch_engine(model: Model, name: str, device: str, threads: int) -> "Engine":
-    """`name` is `auto`, `cuda` or `torch`."""
+def open_torch_engine(model: Model | Teacher, name: str, device: str, threads: int) -> "Engine":
+    """A teacher has one engine, so for it `cpu` and `cuda` only choose the device."""
     torch.set_num_threads(threads)
+    if isinstance(model, Teacher):
+        named = device == "auto" and name in ("cpu", "cuda")
+        return TeacherEngine(model, torch_device(name if named else device))
     chosen = torch_device("cuda" if (name, device) == ("cuda", "auto") else device)
     if chosen.type == "cpu":
         if name == "cuda":

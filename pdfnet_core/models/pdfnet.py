@@ -111,11 +111,15 @@ class PDFNet(nn.Module):
 
     def tensors(self) -> dict[str, Array]:
         """Return a copy of the weights, as a model file holds them."""
-        return {
-            name: tensor.detach().cpu().numpy().copy()
-            for name, tensor in self.state_dict().items()
-            if tensor.is_floating_point()
-        }
+        return stored_tensors(self)
+
+
+def stored_tensors(network: nn.Module) -> dict[str, Array]:
+    return {
+        name: tensor.detach().cpu().numpy().copy()
+        for name, tensor in network.state_dict().items()
+        if tensor.is_floating_point()
+    }
 
 
 def resize(x: Tensor, size: Sequence[int]) -> Tensor:

@@ -1,0 +1,26 @@
+"""The engine that runs a teacher: slow on a CPU, and the most accurate."""
+
+import torch
+from torch import Tensor
+
+from pdfnet_core.arrays import Pixels
+from pdfnet_core.model_file import Teacher
+from pdfnet_core.models.encoder import Encoder
+from pdfnet_core.models.teacher import restore_head
+
+
+class TeacherEngine:
+    def __init__(self, teacher: Teacher, device: torch.device) -> None:
+        self._encoder, self.on_gpu = Encoder(teacher.encoder, device), device.type == "cuda"
+        self._head = restore_head(teacher, self._encoder.channels).to(device)
+        place = torch.cuda.get_device_name(device) if self.on_gpu else "cpu"
+        self.description = f"torch ({place}, {self._encoder.precision})"
+
+    def __call__(self, rgb: Pixels) -> tuple[Pixels, Pixels]:
+        return likeliest(self._head.probabilities(self._encoder(rgb), rgb, rgb.shape[:2]))
+
+
+def likeliest(probabilities: Tensor) -> tuple[Pixels, Pixels]:
+    """Return labels and confidence. What the head would leave unlabelled has low confidence."""
+    best, labels = probabilities[:-1].max(0)
+    return labels.byte().cpu().numpy(), (255 * best + 0.5).byte().cpu().numpy()

@@ -1,0 +1,1 @@
+"""Fitting a teacher's head, and labelling frames with it."""
