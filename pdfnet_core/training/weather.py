@@ -17,7 +17,7 @@ def darken(rgb: Pixels, sky: Array, rng: np.random.Generator) -> Pixels:
     warmth = rng.uniform(-0.1, 0.45)
     tint = rng.uniform(0.3, 0.8) * np.exp([warmth / 2, 0, -warmth])
     curve = 255 * (np.arange(256)[:, None, None] / 255) ** rng.uniform(1.1, 1.9) * tint
-    dark = cv2.LUT(rgb, curve.astype(np.float32)) * light[..., None]
+    dark: Array = cv2.LUT(rgb, curve.astype(np.float32)) * light[..., None]
     grain = rng.standard_normal((len(rgb) // 2, rgb.shape[1] // 2, 3), np.float32)
     dark += cv2.resize(grain * rng.uniform(0.5, 3) + rng.uniform(0, 9), rgb.shape[1::-1])
     return cv2.convertScaleAbs(np.maximum(dark, 0))
