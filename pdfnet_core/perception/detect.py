@@ -1,12 +1,12 @@
 """A box and a score for each connected region of a class."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
 
-from pdfnet_core.arrays import Pixels
+from pdfnet_core.arrays import Array, Pixels
 
 DEFAULT_CLASSES = ("pole", "traffic sign", "traffic light")
 DEFAULT_MIN_AREA = 60
@@ -23,11 +23,30 @@ class Detection:
     """Left, top, width and height, in the frame's pixels."""
     id: str = ""
     """The same from frame to frame, once tracked."""
+    state: str | None = None
+    """A light's colour: red, yellow or green. None when unsure, and for other classes."""
+    mask: Array | None = field(default=None, compare=False, repr=False)
+    """bool, of the box's height and width: the object's own pixels, where they are known."""
 
     @property
     def center(self) -> tuple[float, float]:
         left, top, width, height = self.box
         return left + width / 2, top + height / 2
+
+    @property
+    def window(self) -> tuple[slice, slice]:
+        """The box, as an index into a picture."""
+        left, top, width, height = self.box
+        return slice(top, top + height), slice(left, left + width)
+
+
+def paint_instances(detections: Sequence[Detection], shape: tuple[int, ...]) -> Array:
+    """Return a uint16 image: each detection's index plus 1 on its own pixels, and 0 elsewhere."""
+    instances = np.zeros(shape[:2], np.uint16)
+    for number, detection in enumerate(detections, 1):
+        if detection.mask is not None:
+            instances[detection.window][detection.mask] = number
+    return instances
 
 
 def detect(
@@ -48,5 +67,6 @@ def detect(
             region &= mask[window]
             score = cv2.mean(confidence[window], region)[0] / 255
             if cv2.countNonZero(region) >= min_area and score >= min_score:
-                detections.append(Detection(name, score, (left, top, width, height)))
+                box = left, top, width, height
+                detections.append(Detection(name, score, box, mask=region.view(bool)))
     return sorted(detections, key=lambda detection: -detection.score)[:MAX_DETECTIONS]

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from pdfnet_core.perception.detect import detect
+from pdfnet_core.perception.detect import detect, paint_instances
 
 
 def test_boxes_scores_and_thresholds():
@@ -25,3 +25,12 @@ def test_regions_are_the_connected_components():
     stats = cv2.connectedComponentsWithStats(mask)[2][1:].tolist()
     found = detect(mask, mask, {"pole": 1}, 4, 0)
     assert sorted(d.box for d in found) == sorted(tuple(s[:4]) for s in stats if s[4] >= 4)
+
+
+def test_instances_hold_each_detections_own_pixels():
+    labels = np.zeros((20, 30), np.uint8)
+    labels[2:18, 3], labels[2, 3:20], labels[8:12, 8:12] = 1, 1, 2
+    found = detect(labels, 255 - labels, {"pole": 1, "sign": 2}, 1, 0)
+    instances = paint_instances(found, labels.shape)
+    assert instances.dtype == np.uint16
+    assert (instances == labels).all()
