@@ -12,6 +12,7 @@ native = Extension(
     depends=sorted(glob("pdfnet_core/native/*.h")),
     extra_compile_args=["-O3", "-g0", "-std=gnu11", "-ffp-contract=fast", "-fno-wrapv", "-pthread"],
     extra_link_args=["-pthread"],
+    libraries=["m"],
 )
 
 setup(

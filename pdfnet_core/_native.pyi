@@ -12,12 +12,15 @@ def instruction_sets() -> list[str]: ...
 def convolve(
     shape: tuple[int, ...],
     images: tuple[int, int],
+    narrow: bool,
     dilation: int,
+    outputs_and_inputs: tuple[int, int],
     source: Array,
     activation: Array,
     weight: Array,
     output: Array,
     sums: Array,
+    scratch: Array,
     output_grad: Array = ...,
     norm_terms: Array = ...,
     source_grad: Array = ...,
@@ -25,6 +28,30 @@ def convolve(
     accumulate: bool = ...,
     /,
 ) -> None: ...
-def moments(values: Array, others: Array, sums: Array, /) -> None: ...
-def join(mixed: Array, refined: Array, activations: Array, output: Array, /) -> None: ...
-def pool(size: tuple[int, ...], fine: Array, coarse: Array, backward: bool, /) -> None: ...
+def patches(
+    size: tuple[int, ...], strided: bool, narrow: bool, planes: Array, output: Array, /
+) -> None: ...
+def moments(narrow: bool, values: Array, others: Array, sums: Array, /) -> None: ...
+def join(
+    narrow: bool, mixed: Array, refined: Array, activations: Array, output: Array, /
+) -> None: ...
+def pool(
+    size: tuple[int, ...], narrow: bool, fine: Array, coarse: Array, backward: bool, /
+) -> None: ...
+def tally(
+    size: tuple[int, ...],
+    lattice: tuple[int, int],
+    stride: int,
+    vote_size: tuple[int, ...],
+    narrow: bool,
+    classes: int,
+    learn_void: bool,
+    backward: bool,
+    labels: Array,
+    covers: Array,
+    sums: Array,
+    probabilities: Array,
+    scratch: Array,
+    /,
+    *votes: Array,
+) -> None: ...

@@ -7,8 +7,10 @@ from pdfnet_core.datasets.dataset import Dataset
 from pdfnet_core.datasets.masks import MaskCode, read_mask
 from pdfnet_core.datasets.pairing import Pairs, pair_by_name
 from pdfnet_core.errors import PdfnetError
+from pdfnet_core.files import read_lines
 from pdfnet_core.media.data_folder import IMAGES, MASKS, read_classes
 
+TERMS = "terms.txt"
 _HELD_OUT_SHARE = 0.2
 
 
@@ -21,7 +23,8 @@ def open_folder(root: Path, split: str) -> Dataset:
         pairs = pair_by_name(root / IMAGES, root / MASKS, root / f"{split}.txt")
     elif split != "all":
         pairs = _default_split(pairs, root, split)
-    return Dataset(f"{root.resolve().name} {split}", None, classes, pairs, code)
+    terms = "\n".join(read_lines(root / TERMS)) if (root / TERMS).is_file() else None
+    return Dataset(f"{root.resolve().name} {split}", terms, classes, pairs, code)
 
 
 def _mask_code(classes: LabelSet, pairs: Pairs) -> MaskCode:

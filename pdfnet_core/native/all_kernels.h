@@ -4,7 +4,13 @@
 
 #include "decode_kernels.h"
 #include "encode_kernels.h"
-#include "step_kernels.h"
 
-#define KERNELS(name) \
-    {name, encode, decode, step_forward, step_backward, step_moments, step_join, step_pool}
+#include "stored.h"
+
+#include "joint_kernels.h"
+#include "step_kernels.h"
+#include "tally_kernels.h"
+
+#define KERNELS(name)                                                                       \
+    {name, encode, decode, step_convolve, step_patches, step_join, step_moments, step_pool, \
+     step_tally}

@@ -95,6 +95,8 @@ static PyMethodDef functions[] = {
     {"convolve", py_convolve, METH_VARARGS, NULL},
     {"moments", py_moments, METH_VARARGS, NULL},
     {"join", py_join, METH_VARARGS, NULL},
+    {"patches", py_patches, METH_VARARGS, NULL},
+    {"tally", py_tally, METH_VARARGS, NULL},
     {"pool", py_pool, METH_VARARGS, NULL},
     {NULL},
 };

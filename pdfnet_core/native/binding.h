@@ -5,5 +5,7 @@
 
 PyObject *py_convolve(PyObject *self, PyObject *args);
 PyObject *py_moments(PyObject *self, PyObject *args);
+PyObject *py_patches(PyObject *self, PyObject *args);
+PyObject *py_tally(PyObject *self, PyObject *args);
 PyObject *py_pool(PyObject *self, PyObject *args);
 PyObject *py_join(PyObject *self, PyObject *args);

@@ -85,8 +85,7 @@ INLINE void fill_row(const Pipe *p, void tile(const Pipe *, int, int, int, float
 {
     const int right = imin(p->right + halo, p->stage->width);
     for (int x = imax(p->left - halo, 0), pixels; x < right; x += pixels) {
-        /* Leave the last tile a whole run, without which it would go pixel by pixel. */
-        pixels = right - x <= TILE ? right - x : right - x < TILE + RUN ? TILE - RUN : TILE;
+        pixels = next_tile(right - x, TILE);
         tile(p, y, x, pixels, pixel(target, y, x));
     }
 }

@@ -5,7 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { WIDTH = 32, TAPS = 9, MAX_DILATION = 3 };
+enum { WIDTH = 32, TAPS = 9, MAX_DILATION = 3, MAX_STAGES = 5 };
 
 static inline int imin(int a, int b) { return a < b ? a : b; }
 static inline int imax(int a, int b) { return a > b ? a : b; }
@@ -17,26 +17,49 @@ static inline int imax(int a, int b) { return a > b ? a : b; }
  * share: a * output_grad + b * output + c. */
 typedef struct {
     int blocks, images, height, width, first, last;
-    int dilation;              /* 0 for a 1x1 convolution, which mixes all blocks into one */
-    int accumulate;            /* add to input_grad instead of replacing it */
-    const float *input;        /* [blocks][images][height][width][WIDTH] */
-    const float *activation;   /* [blocks][scale, shift, floor][WIDTH] */
-    const float *weight;       /* [blocks][TAPS or WIDTH][WIDTH] */
+    int narrow;              /* features are bfloat16; see stored.h */
+    int dilation;            /* 0 for a 1x1 convolution, which mixes all blocks into one */
+    int outputs, inputs;     /* the channels of a 1x1 convolution that are not padding */
+    int accumulate;          /* add to input_grad instead of replacing it */
+    const float *input;      /* [blocks][images][height][width][WIDTH] */
+    const float *activation; /* [scale, shift, floor][blocks][WIDTH] */
+    const float *weight;     /* as torch has it */
     float *output;
-    const float *output_grad;
-    const float *norm_grad;    /* [output blocks][a, b, c][WIDTH] */
-    float *input_grad, *weight_grad;
-    double *sums;              /* [blocks][2][WIDTH]: of v and v * z, where forward v = z = output,
-                                  and backward v = input_grad and z = input */
+    const float *output_grad; /* NULL on the way forward */
+    const float *norm_grad;   /* [a, b, c][output blocks][WIDTH] */
+    float *input_grad;        /* NULL where a 1x1 convolution reads the image */
+    float *weight_grad;
+    double *sums; /* [2][blocks][WIDTH]: of v and v * z, where forward v = z = output, and backward
+                     v = input_grad and z = input */
     float *scratch;
 } Step;
 
-enum { STEP_TILE = 48, STEP_RING = 2 * MAX_DILATION + 1 };
+enum { STEP_TILE = 48, STRIP_TILE = 36 };
 
-static inline size_t step_scratch_floats(int width)
-{
-    return (size_t)(STEP_RING + 2) * (width + 2 * MAX_DILATION) * WIDTH + 4 * STEP_TILE * WIDTH;
-}
+static inline int output_blocks(const Step *s) { return s->dilation ? s->blocks : 1; }
+static inline size_t step_scratch_floats(const Step *s) { return 2 * s->blocks * WIDTH * WIDTH; }
+
+typedef struct {
+    int height, width;
+    float *data;
+} Votes;
+
+enum { TALLY_COLUMNS = WIDTH + 2 };
+
+/* What one image's loss depends on. For each label, over its pixels on a lattice: the sum of each
+ * class's probability, their count, and the summed surprise at the classes that the label covers.
+ * Backward, `sums` holds their gradients, and the votes are replaced by theirs. */
+typedef struct {
+    int height, width, top, left, stride;
+    int narrow, classes, stages;
+    int rows, void_row; /* a label from `rows` up counts in void_row, or not at all if that is -1 */
+    Votes votes[MAX_STAGES];
+    const uint8_t *labels;
+    const float *covers;  /* [rows][WIDTH] */
+    float *sums;          /* [rows][TALLY_COLUMNS] */
+    float *probabilities; /* a pixel for each of the lattice's, kept for the way back */
+    float *scratch;       /* two planes of floats, of the first votes' size */
+} Tally;
 
 typedef struct Network Network;
 typedef struct Task Task;
@@ -45,12 +68,13 @@ typedef struct {
     const char *name;
     void (*encode)(const Network *, const Task *, float *scratch);
     void (*decode)(const Network *, const Task *, float *scratch);
-    void (*step_forward)(const Step *);
-    void (*step_backward)(const Step *);
-    void (*step_moments)(const float *v, const float *z, size_t pixels, double *sums);
-    void (*step_join)(const float *mixed, const float *refined, const float *activations,
-                      size_t pixels, float *out);
-    void (*step_pool)(float *fine, float *coarse, size_t maps, int height, int width, int backward);
+    void (*convolve)(const Step *);
+    void (*patches)(const float *planes, int height, int width, int stride, int narrow, float *out);
+    void (*join)(const float *mixed, const float *refined, const float *activations, size_t pixels,
+                 int narrow, float *out);
+    void (*moments)(const float *v, const float *z, size_t pixels, int narrow, double *sums);
+    void (*pool)(float *fine, float *coarse, int height, int width, int narrow, int backward);
+    void (*tally)(const Tally *, int backward);
 } Kernels;
 
 extern const Kernels avx512_kernels, avx2_kernels, portable_kernels;

@@ -5,7 +5,6 @@
 #include "kernels.h"
 
 enum {
-    MAX_STAGES = 5,
     MAX_MODULES = 41,
     MAX_CLASSES = 255,
     MAX_THREADS = 256,

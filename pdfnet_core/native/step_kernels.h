@@ -1,94 +1,83 @@
-/* Training: a convolution fused with the batch norm and ReLU on either side of it. See Step. */
+/* Training: a convolution fused with the batch norm and ReLU on either side of it. See Step.
+ * The arithmetic is on tiles of floats, which stay in the first cache. */
 
 static const float no_bias[WIDTH];
 
-static size_t pixel_offset(const Step *s, int block, int image, int y)
+INLINE size_t pixel_index(const Step *s, int block, int image, int y)
 {
-    return (((size_t)block * s->images + image) * s->height + y) * s->width * WIDTH;
+    return (((size_t)block * s->images + image) * s->height + y) * s->width;
 }
 
-static void activate(const float *z, const float *activation, int pixels, float *out)
+INLINE Upcoming ahead(const Step *s, const float *first, const float *second, size_t pixel)
 {
-    for (int i = 0; i < pixels * WIDTH; i += WIDTH)
-        UNROLL for (int c = 0; c < WIDTH; c += LANES) {
-            vec v = load(z + i + c) * load(activation + c) + load(activation + WIDTH + c);
-            store(out + i + c, vmax(v, load(activation + 2 * WIDTH + c)));
+    const size_t at = pixel * (WIDTH >> s->narrow);
+    return (Upcoming){first ? first + at : NULL, second ? second + at : NULL, s->narrow};
+}
+
+static void activate(const Step *s, int block, size_t at, int pixels, float *tile)
+{
+    const float *input = s->input, *terms = s->activation + block * WIDTH;
+    const int narrow = s->narrow, step = s->blocks * WIDTH;
+    for (int c = 0; c < HALF; c += LANES) {
+        const Halves scale = load_halves(terms + c), shift = load_halves(terms + step + c),
+                     floor = load_halves(terms + 2 * step + c);
+        for (int i = 0; i < pixels; i++)
+            store_halves(tile + i * WIDTH + c,
+                         at_least(multiply_add(recall(input, at + i, c, narrow), scale, shift),
+                                  floor));
+    }
+}
+
+static void through_norm(const Step *s, int block, size_t at, int pixels, float *tile)
+{
+    const float *grad = s->output_grad, *output = s->output, *terms = s->norm_grad + block * WIDTH;
+    const int narrow = s->narrow, step = output_blocks(s) * WIDTH;
+    for (int c = 0; c < HALF; c += LANES) {
+        const Halves scale = load_halves(terms + c), slope = load_halves(terms + step + c),
+                     offset = load_halves(terms + 2 * step + c);
+        for (int i = 0; i < pixels; i++)
+            store_halves(tile + i * WIDTH + c,
+                         multiply_add(recall(grad, at + i, c, narrow), scale,
+                                      multiply_add(recall(output, at + i, c, narrow), slope, offset)));
+    }
+}
+
+static void keep_output(const Step *s, int block, size_t at, int pixels, const float *tile)
+{
+    float *output = s->output;
+    double *sums = s->sums + block * WIDTH;
+    const int narrow = s->narrow;
+    for (int c = 0; c < HALF; c += LANES) {
+        Moments moments = {0};
+        for (int i = 0; i < pixels; i++) {
+            const Halves v = load_halves(tile + i * WIDTH + c);
+            remember(output, at + i, c, narrow, v);
+            moments = with_pixel(moments, v, v);
         }
-}
-
-static void through_norm(const float *grad, const float *z, const float *terms, int pixels,
-                         float *out)
-{
-    for (int i = 0; i < pixels * WIDTH; i += WIDTH)
-        UNROLL for (int c = 0; c < WIDTH; c += LANES)
-            store(out + i + c, load(grad + i + c) * load(terms + c) +
-                                   (load(z + i + c) * load(terms + WIDTH + c) +
-                                    load(terms + 2 * WIDTH + c)));
-}
-
-/* Short runs are summed in floats, and the runs in doubles, to keep the variance exact enough. */
-static void step_moments(const float *v, const float *z, size_t pixels, double *sums)
-{
-    enum { SPAN = 256 * WIDTH };
-    for (size_t start = 0; start < pixels * WIDTH; start += SPAN) {
-        const size_t end = start + SPAN < pixels * WIDTH ? start + SPAN : pixels * WIDTH;
-        vec run[2 * WIDTH / LANES] = {0};
-        for (size_t i = start; i < end; i += WIDTH)
-            UNROLL for (int c = 0; c < WIDTH; c += LANES) {
-                run[c / LANES] += load(v + i + c);
-                run[(WIDTH + c) / LANES] += load(v + i + c) * load(z + i + c);
-            }
-        float flat[2 * WIDTH];
-        UNROLL for (int c = 0; c < 2 * WIDTH; c += LANES) store(flat + c, run[c / LANES]);
-        for (int c = 0; c < 2 * WIDTH; c++) sums[c] += flat[c];
+        add_moments(moments, sums + c, sums + output_blocks(s) * WIDTH + c);
     }
 }
 
 /* Pass `grad` back through the input's gate, into input_grad. */
-static void through_gate(const Step *s, int block, size_t at, const float *grad,
-                         const float *activated, int pixels)
+static void through_gate(const Step *s, int block, size_t at, int pixels, const float *grad,
+                         const float *activated)
 {
-    const float *floor = s->activation + (block * 3 + 2) * WIDTH;
-    float *total = s->input_grad + at;
-    const int accumulate = s->accumulate;
-    for (int i = 0; i < pixels * WIDTH; i += WIDTH)
-        UNROLL for (int c = 0; c < WIDTH; c += LANES) {
-            vec v = accumulate ? load(grad + i + c) + load(total + i + c) : load(grad + i + c);
-            store(total + i + c, keep(v, load(activated + i + c) > load(floor + c)));
+    const float *input = s->input;
+    float *total = s->input_grad;
+    double *sums = s->sums + block * WIDTH;
+    const int narrow = s->narrow, accumulate = s->accumulate, step = s->blocks * WIDTH;
+    for (int c = 0; c < HALF; c += LANES) {
+        const Halves floor = load_halves(s->activation + 2 * step + block * WIDTH + c);
+        Moments moments = {0};
+        for (int i = 0; i < pixels; i++) {
+            const Halves gate = load_halves(activated + i * WIDTH + c);
+            Halves v = load_halves(grad + i * WIDTH + c);
+            if (accumulate) v = plus(v, recall(total, at + i, c, narrow));
+            v = (Halves){keep(v.low, gate.low > floor.low), keep(v.high, gate.high > floor.high)};
+            remember(total, at + i, c, narrow, v);
+            moments = with_pixel(moments, v, recall(input, at + i, c, narrow));
         }
-    step_moments(total, s->input + at, pixels, s->sums + block * 2 * WIDTH);
-}
-
-/* The scratch is a ring of zero-padded rows, then a row of zeros for beyond the image. */
-static float *ring_row(const Step *s, int y)
-{
-    const int slot = y < 0 || y >= s->height ? STEP_RING : y % (2 * s->dilation + 1);
-    return s->scratch + ((size_t)slot * (s->width + 2 * MAX_DILATION) + MAX_DILATION) * WIDTH;
-}
-
-static void ring_window(const Step *s, int y, int x, const float *rows[3])
-{
-    for (int r = 0; r < 3; r++) rows[r] = ring_row(s, y + (r - 1) * s->dilation) + x * WIDTH;
-}
-
-static void depthwise_forward(const Step *s, int block, int image)
-{
-    const size_t row = (size_t)s->width * WIDTH;
-    for (int y = -s->dilation; y < s->height; y++) {
-        const int ahead = y + s->dilation;
-        if (ahead < s->height)
-            activate(s->input + pixel_offset(s, block, image, ahead),
-                     s->activation + block * 3 * WIDTH, s->width, ring_row(s, ahead));
-        for (int x = 0; y >= 0 && x < s->width; x += STEP_TILE) {
-            const int pixels = imin(STEP_TILE, s->width - x);
-            float *out = s->output + pixel_offset(s, block, image, y) + x * WIDTH;
-            const float *later = s->input + (out - s->output) + row * (s->dilation + 1);
-            Depthwise d = {.weight = s->weight + block * TAPS * WIDTH, .out = out,
-                           .upcoming = {later, out + row}};
-            ring_window(s, y, x, d.rows);
-            depthwise(d, s->dilation, pixels);
-            step_moments(out, out, pixels, s->sums + block * 2 * WIDTH);
-        }
+        add_moments(moments, sums + c, sums + step + c);
     }
 }
 
@@ -96,132 +85,146 @@ INLINE void correlate(const float *const rows[3], int dilation, const float *act
                       float *weight_grad, Upcoming upcoming)
 {
     for (int c = 0; c < WIDTH; c += LANES) {
-        vec sum[TAPS] = {0};
+        vec sum[TAPS];
+        UNROLL for (int t = 0; t < TAPS; t++) sum[t] = load(weight_grad + t * WIDTH + c);
         for (int i = c; i < pixels * WIDTH; i += WIDTH) {
             prefetch(upcoming, i);
             UNROLL for (int t = 0; t < TAPS; t++)
                 sum[t] += load(activated + i) *
                           load(rows[t / 3] + (t % 3 - 1) * dilation * WIDTH + i);
         }
-        UNROLL for (int t = 0; t < TAPS; t++) {
-            float *total = weight_grad + (TAPS - 1 - t) * WIDTH + c;
-            store(total, load(total) + sum[t]);
+        UNROLL for (int t = 0; t < TAPS; t++) store(weight_grad + t * WIDTH + c, sum[t]);
+    }
+}
+
+/* One block's depthwise convolution. Backward, its taps are in reverse. */
+typedef struct {
+    _Alignas(64) float ring[3][(STRIP_TILE + 2 * MAX_DILATION) * WIDTH];
+    float out[STRIP_TILE * WIDTH], activated[STRIP_TILE * WIDTH];
+    float weight[TAPS * WIDTH], weight_grad[TAPS * WIDTH];
+} Strip;
+
+/* Every dilation-th row from `top`, in a strip of columns: each row then needs only the last two. */
+INLINE void depthwise_strip(const Step *s, Strip *strip, int block, int image, int top, int left,
+                            int pixels, const int backward)
+{
+    const int d = s->dilation, from = imax(0, left - d), to = imin(s->width, left + pixels + d);
+    const size_t down = (size_t)d * s->width;
+    memset(strip->ring, 0, sizeof strip->ring);
+    for (int y = top - d, turn = 0; y < s->height; y += d, turn++) {
+        const size_t below = pixel_index(s, block, image, y + d), at = below - down + left;
+        float *newest = strip->ring[turn % 3];
+        if (y + d >= s->height) memset(newest, 0, sizeof *strip->ring);
+        else
+            (backward ? through_norm : activate)(s, block, below + from, to - from,
+                                                 newest + (from - left + MAX_DILATION) * WIDTH);
+        if (y < 0) continue;
+        Depthwise conv = {.weight = strip->weight, .out = strip->out, .cached = 1};
+        for (int r = 0; r < 3; r++)
+            conv.rows[r] = strip->ring[(turn + 1 + r) % 3] + MAX_DILATION * WIDTH;
+        if (!backward) {
+            conv.upcoming = ahead(s, s->input + down * (WIDTH >> s->narrow), s->output, at + down);
+            depthwise(conv, d, pixels);
+            keep_output(s, block, at, pixels, strip->out);
+            continue;
         }
+        conv.upcoming = ahead(s, s->input, s->input_grad, at + down);
+        depthwise(conv, d, pixels);
+        activate(s, block, at, pixels, strip->activated);
+        correlate(conv.rows, d, strip->activated, pixels, strip->weight_grad,
+                  ahead(s, s->output, s->output_grad, at + 2 * down));
+        through_gate(s, block, at, pixels, strip->out, strip->activated);
     }
 }
 
-static void depthwise_backward(const Step *s, int block, int image)
+INLINE void depthwise_step(const Step *s, const int backward)
 {
-    const size_t row = (size_t)s->width * WIDTH;
-    float flipped[TAPS * WIDTH];
-    for (int t = 0; t < TAPS; t++)
-        memcpy(flipped + t * WIDTH, s->weight + (block * TAPS + TAPS - 1 - t) * WIDTH,
-               sizeof(float) * WIDTH);
-    float *activated = s->scratch + step_scratch_floats(s->width) - 2 * STEP_TILE * WIDTH;
-    float *grad = activated + STEP_TILE * WIDTH;
-    for (int y = -s->dilation; y < s->height; y++) {
-        const int ahead = y + s->dilation;
-        if (ahead < s->height) {
-            const size_t at = pixel_offset(s, block, image, ahead);
-            through_norm(s->output_grad + at, s->output + at, s->norm_grad + block * 3 * WIDTH,
-                         s->width, ring_row(s, ahead));
-        }
-        for (int x = 0; y >= 0 && x < s->width; x += STEP_TILE) {
-            const int pixels = imin(STEP_TILE, s->width - x);
-            const size_t at = pixel_offset(s, block, image, y) + x * WIDTH;
-            Depthwise d = {.weight = flipped, .out = grad,
-                           .upcoming = {s->input + at + row, s->input_grad + at + row}};
-            ring_window(s, y, x, d.rows);
-            activate(s->input + at, s->activation + block * 3 * WIDTH, pixels, activated);
-            const size_t later = at + row * (s->dilation + 1);
-            depthwise(d, s->dilation, pixels);
-            correlate(d.rows, s->dilation, activated, pixels,
-                      s->weight_grad + block * TAPS * WIDTH,
-                      (Upcoming){s->output + later, s->output_grad + later});
-            through_gate(s, block, at, grad, activated, pixels);
-        }
-    }
-}
-
-static void pointwise_forward(const Step *s, size_t at, int pixels)
-{
-    float *activated = s->scratch, *out = s->output + at;
-    for (int block = 0; block < s->blocks; block++) {
-        const float *input = s->input + pixel_offset(s, block, 0, 0) + at;
-        activate(input, s->activation + block * 3 * WIDTH, pixels, activated);
-        multiply((Product){activated, WIDTH, 1, WIDTH, s->weight + block * WIDTH * WIDTH, WIDTH,
-                           block ? out : no_bias, block ? WIDTH : 0, out, WIDTH, 0,
-                           {input + STEP_TILE * WIDTH, out + STEP_TILE * WIDTH}},
-                 pixels, WIDTH);
-    }
-    step_moments(out, out, pixels, s->sums);
-}
-
-/* Here `weight` holds each block transposed. */
-static void pointwise_backward(const Step *s, size_t at, int pixels)
-{
-    float *activated = s->scratch, *output_grad = activated + STEP_TILE * WIDTH;
-    float *grad = output_grad + STEP_TILE * WIDTH;
-    through_norm(s->output_grad + at, s->output + at, s->norm_grad, pixels, output_grad);
-    for (int block = 0; block < s->blocks; block++) {
-        const size_t input_at = pixel_offset(s, block, 0, 0) + at;
-        const size_t next = at + STEP_TILE * WIDTH, next_input = input_at + STEP_TILE * WIDTH;
-        float *weight_grad = s->weight_grad + block * WIDTH * WIDTH;
-        activate(s->input + input_at, s->activation + block * 3 * WIDTH, pixels, activated);
-        multiply((Product){activated, 1, WIDTH, pixels, output_grad, WIDTH, weight_grad, WIDTH,
-                           weight_grad, WIDTH, 0, {s->output + next, s->output_grad + next}},
-                 WIDTH, WIDTH);
-        multiply((Product){output_grad, WIDTH, 1, WIDTH, s->weight + block * WIDTH * WIDTH, WIDTH,
-                           no_bias, 0, grad, WIDTH, 0,
-                           {s->input + next_input, s->input_grad + next_input}},
-                 pixels, WIDTH);
-        through_gate(s, block, input_at, grad, activated, pixels);
-    }
-}
-
-INLINE void run_step(const Step *s, void depthwise_image(const Step *, int, int),
-                     void pointwise_tile(const Step *, size_t, int))
-{
-    if (s->dilation) {
-        for (int block = 0; block < s->blocks; block++)
-            for (int image = s->first; image < s->last; image++) depthwise_image(s, block, image);
-        return;
-    }
-    const size_t end = pixel_offset(s, 0, s->last, 0), tile = STEP_TILE * WIDTH;
-    for (size_t at = pixel_offset(s, 0, s->first, 0); at < end; at += tile)
-        pointwise_tile(s, at, end - at < tile ? (int)(end - at) / WIDTH : STEP_TILE);
-}
-
-static void step_forward(const Step *s) { run_step(s, depthwise_forward, pointwise_forward); }
-static void step_backward(const Step *s) { run_step(s, depthwise_backward, pointwise_backward); }
-
-/* A module's output. `activations` holds that of `mixed`, then that of `refined`. */
-static void step_join(const float *mixed, const float *refined, const float *activations,
-                      size_t pixels, float *out)
-{
-    const float *first = activations, *second = activations + 3 * WIDTH;
-    for (size_t i = 0; i < pixels * WIDTH; i += WIDTH)
-        UNROLL for (int c = 0; c < WIDTH; c += LANES) {
-            vec skip = relu(load(mixed + i + c) * load(first + c) + load(first + WIDTH + c));
-            vec side = load(refined + i + c) * load(second + c) + load(second + WIDTH + c);
-            store(out + i + c, relu(skip + side));
-        }
-}
-
-static void step_pool(float *fine, float *coarse, size_t maps, int height, int width, int backward)
-{
-    const size_t row = (size_t)width * WIDTH, half_row = (size_t)(width / 2) * WIDTH;
-    for (size_t map = 0; map < maps; map++, coarse += height / 2 * half_row)
-        for (int y = 0; y < height; y++, fine += row) {
-            float *pooled = coarse + y / 2 * half_row;
-            if (!backward) {
-                if (y % 2) pool_rows(fine - row, fine, width / 2, pooled);
-                continue;
+    Strip strip;
+    for (int block = 0; block < s->blocks; block++)
+        for (int image = s->first; image < s->last; image++) {
+            const size_t own = (size_t)block * WIDTH * TAPS;
+            for (int c = 0; c < WIDTH; c++)
+                for (int t = 0; t < TAPS; t++)
+                    strip.weight[t * WIDTH + c] =
+                        s->weight[own + c * TAPS + (backward ? TAPS - 1 - t : t)];
+            memset(strip.weight_grad, 0, sizeof strip.weight_grad);
+            for (int x = 0, pixels; x < s->width; x += pixels) {
+                pixels = next_tile(s->width - x, STRIP_TILE);
+                for (int top = 0; top < s->dilation; top++)
+                    depthwise_strip(s, &strip, block, image, top, x, pixels, backward);
             }
-            const int covered = y / 2 < height / 2 ? width / 2 * 2 : 0;
-            for (int x = 0; x < width; x++)
-                UNROLL for (int c = 0; c < WIDTH; c += LANES)
-                    store(fine + x * WIDTH + c,
-                          x < covered ? 0.25f * load(pooled + x / 2 * WIDTH + c) : splat(0));
+            for (int c = 0; backward && c < WIDTH; c++)
+                for (int t = 0; t < TAPS; t++)
+                    s->weight_grad[own + c * TAPS + TAPS - 1 - t] += strip.weight_grad[t * WIDTH + c];
         }
+}
+
+/* The scratch holds each block's weights, padded: forward as [input][output], and backward as
+ * [output][input], followed by their gradients. */
+static void lay_out_matrix(const Step *s, int backward)
+{
+    memset(s->scratch, 0, sizeof(float) * step_scratch_floats(s));
+    for (int out = 0; out < s->outputs; out++)
+        for (int in = 0; in < s->inputs; in++)
+            s->scratch[backward ? (in / WIDTH * WIDTH + out) * WIDTH + in % WIDTH : in * WIDTH + out] =
+                s->weight[out * s->inputs + in];
+}
+
+static void pointwise_forward(const Step *s)
+{
+    _Alignas(64) float activated[STEP_TILE * WIDTH], out[STEP_TILE * WIDTH];
+    const size_t end = pixel_index(s, 0, s->last, 0), plane = pixel_index(s, 1, 0, 0);
+    lay_out_matrix(s, 0);
+    for (size_t at = pixel_index(s, 0, s->first, 0); at < end; at += STEP_TILE) {
+        const int pixels = end - at < STEP_TILE ? (int)(end - at) : STEP_TILE;
+        for (int block = 0; block < s->blocks; block++) {
+            activate(s, block, block * plane + at, pixels, activated);
+            multiply((Product){activated, WIDTH, 1, imin(WIDTH, s->inputs),
+                               s->scratch + block * WIDTH * WIDTH, WIDTH, block ? out : no_bias,
+                               block ? WIDTH : 0, out, WIDTH, 0,
+                               ahead(s, s->input, block ? NULL : s->output,
+                                     block * plane + at + STEP_TILE)},
+                     pixels, WIDTH);
+        }
+        keep_output(s, 0, at, pixels, out);
+    }
+}
+
+static void pointwise_backward(const Step *s)
+{
+    _Alignas(64) float activated[STEP_TILE * WIDTH], output_grad[STEP_TILE * WIDTH],
+        grad[STEP_TILE * WIDTH];
+    const size_t end = pixel_index(s, 0, s->last, 0), plane = pixel_index(s, 1, 0, 0);
+    float *weight_grads = s->scratch + s->blocks * WIDTH * WIDTH;
+    lay_out_matrix(s, 1);
+    for (size_t at = pixel_index(s, 0, s->first, 0); at < end; at += STEP_TILE) {
+        const int pixels = end - at < STEP_TILE ? (int)(end - at) : STEP_TILE;
+        through_norm(s, 0, at, pixels, output_grad);
+        for (int block = 0; block < s->blocks; block++) {
+            const size_t own = block * plane + at;
+            float *weight_grad = weight_grads + block * WIDTH * WIDTH;
+            activate(s, block, own, pixels, activated);
+            multiply((Product){output_grad, 1, WIDTH, pixels, activated, WIDTH, weight_grad, WIDTH,
+                               weight_grad, WIDTH, 0,
+                               ahead(s, s->output, s->output_grad, at + STEP_TILE)},
+                     s->outputs, WIDTH);
+            if (!s->input_grad) continue;
+            multiply((Product){output_grad, WIDTH, 1, s->outputs,
+                               s->scratch + block * WIDTH * WIDTH, WIDTH, no_bias, 0, grad, WIDTH, 0,
+                               ahead(s, s->input, s->input_grad, own + STEP_TILE)},
+                     pixels, WIDTH);
+            through_gate(s, block, own, pixels, grad, activated);
+        }
+    }
+    for (int out = 0; out < s->outputs; out++)
+        for (int in = 0; in < s->inputs; in++)
+            s->weight_grad[out * s->inputs + in] +=
+                weight_grads[(in / WIDTH * WIDTH + out) * WIDTH + in % WIDTH];
+}
+
+static void step_convolve(const Step *s)
+{
+    if (!s->dilation) (s->output_grad ? pointwise_backward : pointwise_forward)(s);
+    else if (s->output_grad) depthwise_step(s, 1);
+    else depthwise_step(s, 0);
 }

@@ -61,12 +61,13 @@ INLINE vec relu(vec v) { return vmax(v, splat(0)); }
  * from within the arithmetic hides the wait for memory; the processor's own guess does not. */
 typedef struct {
     const float *first, *second;
+    int narrow; /* they take half the room of floats */
 } Upcoming;
 
 INLINE void prefetch(Upcoming upcoming, ptrdiff_t at)
 {
-    if (upcoming.first) __builtin_prefetch(upcoming.first + at, 0, 2);
-    if (upcoming.second) __builtin_prefetch(upcoming.second + at, 0, 2);
+    if (upcoming.first) __builtin_prefetch(upcoming.first + (at >> upcoming.narrow), 0, 2);
+    if (upcoming.second) __builtin_prefetch(upcoming.second + (at >> upcoming.narrow), 0, 2);
 }
 
 /* out = start + a x b, through a ReLU if `rectify`. A start_step of 0 makes `start` a bias.
@@ -144,6 +145,7 @@ typedef struct {
     int rectify;
     float *out;
     Upcoming upcoming;
+    int cached; /* the rows are in the first cache */
 } Depthwise;
 
 /* Neighbouring outputs share their loads, and their sums do not wait for each other. */
@@ -161,7 +163,7 @@ INLINE void depthwise_run(Depthwise d, const int dilation, ptrdiff_t at, const i
         UNROLL for (int line = 0; line < lines; line++) prefetch(d.upcoming, share + line * LINE);
         UNROLL for (int r = 0; r < 3; r++) {
             const float *next_run = d.rows[r] + (pixels + dilation) * WIDTH;
-            UNROLL for (int line = 0; line < lines; line++)
+            UNROLL for (int line = 0; line < lines * !d.cached; line++)
                 __builtin_prefetch(next_run + share + line * LINE);
             vec w[3];
             UNROLL for (int t = 0; t < 3; t++) w[t] = load(d.weight + (r * 3 + t) * WIDTH + c);
@@ -188,6 +190,12 @@ INLINE void depthwise_row(Depthwise d, const int dilation, int pixels)
     /* The last run overlaps the one before, rather than being short. */
     for (int x = 0; x < pixels; x += RUN)
         depthwise_run(d, dilation, imin(x, pixels - RUN) * WIDTH, RUN);
+}
+
+/* Leave a row's last tile a whole run, without which it would go pixel by pixel. */
+INLINE int next_tile(int remaining, int tile)
+{
+    return remaining <= tile ? remaining : remaining < tile + RUN ? tile - RUN : tile;
 }
 
 INLINE void depthwise(Depthwise d, int dilation, int pixels)

@@ -4,14 +4,12 @@ from collections import deque
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
-import cv2
 import numpy as np
 
-from pdfnet_core.arrays import Pixels
 from pdfnet_core.datasets.boxes import Box
 from pdfnet_core.media.images import read_rgb
+from pdfnet_core.training.weather import is_night
 
-_NIGHT_GREY = 50
 _RIDE_LETTERS = 8
 _WORTH = {
     "train": 50,
@@ -26,10 +24,6 @@ _WORTH = {
 }
 _CLEAR_HEIGHT = 0.06
 """A box's worth grows until it is this share of the frame's height."""
-
-
-def is_night(rgb: Pixels) -> bool:
-    return bool(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY).mean() < _NIGHT_GREY)
 
 
 def varied_frames(

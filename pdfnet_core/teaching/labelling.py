@@ -9,8 +9,10 @@ from torch import Tensor
 
 from pdfnet_core.arrays import Array, Pixels
 from pdfnet_core.classes import VOID
+from pdfnet_core.datasets.folder import TERMS
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.files import write_atomically
+from pdfnet_core.media.data_folder import IMAGES, MASKS, write_classes
 from pdfnet_core.model_file import Teacher
 from pdfnet_core.models.teacher import restore_head
 from pdfnet_core.teaching.evidence import as_planes
@@ -51,7 +53,7 @@ def write_labelled_folder(
     head = restore_head(teacher, cache.encoder.channels).to(cache.encoder.device)
 
     def mask_path(example: Example) -> Path:
-        return folder / "masks" / f"{example.name}.png"
+        return folder / MASKS / f"{example.name}.png"
 
     def label(example: Example) -> None:
         rgb = example.read()
@@ -61,18 +63,17 @@ def write_labelled_folder(
         labels = decide_labels(probabilities, example.evidence(shape))
         bgr = cv2.cvtColor(cv2.resize(rgb, shape[::-1]), cv2.COLOR_RGB2BGR)
         photograph = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1]
-        write_atomically(folder / "images" / f"{example.name}.jpg", photograph.tobytes())
+        write_atomically(folder / IMAGES / f"{example.name}.jpg", photograph.tobytes())
         write_atomically(mask_path(example), cv2.imencode(".png", labels)[1].tobytes())
 
     for_each(label, [e for e in examples if not mask_path(e).exists()], folder.name)
-    write_atomically(folder / "terms.txt", "".join(f"{line}\n" for line in terms).encode())
-    names = "".join(f"{name}\n" for name in teacher.classes.names)
-    write_atomically(folder / "classes.txt", names.encode())
+    write_atomically(folder / TERMS, "".join(f"{line}\n" for line in terms).encode())
+    write_classes(folder, teacher.classes)
 
 
 def _claim(folder: Path, teacher: Teacher) -> None:
     """Masks of two teachers, or a person's, must not be mixed."""
     note, own = folder / "model-labelled.txt", f"By the teacher {checksum(teacher.tensors)}\n"
-    if (folder / "masks").exists() and not (note.exists() and note.read_text() == own):
+    if (folder / MASKS).exists() and not (note.exists() and note.read_text() == own):
         raise PdfnetError(f"{folder} holds masks that this teacher did not make; move them away")
     write_atomically(note, own.encode())

@@ -28,7 +28,7 @@ from pdfnet_core.models.encoder import DEFAULT_ENCODER, Encoder
 from pdfnet_core.models.pdfnet import stored_tensors
 from pdfnet_core.models.teacher import TeacherHead
 from pdfnet_core.segmenter import CPU_MAX_PIXELS, Segmentation
-from pdfnet_core.teaching.bdd_choice import is_night, varied_frames
+from pdfnet_core.teaching.bdd_choice import varied_frames
 from pdfnet_core.teaching.bdd_evidence import from_boxes, with_mask
 from pdfnet_core.teaching.evidence import Evidence
 from pdfnet_core.teaching.features import FeatureCache, for_each, read_features
@@ -36,7 +36,7 @@ from pdfnet_core.teaching.fit import fit_head
 from pdfnet_core.teaching.labelling import write_labelled_folder
 from pdfnet_core.teaching.lessons import Example, Lessons
 from pdfnet_core.training.store import Store
-from pdfnet_core.training.weather import add_glare, darken
+from pdfnet_core.training.weather import add_glare, darken, is_night
 
 _log = logging.getLogger("pdfnet_core.teaching")
 _EVIDENCE = Evidence(CITYSCAPES.names)

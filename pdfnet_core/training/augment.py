@@ -20,9 +20,11 @@ def cut(
     augment: Augment,
     rng: np.random.Generator,
 ) -> tuple[Pixels, Pixels]:
-    """Return a scaled and perhaps flipped crop that holds `spot`, or lies anywhere."""
+    """Return a scaled, turned and perhaps flipped crop that holds `spot`, or lies anywhere."""
     rgb, labels = frame
-    step = np.exp(-rng.uniform(*np.log(sorted(augment.scale))))
+    zoom = rng.uniform(*np.log(sorted(augment.scale)))
+    # Raising a camera stretches the ground upwards, and leaves upright things upright.
+    step = np.exp(-zoom - np.array([-0.5, 0.5]) * rng.uniform(-1, 1) * np.log(augment.stretch))
     span = (np.array(size) - 1) * step
     slack = np.array(labels.shape[::-1]) - 1 - span
     if spot is None:
@@ -30,9 +32,11 @@ def cut(
         corner = rng.random(2) * (slack + span / 2) - span / 4
     else:
         corner = spot - span * rng.uniform(0.2, 0.8, 2)
-    left, top = np.clip(corner, np.minimum(slack, 0), np.maximum(slack, 0))
-    across = [-step, 0, left + span[0]] if rng.random() < augment.flip else [step, 0, left]
-    matrix, inverse = np.array([across, [0, step, top]]), cv2.WARP_INVERSE_MAP
+    middle = np.clip(corner, np.minimum(slack, 0), np.maximum(slack, 0)) + span / 2
+    step[0] *= -1 if rng.random() < augment.flip else 1
+    turn = cv2.getRotationMatrix2D((0, 0), rng.triangular(-1, 0, 1) * augment.roll, 1)[:, :2]
+    linear, inverse = step[:, None] * turn, cv2.WARP_INVERSE_MAP
+    matrix = np.column_stack([linear, middle - linear @ (np.array(size) - 1) / 2])
     return (
         cv2.warpAffine(rgb, matrix, size, flags=cv2.INTER_LINEAR | inverse, borderValue=_PADDING),
         cv2.warpAffine(labels, matrix, size, flags=cv2.INTER_NEAREST | inverse, borderValue=[VOID]),

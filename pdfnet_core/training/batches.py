@@ -1,6 +1,8 @@
 """The batch of each step. It depends on the seed and the step alone, so a run resumes exactly."""
 
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -8,11 +10,12 @@ import torch
 from torch import Tensor
 
 from pdfnet_core.architecture import MIN_SIDE
-from pdfnet_core.arrays import Pixels
+from pdfnet_core.arrays import Array, Pixels
 from pdfnet_core.classes import VOID
 from pdfnet_core.training.augment import color_changes, cut, degrade
 from pdfnet_core.training.frames import Frames
 from pdfnet_core.training.recipe import Augment, Recipe
+from pdfnet_core.training.weather import add_glare, add_rain, darken, is_night
 
 
 class Batch(NamedTuple):
@@ -53,6 +56,18 @@ class Batches(torch.utils.data.Dataset[Batch]):
             (row, column),
         )
 
+    def load(self, keys: Iterable[tuple[int, bool]], workers: int) -> Iterator[Batch]:
+        """Yield the batches of endless keys. Workers are threads, as a fork can deadlock."""
+        if not workers:
+            yield from map(self.__getitem__, keys)
+            return
+        with ThreadPoolExecutor(workers) as pool:
+            waiting: deque[Future[Batch]] = deque()
+            for key in keys:
+                waiting.append(pool.submit(self.__getitem__, key))
+                if len(waiting) > workers:
+                    yield waiting.popleft().result()
+
     def _next_frames(self, frames: Frames, turn: int) -> Iterator[int]:
         """One shuffled epoch runs into the next, so that no batch comes up short."""
         turn, resting = divmod(turn, frames.source.every)
@@ -76,7 +91,19 @@ def _augmented(
         other_rgb, other_labels = cut(frames.read(index), spot, size, augment, rng)
         pasted = other_labels == label
         rgb[pasted], labels[pasted] = other_rgb[pasted], label
+    names = frames.dataset.classes.names
+    if rng.random() < augment.rain:
+        rgb = add_rain(rgb, _region(labels, names, "road", "sidewalk"), rng)
+    if rng.random() < augment.dark and not is_night(rgb):
+        rgb = darken(rgb, _region(labels, names, "sky"), rng)
+    if rng.random() < augment.glare:
+        rgb = add_glare(rgb, rng)
     return degrade(rgb, rng) if rng.random() < augment.camera else rgb, labels
+
+
+def _region(labels: Pixels, names: Sequence[str], *wanted: str) -> Array:
+    region: Array = np.isin(labels, [label for label, name in enumerate(names) if name in wanted])
+    return region
 
 
 def _stack(images: Sequence[Pixels], fill: int) -> Tensor:

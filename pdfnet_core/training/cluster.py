@@ -3,7 +3,7 @@
 import os
 
 import torch
-from torch import distributed
+from torch import distributed, nn
 
 from pdfnet_core.models.devices import torch_device
 
@@ -30,3 +30,12 @@ class Cluster:
     def close(self) -> None:
         if self.size > 1:
             distributed.destroy_process_group()
+
+
+def average_gradients(network: nn.Module) -> None:
+    """What DDP does, for gradients that autograd did not make."""
+    if distributed.is_initialized():
+        grads = [parameter.grad for parameter in network.parameters() if parameter.grad is not None]
+        flat = nn.utils.parameters_to_vector(grads) / distributed.get_world_size()
+        distributed.all_reduce(flat)
+        nn.utils.vector_to_parameters(flat, grads)

@@ -1,5 +1,6 @@
 """A training set, read once to check it and to learn where its classes are."""
 
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -11,50 +12,53 @@ from pdfnet_core.classes import VOID
 from pdfnet_core.datasets import open_dataset
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.training.recipe import TrainingSource
+from pdfnet_core.training.store import Store, Stored
 
-_CACHE_BYTES = 2 << 30
 _RARE_FREQUENCY = 0.02
 _SPOTS = 32
 
 
 class Frames:
-    """The frames of one source. As many as fit in 2 GiB stay in memory."""
+    """The frames of one source. As many as fit are kept decoded in `store`."""
 
-    def __init__(self, source: TrainingSource) -> None:
+    def __init__(self, source: TrainingSource, store: Store | None = None) -> None:
         self.source = source
         self.dataset = open_dataset(source.dataset, Path(source.root), source.split, source.size)
         self._members = _subset(len(self.dataset), source)
-        self._cache: dict[int, tuple[Pixels, Pixels]] = {}
-        self._spots: dict[tuple[int, int], Array] = {}
+        self._cache: list[tuple[Stored, Stored]] = []
+        self._spots: list[Stored] = []
         self.counts = np.zeros((len(self), len(self.dataset.classes.names)), np.int64)
         """Pixels of each class in each frame."""
-        self._survey()
+        self._survey(store or Store(Path(tempfile.gettempdir())))
 
     def __len__(self) -> int:
         return len(self._members)
 
     def read(self, index: int) -> tuple[Pixels, Pixels]:
-        return self._cache.get(index) or self.dataset.read(self._members[index])
+        if index >= len(self._cache):
+            return self.dataset.read(self._members[index])
+        rgb, labels = self._cache[index]
+        return rgb.view(), labels.view()
 
     def rare_spot(self, rng: np.random.Generator) -> tuple[int, int, Array]:
         """Return a frame, a rare class in it, and a pixel (x, y) of that class."""
         label = int(rng.choice(len(self._rarity), p=self._rarity))
         weights = np.sqrt(self.counts[:, label])
         index = int(rng.choice(len(self), p=weights / weights.sum()))
-        return index, label, self._spots[index, label][rng.integers(_SPOTS)]
+        return index, label, self._spots[index].view()[label, rng.integers(_SPOTS)].copy()
 
-    def _survey(self) -> None:
-        cached, rng = 0, np.random.default_rng(0)
+    def _survey(self, store: Store) -> None:
+        classes, rng = self.counts.shape[1], np.random.default_rng(0)
         for index in tqdm(range(len(self)), self.dataset.name, leave=False, disable=None):
             rgb, labels = self.read(index)
-            if (cached := cached + rgb.nbytes + labels.nbytes) <= _CACHE_BYTES:
-                self._cache[index] = rgb, labels
-            self.counts[index] = np.bincount(labels.ravel(), minlength=VOID)[: self.counts.shape[1]]
-            for label in np.flatnonzero(self.counts[index]):
-                ys, xs = np.divmod(
-                    rng.choice(np.flatnonzero(labels == label), _SPOTS), rgb.shape[1]
-                )
-                self._spots[index, int(label)] = np.stack([xs, ys], axis=1)
+            if not store.full:
+                self._cache.append((store.add(rgb), store.add(labels)))
+            counts = self.counts[index] = np.bincount(labels.ravel(), minlength=VOID)[:classes]
+            # In this order, the pixels of each class lie together.
+            order, starts = labels.argsort(None, "stable"), counts.cumsum() - counts
+            drawn = starts[:, None] + (rng.random((classes, _SPOTS)) * counts[:, None]).astype(int)
+            ys, xs = np.divmod(order.take(drawn, mode="clip"), rgb.shape[1])
+            self._spots.append(store.add(np.stack([xs, ys], axis=2).astype(np.int32)))
         if not self.counts.any():
             raise PdfnetError(f"every pixel of {self.dataset.name} is void; check its masks")
         frequency = self.counts.sum(0) / self.counts.sum()

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
@@ -12,6 +13,7 @@ from pdfnet_core.architecture import MIN_SIDE
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.classes import LabelSet
 from pdfnet_core.datasets import Dataset
+from pdfnet_core.engines.cpu import CpuEngine
 from pdfnet_core.engines.reference import decide
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.evaluation.scoring import Scores, score
@@ -20,11 +22,13 @@ from pdfnet_core.models import build
 from pdfnet_core.models.pdfnet import PDFNet, normalise, resize
 from pdfnet_core.segmenter import Segmentation
 from pdfnet_core.training.augment import recolor
+from pdfnet_core.training.averaging import Average
 from pdfnet_core.training.batches import Batch
+from pdfnet_core.training.cluster import average_gradients
 from pdfnet_core.training.frames import Frames
 from pdfnet_core.training.fused import FusedVotes, can_fuse
 from pdfnet_core.training.losses import SourceLoss, sample_logits
-from pdfnet_core.training.optimizers import make_optimizers
+from pdfnet_core.training.optimizers import NormDecay, load_optimizer, make_optimizers
 from pdfnet_core.training.recipe import Recipe
 
 _log = logging.getLogger(__name__)
@@ -62,44 +66,64 @@ class Learner:
             raise PdfnetError("a baseline's batch norm needs two frames; raise train.0.per_batch")
         self.network.to(device)
         self._losses = [self._loss(frames.dataset, frames.counts.sum(0)) for frames in sources]
-        self._optimizers = make_optimizers(self.network, recipe.optimizer)
-        self._on_gpu = device.type == "cuda"
-        modern = self._on_gpu and torch.cuda.get_device_capability(device) >= (8, 0)
+        mixed, on_gpu = recipe.precision == "mixed", device.type == "cuda"
+        modern = on_gpu and torch.cuda.get_device_capability(device) >= (8, 0)
         self._half = torch.bfloat16 if modern else torch.float16
-        self._scaler = torch.amp.GradScaler(device.type, enabled=self._on_gpu and not modern)
+        self._autocast = mixed and on_gpu
+        self._scaler = torch.amp.GradScaler(device.type, enabled=self._autocast and not modern)
         self._votes: Callable[[Tensor], list[Tensor]]
         if isinstance(self.network, PDFNet) and can_fuse(self.network):
-            self._votes = FusedVotes(self.network, torch.get_num_threads())
+            self._votes = FusedVotes(self.network, torch.get_num_threads(), narrow=mixed)
         else:
             self._votes = _Votes(self.network.to(memory_format=torch.channels_last))  # type: ignore[call-overload]
         self._training_votes: Callable[[Tensor], list[Tensor]] = self._votes
-        if torch.distributed.is_initialized():
+        if torch.distributed.is_initialized() and isinstance(self._votes, _Votes):
             self._training_votes = DistributedDataParallel(
-                _Votes(self.network), find_unused_parameters=not isinstance(self.network, PDFNet)
+                self._votes, find_unused_parameters=not isinstance(self.network, PDFNet)
             )
+        self._optimizers = make_optimizers(self.network, recipe.optimizer)
+        self._norm_decay = NormDecay(self.network, recipe.optimizer)
+        self.average = Average(self.network, recipe.average)
 
     def step(self, batch: Batch, rate: float) -> Tensor:
         """Learn from one batch, and return its loss."""
-        images, labels, changes = (t.to(self._device, non_blocking=True) for t in batch[:3])
-        self.network.train()
+        images, changes = (t.to(self._device) for t in (batch.images, batch.color_changes))
+        if not self.network.training:
+            self.network.train()
         images = normalise(recolor(images, changes), *self._scaling)
-        with torch.autocast(self._device.type, self._half, enabled=self._on_gpu):
-            votes = self._training_votes(images)
-        rows, cols = (slice(first, None, self._recipe.loss.stride) for first in batch.lattice)
-        logits = sample_logits(votes, labels.shape[1:], batch.lattice, self._recipe.loss.stride)
-        sizes = batch.sizes
-        parts = zip(logits.split(sizes), labels[:, rows, cols].split(sizes), strict=True)
-        loss = torch.stack([of(*part) for of, part in zip(self._losses, parts, strict=True)])
-        if self._recipe.loss.reduction == "mean":
-            loss = loss * loss.new_tensor(sizes) / sum(sizes)
-        self.network.zero_grad()
-        self._scaler.scale(loss.sum()).backward()
+        if isinstance(self._votes, FusedVotes):
+            # The loop says in one line that a run has diverged.
+            with np.errstate(all="ignore"):
+                loss = self._votes.learn(images, batch, self._losses, self._recipe.loss.stride)
+            average_gradients(self.network)
+        else:
+            loss = self._learn_in_torch(images, batch)
         for optimizer in self._optimizers:
             for group in optimizer.param_groups:
                 group["lr"] = rate
             self._scaler.step(optimizer)
         self._scaler.update()
-        return loss.detach().sum()
+        self._norm_decay.step(rate)
+        self.average.update()
+        return loss
+
+    def _learn_in_torch(self, images: Tensor, batch: Batch) -> Tensor:
+        with torch.autocast(self._device.type, self._half, enabled=self._autocast):
+            votes = self._training_votes(images)
+        stride, labels = self._recipe.loss.stride, batch.labels.to(self._device)
+        rows, columns = (slice(first, None, stride) for first in batch.lattice)
+        logits = sample_logits(votes, labels.shape[1:], batch.lattice, stride).split(batch.sizes)
+        parts = zip(self._losses, logits, labels[:, rows, columns].split(batch.sizes), strict=True)
+        loss = torch.stack(
+            [of(own, truth) * of.share(len(own), len(images)) for of, own, truth in parts]
+        ).sum()
+        self.network.zero_grad()
+        self._scaler.scale(loss).backward()
+        return loss.detach()
+
+    def is_finite(self) -> bool:
+        tensors = [tensor.flatten() for tensor in self.network.state_dict().values()]
+        return bool(torch.cat(tensors).isfinite().all())
 
     @torch.no_grad()
     def logits(self, rgb: Pixels) -> Tensor:
@@ -130,7 +154,17 @@ class Learner:
             self.network.classifier.weight.mul_(factor)
 
     def score(self, dataset: Dataset) -> Scores:
-        return score(self.predict, self.classes.names, dataset)
+        predict = self.predict
+        if isinstance(self._votes, FusedVotes) and (model := self.model({})):
+            engine = CpuEngine(model, torch.get_num_threads())
+
+            def predict(rgb: Pixels) -> Segmentation:
+                fits = min(rgb.shape[:2]) >= MIN_SIDE
+                return (
+                    Segmentation(*engine(np.ascontiguousarray(rgb))) if fits else self.predict(rgb)
+                )
+
+        return score(predict, self.classes.names, dataset)
 
     def mean_loss(self, dataset: Dataset) -> float:
         """Return the loss of an average frame, without class weights."""
@@ -153,6 +187,7 @@ class Learner:
             "classes": self.classes.names,
             "network": self.network.state_dict(),
             "optimizers": [optimizer.state_dict() for optimizer in self._optimizers],
+            "average": self.average.state(),
             "scaler": self._scaler.state_dict(),
             "random": torch.get_rng_state(),
         }
@@ -164,7 +199,8 @@ class Learner:
             )
         self.network.load_state_dict(state["network"])
         for optimizer, saved in zip(self._optimizers, state["optimizers"], strict=True):
-            optimizer.load_state_dict(saved)
+            load_optimizer(optimizer, saved)
+        self.average.load(*state.get("average", (0, [])))
         if state["scaler"]:
             self._scaler.load_state_dict(state["scaler"])
         torch.set_rng_state(state["random"])

@@ -8,7 +8,7 @@ import math
 import os
 import time
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +17,10 @@ from tqdm import tqdm
 
 from pdfnet_core.datasets import Dataset, open_dataset
 from pdfnet_core.errors import PdfnetError
+from pdfnet_core.files import exclusive
 from pdfnet_core.model_file import write_model
 from pdfnet_core.models.cost import measure_cost
+from pdfnet_core.signals import uninterrupted
 from pdfnet_core.training.batches import Batch, Batches
 from pdfnet_core.training.calibration import best_logit_scale
 from pdfnet_core.training.cluster import Cluster
@@ -29,6 +31,7 @@ from pdfnet_core.training.progress import Plan, Progress
 from pdfnet_core.training.provenance import describe
 from pdfnet_core.training.recipe import Recipe, Source
 from pdfnet_core.training.run_folder import RunFolder
+from pdfnet_core.training.store import Store
 
 _log = logging.getLogger(__name__)
 _REPORT_EVERY = 20
@@ -38,8 +41,12 @@ def train(recipe: Recipe) -> dict[str, Any]:
     """Start or resume the recipe's run, take it to its end, and return its results."""
     if recipe.threads:
         torch.set_num_threads(recipe.threads)
-    with closing(Cluster(recipe.device)) as cluster:
-        return _Run(recipe, cluster).complete()
+    folder = RunFolder(recipe)
+    with (
+        closing(Cluster(recipe.device)) as cluster,
+        exclusive(folder.path) if cluster.leads else nullcontext(),
+    ):
+        return _Run(recipe, cluster, folder).complete()
 
 
 def _checked(source: Source) -> Dataset:
@@ -49,10 +56,11 @@ def _checked(source: Source) -> Dataset:
 
 
 class _Run:
-    def __init__(self, recipe: Recipe, cluster: Cluster) -> None:
-        self._recipe, self._cluster, self._folder = recipe, cluster, RunFolder(recipe)
+    def __init__(self, recipe: Recipe, cluster: Cluster, folder: RunFolder) -> None:
+        self._recipe, self._cluster, self._folder = recipe, cluster, folder
         state = self._folder.resume()
-        self._sources = [Frames(source) for source in recipe.train]
+        store = Store(folder.path)
+        self._sources = [Frames(source, store) for source in recipe.train]
         self._validation = [_checked(source) for source in recipe.validate]
         self._test = [_checked(source) for source in recipe.test]
         self._learner = Learner(recipe, self._sources, cluster.device)
@@ -65,19 +73,25 @@ class _Run:
             _log.info("resuming %s at step %d", self._folder.path, self._progress.step)
 
     def complete(self) -> dict[str, Any]:
-        with closing(Monitor(self._folder.path, self._progress.step, self._cluster.leads)) as view:
-            if self._cluster.leads:
-                self._folder.begin()
-                view.show_data(self._sources)
+        view = Monitor(self._folder.path, self._progress.step, self._cluster.leads)
+        if self._cluster.leads:
+            self._folder.begin()
+            view.show_data(self._sources)
+        try:
             self._learn(view)
-            if not self._cluster.leads:
-                return {}
-            if self._best:
-                self._learner.network.load_state_dict(self._best)
-            self._learner.floor_variances()
-            if self._recipe.calibrate and self._validation:
-                self._learner.scale_logits(best_logit_scale(self._learner, self._validation))
-            scores = self._score(view, self._validation + self._test)
+        except KeyboardInterrupt:
+            self._check_finite()
+            self._save()
+            raise
+        if not self._cluster.leads:
+            return {}
+        self._learner.average.adopt()
+        if self._best:
+            self._learner.network.load_state_dict(self._best)
+        self._learner.floor_variances()
+        if self._recipe.calibrate and self._validation:
+            self._learner.scale_logits(best_logit_scale(self._learner, self._validation))
+        scores = self._score(view, self._validation + self._test)
         self._write_model(scores)
         height, width = self._sources[0].read(0)[1].shape
         results = {
@@ -98,22 +112,25 @@ class _Run:
         with tqdm(total=plan.steps, initial=progress.step, unit="step", disable=hidden) as bar:
             for batch in self._batches():
                 rate = plan.rate(progress)
-                losses.append(self._learner.step(batch, rate))
-                progress.step += 1
+                with uninterrupted():
+                    losses.append(self._learner.step(batch, rate))
+                    progress.step += 1
                 progress.seconds = self._cluster.agree(time.monotonic() - started)
                 ended = plan.share_done(progress) >= 1
                 saving = ended or progress.step % self._recipe.checkpoint_every == 0
-                if saving or progress.step % _REPORT_EVERY == 0:
-                    loss = self._finite(float(torch.stack(losses).mean()))
+                validating = progress.step % plan.validate_every == 0
+                if saving or validating or progress.step % _REPORT_EVERY == 0:
+                    self._check_finite(loss := float(torch.stack(losses).mean()))
                     view.scalars(progress.step, {"train/loss": loss, "train/rate": rate})
                     bar.set_postfix(loss=loss, refresh=False)
                     losses.clear()
-                if progress.step % plan.validate_every == 0:
+                if validating:
                     if self._recipe.schedule.name == "plateau":
                         self._follow_validation_loss(view)
                     elif self._cluster.leads and not ended:
-                        self._score(view, self._validation)
-                if saving and self._cluster.leads:
+                        with self._learner.average.borrowed():
+                            self._score(view, self._validation)
+                if saving:
                     self._save()
                 bar.update()
 
@@ -121,29 +138,20 @@ class _Run:
         batches = Batches(self._sources, self._recipe, self._cluster.rank, self._cluster.size)
         on_gpu, workers = self._cluster.device.type == "cuda", self._recipe.workers
         if workers is None:
-            workers = min(16, len(os.sched_getaffinity(0)) // self._cluster.size) * on_gpu
+            workers = min(4, len(os.sched_getaffinity(0)) // self._cluster.size) * on_gpu
         ahead = (
             dataclasses.replace(self._progress, step=step)
             for step in itertools.count(self._progress.step)
         )
-        loader = torch.utils.data.DataLoader(
-            batches,
-            batch_size=None,
-            sampler=((then.step, self._plan.is_final_phase(then)) for then in ahead),
-            num_workers=workers,
-            pin_memory=on_gpu,
-            # Its own, so that opening a loader draws nothing from the run's random state.
-            generator=torch.Generator(),
-        )
+        loader = batches.load(((t.step, self._plan.is_final_phase(t)) for t in ahead), workers)
         return itertools.takewhile(lambda _: self._plan.share_done(self._progress) < 1, loader)
 
-    def _finite(self, loss: float) -> float:
-        if not math.isfinite(loss):
+    def _check_finite(self, loss: float = 0) -> None:
+        if not (math.isfinite(loss) and self._learner.is_finite()):
             raise PdfnetError(
-                f"the loss is {loss} at step {self._progress.step}; lower optimizer.rate, "
+                f"the run has diverged by step {self._progress.step}; lower optimizer.rate, "
                 "and choose another output"
             )
-        return loss
 
     def _follow_validation_loss(self, view: Monitor) -> None:
         """When the loss stops falling, go back to the best weights at half the rate."""
@@ -167,9 +175,12 @@ class _Run:
         return results
 
     def _save(self) -> None:
+        if not self._cluster.leads:
+            return
         own = {"progress": dataclasses.asdict(self._progress), "best": self._best}
         self._folder.save(self._learner.state() | own)
-        self._write_model({})
+        with self._learner.average.borrowed():
+            self._write_model({})
 
     def _write_model(self, scores: dict[str, Any]) -> None:
         about = describe(self._learner.inherited, self._sources, self._progress.step, scores)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -41,6 +42,14 @@ def _bilinear(source: int, target: int, device: torch.device) -> Tensor:
     return (1 - (positions[:, None] - torch.arange(source)).abs()).clamp(min=0).float().to(device)
 
 
+class Tally(NamedTuple):
+    """All that the loss depends on: for each label, sums over its pixels."""
+
+    probabilities: Tensor
+    pixels: Tensor
+    surprise: Tensor
+
+
 class SourceLoss(nn.Module):
     """The loss on one data set's frames.
 
@@ -49,13 +58,15 @@ class SourceLoss(nn.Module):
 
     covers: Tensor
     weights: Tensor
+    row_numbers: Tensor
 
     def __init__(
         self, settings: Loss, classes: Sequence[str], labels: Sequence[str], counts: Array | None
     ) -> None:
         """`classes` are the model's; `labels` the data set's, with their pixel `counts`."""
         super().__init__()
-        self._settings = settings
+        self._settings, self.learns_void = settings, settings.learn_void
+        self.counted_rows = len(labels) + settings.learn_void
         covers = class_mapping(classes, labels) == np.arange(len(labels))[:, None]
         for label, covered in zip(labels, covers, strict=True):
             if not covered.any():
@@ -72,34 +83,42 @@ class SourceLoss(nn.Module):
         self._same_classes = np.array_equal(covers[:-1], np.eye(len(labels), len(classes)))
         self.register_buffer("covers", torch.tensor(covers, dtype=torch.float32))
         self.register_buffer("weights", torch.tensor(weights, dtype=torch.float32))
+        self.register_buffer("row_numbers", torch.arange(self.counted_rows)[:, None])
 
     def forward(self, logits: Tensor, labels: Tensor) -> Tensor:
         logits, labels = logits.flatten(2), labels.flatten(1)
         rows = labels.long().masked_fill_(labels == VOID, len(self.weights) - 1)
-        weights = self.weights[rows]
-        if self._same_classes and not self._settings.iou:
+        members = (rows[:, None] == self.row_numbers).to(logits.dtype)
+        probabilities = logits.softmax(1)
+        if self._same_classes:
             own = rows.clamp(max=logits.shape[1] - 1)
             surprise = nn.functional.cross_entropy(logits, own, reduction="none")
-            return self._reduce(surprise, weights)
-        merged = self.covers @ logits.softmax(1)
-        correct = merged.gather(1, rows[:, None])[:, 0]
-        loss = self._reduce(-(correct + 1e-12).log(), weights)
-        if self._settings.iou:
-            loss = loss + self._settings.iou * _iou_loss(merged, correct, rows, weights > 0)
-        return loss
+        else:
+            covered = (self.covers @ probabilities).gather(1, rows[:, None])[:, 0]
+            surprise = -(covered + 1e-12).log()
+        sums = (members @ probabilities.mT).sum(0), members.sum((0, 2))
+        return self.of_tally(Tally(*sums, (members @ surprise[..., None]).sum((0, 2))))
 
-    def _reduce(self, surprise: Tensor, weights: Tensor) -> Tensor:
-        total = (surprise * weights).sum()
-        return total if self._settings.reduction == "sum" else total / weights.sum().clamp(min=1)
+    def of_tally(self, tally: Tally) -> Tensor:
+        probabilities, pixels, surprise = (sums[: self.counted_rows] for sums in tally)
+        weights = self.weights[: self.counted_rows]
+        loss = surprise @ weights
+        if self._settings.reduction == "mean":
+            loss = loss / (pixels @ weights).clamp(min=1)
+        if not self._settings.iou:
+            return loss
+        confusion = probabilities @ self.covers[: self.counted_rows].T
+        return loss + self._settings.iou * _iou_loss(confusion, pixels)
+
+    def share(self, own_frames: int, frames: int) -> float:
+        """Return the weight of this loss in that of a batch."""
+        return own_frames / frames if self._settings.reduction == "mean" else 1
 
 
-def _iou_loss(merged: Tensor, correct: Tensor, rows: Tensor, known: Tensor) -> Tensor:
+def _iou_loss(confusion: Tensor, true: Tensor) -> Tensor:
     """One less the soft IoU, averaged over the classes that the batch holds."""
-    counted, zeros = known.to(merged.dtype), merged.new_zeros(merged.shape[1])
-    true = zeros.scatter_add(0, rows.flatten(), counted.flatten())
-    hits = zeros.scatter_add(0, rows.flatten(), (correct * counted).flatten())
-    predicted = (merged @ counted[..., None]).sum((0, 2))
+    hits = confusion.diagonal()
     # A sliver of an object at a crop's edge should not count as much as a whole class.
     presence = true / (true + 20)
-    misses = 1 - hits / (true + predicted - hits + 1)
+    misses = 1 - hits / (true + confusion.sum(0) - hits + 1)
     return (misses * presence).sum() / presence.sum().clamp(min=1e-6)

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from torch.utils.tensorboard import SummaryWriter
 
 from pdfnet_core.datasets import Dataset
 from pdfnet_core.evaluation.scoring import Scores
 from pdfnet_core.media.images import write_image
 from pdfnet_core.perception.draw import contact_sheet, overlay
+from pdfnet_core.training.board import Board
 from pdfnet_core.training.frames import Frames
 from pdfnet_core.training.learner import Learner
 
@@ -21,8 +21,7 @@ _SHEET_FRAMES = 12
 class Monitor:
     def __init__(self, folder: Path, first_step: int, active: bool) -> None:
         self._folder = folder
-        board = str(folder / "tensorboard")
-        self._board = SummaryWriter(board, purge_step=first_step + 1) if active else None
+        self._board = Board(folder / "tensorboard", first_step + 1) if active else None
 
     def show_data(self, sources: Sequence[Frames]) -> None:
         """Log each source's class histogram, and write its contact sheet."""
@@ -50,8 +49,4 @@ class Monitor:
         if self._board:
             rgb, _ = dataset.read(0)
             picture = overlay(rgb, learner.predict(rgb).labels, learner.classes)
-            self._board.add_image(dataset.name, picture, step, dataformats="HWC")
-
-    def close(self) -> None:
-        if self._board:
-            self._board.close()
+            self._board.add_image(dataset.name, picture, step)

@@ -1,6 +1,6 @@
 """The optimisers that a recipe can name."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
@@ -21,29 +21,61 @@ class Muon(torch.optim.Optimizer):
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
-        (group,) = self.param_groups
-        for kernel in group["params"]:
-            if kernel.grad is None:
-                continue
-            grad = kernel.grad.flatten(1)
-            average = self.state[kernel].setdefault("momentum", torch.zeros_like(grad))
-            average.lerp_(grad, 1 - self._settings.momentum)
-            direction = _orthogonal(grad.lerp(average, self._settings.momentum))
-            kernel.mul_(1 - group["lr"] * self._settings.weight_decay)
-            length = 0.2 * max(grad.shape) ** 0.5
-            kernel.sub_(direction.reshape(kernel.shape), alpha=group["lr"] * length)
+        (group,), momentum = self.param_groups, self._settings.momentum
+        kernels = [kernel for kernel in group["params"] if kernel.grad is not None]
+        grads = [kernel.grad.flatten(1) for kernel in kernels]
+        for kernel, grad in zip(kernels, grads, strict=True):
+            if "momentum" not in self.state[kernel]:
+                self.state[kernel]["momentum"] = torch.zeros_like(grad)
+        averages = [self.state[kernel]["momentum"] for kernel in kernels]
+        torch._foreach_lerp_(averages, grads, 1 - momentum)
+        directions = _orthogonal(torch._foreach_lerp(grads, averages, momentum))
+        torch._foreach_mul_(directions, [0.2 * max(grad.shape) ** 0.5 for grad in grads])
+        steps = [own.reshape(k.shape) for own, k in zip(directions, kernels, strict=True)]
+        torch._foreach_add_(steps, kernels, alpha=self._settings.weight_decay)
+        torch._foreach_mul_(steps, group["lr"])
+        torch._foreach_sub_(kernels, steps)
 
 
-def _orthogonal(matrix: Tensor) -> Tensor:
-    """Five Newton-Schulz steps bring every singular value near 1."""
-    if matrix.shape[0] > matrix.shape[1]:
-        return _orthogonal(matrix.T).T
-    matrix = matrix / (matrix.norm() + 1e-12)
-    for _ in range(5):
-        gram = matrix @ matrix.T
-        polynomial = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
-        matrix = torch.addmm(matrix, polynomial, matrix, beta=3.4445)
-    return matrix
+def _orthogonal(matrices: Sequence[Tensor]) -> list[Tensor]:
+    """Five Newton-Schulz steps bring every singular value near 1.
+
+    They need only a matrix's small Gram matrix, so all of one height take them together.
+    """
+    wide = [matrix.T if len(matrix) > matrix.shape[1] else matrix for matrix in matrices]
+    for height in set(map(len, wide)):
+        members = [index for index, matrix in enumerate(wide) if len(matrix) == height]
+        gram = torch.stack([wide[index] @ wide[index].T for index in members])
+        size = gram.diagonal(0, 1, 2).sum(1)[:, None, None] + 1e-24
+        identity = torch.eye(height, device=gram.device)
+        # The ridge keeps rounding from leaving an eigenvalue below zero, where the steps diverge.
+        gram, product = gram / size + 1e-6 * identity, identity * size.rsqrt()
+        for _ in range(5):
+            factor = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315) + 3.4445 * identity
+            gram, product = factor @ gram @ factor, factor @ product
+        for index, own in zip(members, product, strict=True):
+            wide[index] = own @ wide[index]
+    pairs = zip(wide, matrices, strict=True)
+    return [own if own.shape == matrix.shape else own.T for own, matrix in pairs]
+
+
+class NormDecay:
+    """Draws batch norms' gains to 1 and their biases to 0.
+
+    Adam takes full steps on noise, so they wander. A bias that wanders far below its gain shuts
+    its ReLU, and with no gradient left nothing else would open it again.
+    """
+
+    def __init__(self, network: nn.Module, settings: Optimizer) -> None:
+        norms = [module for module in network.modules() if isinstance(module, nn.BatchNorm2d)]
+        self._gains = [norm.weight.detach() for norm in norms]
+        self._both = self._gains + [norm.bias.detach() for norm in norms]
+        self._strength = 0 if settings.name == "sgd" else settings.norm_decay
+
+    def step(self, rate: float) -> None:
+        if self._strength and self._gains:
+            torch._foreach_mul_(self._both, 1 - rate * self._strength)
+            torch._foreach_add_(self._gains, rate * self._strength)
 
 
 def make_optimizers(network: nn.Module, settings: Optimizer) -> list[torch.optim.Optimizer]:
@@ -60,3 +92,12 @@ def make_optimizers(network: nn.Module, settings: Optimizer) -> list[torch.optim
     ]
     adamw = torch.optim.AdamW(groups, rate, (settings.momentum, 0.99), fused=True)
     return [adamw, Muon(mixing, settings)] if mixing else [adamw]
+
+
+def load_optimizer(optimizer: torch.optim.Optimizer, saved: dict[str, Any]) -> None:
+    """Fused AdamW needs its state in the weights' layout, which differs between devices."""
+    optimizer.load_state_dict(saved)
+    for parameter, state in optimizer.state.items():
+        for key, tensor in state.items():
+            if isinstance(tensor, Tensor) and tensor.shape == parameter.shape:
+                state[key] = torch.empty_like(parameter).copy_(tensor)

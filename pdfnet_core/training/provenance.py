@@ -15,9 +15,10 @@ def describe(
         return list(dict.fromkeys([*inherited.get(key, []), *own]))
 
     data = [f"{frames.dataset.name} ({len(frames)} frames)" for frames in sources]
+    terms = [line for frames in sources for line in (frames.dataset.terms or "").splitlines()]
     return {
         "training_data": with_inherited("training_data", data),
-        "terms": with_inherited("terms", [f.dataset.terms for f in sources if f.dataset.terms]),
+        "terms": with_inherited("terms", terms),
         "steps": inherited.get("steps", 0) + steps,
         "scores": {
             name: {key: own[key] for key in ("miou", "class_iou")} for name, own in scores.items()

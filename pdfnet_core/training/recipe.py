@@ -44,6 +44,11 @@ class Augment:
     color: float = bounded(0.3, 0, 1)
     grey: float = bounded(0.08, 0, 1)
     camera: float = bounded(0.3, 0, 1)
+    dark: float = bounded(0.0, 0, 1)
+    glare: float = bounded(0.0, 0, 1)
+    rain: float = bounded(0.0, 0, 1)
+    stretch: float = bounded(1.0, 1, 2)
+    roll: float = bounded(0.0, 0, 45)
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,7 @@ class Optimizer:
     rate: float = bounded(0.008, 0)
     weight_decay: float = bounded(0.02, 0)
     momentum: float = bounded(0.9, 0.01, 0.999)
+    norm_decay: float = bounded(0.1, 0)
 
 
 @dataclass(frozen=True)
@@ -96,6 +102,8 @@ class Recipe:
     device: str = "auto"
     threads: int | None = bounded(None, 1, 1024)
     workers: int | None = bounded(None, 0, 1024)
+    average: int = bounded(1, 1)
+    precision: Literal["mixed", "fp32"] = "mixed"
 
     def __post_init__(self) -> None:
         if not self.train:

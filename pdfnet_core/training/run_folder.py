@@ -14,7 +14,10 @@ from pdfnet_core.files import write_atomically
 from pdfnet_core.training.recipe import Recipe, parse_recipe
 
 CHECKPOINT_VERSION = 1
-_INCIDENTAL = {"output", "validate_every", "checkpoint_every", "device", "threads", "workers"}
+_INCIDENTAL = {
+    *("output", "validate_every", "checkpoint_every"),
+    *("device", "threads", "workers", "precision"),
+}
 _FREE_UNTIL_FINISHED = {
     "steps",
     "epochs",

@@ -5,6 +5,12 @@ import numpy as np
 
 from pdfnet_core.arrays import Array, Pixels
 
+_NIGHT_GREY = 50
+
+
+def is_night(rgb: Pixels) -> bool:
+    return bool(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY).mean() < _NIGHT_GREY)
+
 
 def darken(rgb: Pixels, sky: Array, rng: np.random.Generator) -> Pixels:
     """Turn day into night: a black `sky`, pools of tinted light, and a sensor's noise."""

@@ -77,6 +77,13 @@ def test_damage_is_named(tmp_path, content, cause):
         read_model(tmp_path / "m.safetensors")
 
 
+def test_a_tail_of_zeros_fails_the_checksum(tmp_path):
+    write_model(random_model(), path := tmp_path / "m.safetensors")
+    path.write_bytes(path.read_bytes()[:-64] + bytes(64))
+    with pytest.raises(PdfnetError, match=r"m\.safetensors is damaged.*checksum"):
+        read_model(path)
+
+
 def test_a_huge_file_is_refused_unread(tmp_path):
     with (tmp_path / "huge").open("wb") as file:
         file.truncate(MAX_FILE_BYTES + 1)

@@ -56,6 +56,26 @@ def test_camvids_colour_masks(tmp_path, folders):
     assert open_dataset("camvid", tmp_path, "val").read(0)[1].tolist() == [[1, 3, 6, VOID]]
 
 
+@pytest.mark.parametrize("official", [False, True])
+def test_bdd_in_either_layout_is_scored_at_its_masks_size(tmp_path, official):
+    mask = np.zeros((720, 1280) if official else (72, 128))
+    mask[: len(mask) // 2], mask[-1] = 10, VOID
+    images, masks = (
+        ("images/10k/val", "labels/sem_seg/masks/val") if official else ("images", "masks")
+    )
+    write(tmp_path / images / "a-1.JPG", np.zeros((720, 1280, 3) if official else (640, 640, 3)))
+    write(tmp_path / masks / "a-1.png", mask)
+    if not official:
+        write(tmp_path / "images/boxes only.jpg", np.zeros((640, 640, 3)))
+        (tmp_path / "val.txt").write_text("a-1\r\nboxes only\r\n")
+    dataset = open_dataset("bdd", tmp_path, "val")
+    rgb, labels = dataset.read(0)
+    assert (len(dataset), rgb.shape, labels.shape) == (1, (720, 1280, 3), (720, 1280))
+    scores = score(lambda _: Segmentation(labels % VOID, labels), CITYSCAPES.names, dataset)
+    assert scores.class_iou == {"road": 100, "sky": 100}
+    assert np.sum(scores.confusion) == np.count_nonzero(mask != VOID)
+
+
 def test_the_real_splits(data):
     sizes = [
         len(open_dataset("kitti", data / "kitti_semantics", s))

@@ -34,7 +34,7 @@ def build(folder, compiler, flags, native=NATIVE):
                 sources,
             )
         )
-    subprocess.run([*common, *folder.glob("*.o"), "-o", folder / "driver"], check=True)
+    subprocess.run([*common, *folder.glob("*.o"), "-lm", "-o", folder / "driver"], check=True)
     return folder / "driver"
 
 

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import time
+import tracemalloc
 
 import cv2
 import numpy as np
@@ -19,25 +20,6 @@ pytest.importorskip("tensorboard")
 from pdfnet_core.training.study import read_study
 
 TRAIN = [sys.executable, "-m", "pdfnet_core.train"]
-
-
-@pytest.fixture
-def recipe(tmp_path):
-    write_site(tmp_path / "site")
-    site = {"dataset": "folder", "root": "site"}
-    settings = {
-        "output": "run",
-        "architecture": "pdfnet3-2s",
-        "train": [site | {"split": "train", "per_batch": 3}],
-        "validate": [site | {"split": "val"}],
-        "steps": 4,
-        "augment": {"crop": [48, 48], "paste": 0.3, "grey": 0},
-        "schedule": {"warmup": 3},
-        "threads": 1,
-        "device": "cpu",
-    }
-    (tmp_path / "recipe.yaml").write_text(yaml.safe_dump(settings))
-    return tmp_path / "recipe.yaml"
 
 
 def results(recipe, run="run"):
@@ -223,3 +205,47 @@ def test_no_batch_norm_is_left_with_a_vanishing_variance(recipe):
     for model in ("run/model.safetensors", "default"):
         variances = [t for key, t in read_model(model).tensors.items() if key.endswith("_var")]
         assert all(t.min() > 0.0005 * np.median(t) for t in variances)
+
+
+def test_the_average_is_what_a_run_leaves_and_workers_change_nothing(recipe):
+    options = ["steps=25", "average=10", "schedule.decay_share=0.01", "augment.rain=0.5"]
+    options += ["augment.dark=0.5", "augment.glare=0.5", "augment.stretch=1.3", "augment.roll=4"]
+    for workers in (0, 2):
+        assert pdfnet("train", recipe, *options, f"workers={workers}", f"output={workers}") == 0
+    alone, helped = (read_model(f"{run}/model.safetensors").tensors for run in "02")
+    state, name = torch.load("0/checkpoint.pt"), "classifier.weight"
+    assert np.array_equal(alone[name], helped[name])
+    assert np.array_equal(alone[name], state["average"][1][-1])
+    assert 0 < np.abs(alone[name] - state["network"][name].numpy()).max() < 0.1
+
+
+def test_tensorboard_reads_the_curves_and_pictures(recipe):
+    from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+    assert pdfnet("train", recipe) == 0
+    board = EventAccumulator("run/tensorboard").Reload()
+    (point,), (picture,) = board.Scalars("site val/mIoU"), board.Images("site val")
+    assert point.value == pytest.approx(results(recipe)["scores"]["site val"]["miou"])
+    assert (point.step, picture.width) == (4, 96)
+
+
+def test_ten_times_the_frames_take_no_more_memory(tmp_path):
+    from pdfnet_core.training.frames import Frames
+    from pdfnet_core.training.recipe import TrainingSource
+
+    peaks = []
+    for count in (4, 40):
+        masks = write_site(tmp_path / str(count), count, (480, 320))
+        tracemalloc.start()
+        frames = Frames(TrainingSource("folder", str(count), "all"))
+        index, label, (x, y) = frames.rare_spot(np.random.default_rng(0))
+        assert frames.read(index)[1][y, x] == masks[index][y, x] == label
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[1] < 1.2 * peaks[0]
+
+
+def test_a_folders_terms_pass_to_the_model(recipe):
+    (recipe.parent / "site/terms.txt").write_text("\ufeffOurs: CC0\r\n\r\nTheirs: CC BY\r\n")
+    assert pdfnet("train", recipe) == 0
+    assert read_model("run/model.safetensors").about["terms"] == ["Ours: CC0", "Theirs: CC BY"]

@@ -4,14 +4,17 @@ import numpy as np
 import pytest
 
 from helpers import random_model
+from pdfnet_core.architecture import find_architecture
 from pdfnet_core.classes import CAMVID, CITYSCAPES, VOID
 
 torch = pytest.importorskip("torch")
-from pdfnet_core.models.pdfnet import restore
+from pdfnet_core.models.pdfnet import PDFNet, restore
 from pdfnet_core.training.augment import cut
+from pdfnet_core.training.batches import Batch
 from pdfnet_core.training.fused import FusedVotes
 from pdfnet_core.training.losses import SourceLoss, sample_logits
-from pdfnet_core.training.recipe import Augment, Loss
+from pdfnet_core.training.optimizers import Muon
+from pdfnet_core.training.recipe import Augment, Loss, Optimizer
 
 
 @pytest.mark.parametrize(
@@ -40,6 +43,57 @@ def test_the_fused_step_is_torchs(name, threads):
         assert np.allclose(ours.tensors()[key], tensor, atol=1e-4), key
     ours.eval(), theirs.eval()
     assert torch.allclose(fused(images)[-1].double(), theirs.votes(images.double())[-1], atol=1e-2)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "narrow"),
+    [
+        ("pdfnet3-2s", Loss(iou=1), False),
+        ("pdfnet3", Loss(reduction="sum", balance=None, stride=1, learn_void=True), False),
+        ("pdfnet3-2s", Loss(iou=1, stride=3), True),
+    ],
+)
+def test_the_fused_loss_and_its_gradients_are_torchs(name, settings, narrow):
+    torch.manual_seed(0)
+    classes = (CITYSCAPES.with_void() if settings.learn_void else CITYSCAPES).names
+    ours = PDFNet(find_architecture(name), len(classes))
+    with torch.no_grad():
+        for key, bias in ours.named_parameters():
+            bias += 3 * key.endswith("bias")
+    theirs, stride = copy.deepcopy(ours), settings.stride
+    counts = [np.arange(1, len(names) + 1) for names in (CITYSCAPES.names, CAMVID.names)]
+    losses = [
+        SourceLoss(settings, classes, labels.names, own)
+        for labels, own in zip((CITYSCAPES, CAMVID), counts, strict=True)
+    ]
+    images, labels = torch.randn(3, 3, 41, 171), torch.randint(11, (3, 6, 19), dtype=torch.uint8)
+    labels = labels.masked_fill(labels == 4, VOID).repeat_interleave(7, 1).repeat_interleave(9, 2)
+    labels, lattice = labels[:, :41].contiguous(), (stride - 1, 0)
+    batch = Batch(images, labels, None, [2, 1], lattice)
+    loss = FusedVotes(ours, 2, narrow).learn(images, batch, losses, stride)
+    logits, truth = (
+        whole[..., stride - 1 :: stride, ::stride] for whole in (theirs(images), labels)
+    )
+    expected = sum(
+        of(logits[part], truth[part]) * of.share(len(truth[part]), 3)
+        for of, part in zip(losses, (slice(2), slice(2, 3)), strict=True)
+    )
+    expected.backward()
+    own, reference = (torch.cat([p.grad.ravel() for p in n.parameters()]) for n in (ours, theirs))
+    assert loss.item() == pytest.approx(expected.item(), rel=1e-3)
+    assert (own - reference).norm() < (0.1 if narrow else 0.005) * reference.norm()
+
+
+def test_muon_steps_by_a_nearly_orthogonal_matrix():
+    torch.manual_seed(0)
+    kernels = [torch.zeros(*shape, 1, 1) for shape in ((32, 96), (32, 32), (40, 8), (32, 64))]
+    for kernel in kernels:
+        kernel.grad = torch.randn_like(kernel) * 1e-4
+    kernels[-1].grad[1:] = kernels[-1].grad[:1]
+    Muon(kernels, Optimizer(rate=1)).step()
+    for kernel, rank in zip(kernels, (32, 28, 8, 1), strict=True):
+        values = torch.linalg.svdvals(kernel.flatten(1)) / (0.2 * max(kernel.shape) ** 0.5)
+        assert 0.6 < values[rank - 1] <= values[0] < 1.3 and (kernel * kernel.grad).sum() < 0
 
 
 @pytest.mark.parametrize("name", ["pdfnet3-2s", "pdfnet3"])
@@ -78,11 +132,15 @@ def test_a_batch_of_void_teaches_nothing(iou):
     assert not logits.grad.any()
 
 
-def test_crops_keep_labels_on_their_pixels_and_hold_the_spot():
+@pytest.mark.parametrize("augment", [Augment(), Augment(stretch=1.4, roll=5)])
+def test_crops_keep_labels_on_their_pixels_and_hold_the_spot(augment):
     rng = np.random.default_rng(0)
     labels = rng.integers(2, size=(9, 12)).astype(np.uint8).repeat(16, 0).repeat(16, 1)
     labels[-4:, -4:] = 2
     frame = np.dstack([labels * 100] * 3), labels
     for _ in range(30):
-        rgb, cropped = cut(frame, np.array([190, 142]), (64, 48), Augment(), rng)
-        assert (np.round(rgb[..., 0] / 100) == cropped).mean() > 0.97 and (cropped == 2).any()
+        rgb, cropped = cut(frame, np.array([190, 142]), (64, 48), augment, rng)
+        known = (cropped != VOID) | (not augment.roll)
+        assert (np.round(rgb[..., 0] / 100) == cropped)[known].mean() > 0.97 and (
+            cropped == 2
+        ).any()

@@ -1,0 +1,42 @@
+"""Files in every format that has been released, as that release wrote them.
+
+Their weights are rounded to one bit, so that the archive is small.
+"""
+
+import json
+import subprocess
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+
+from helpers import ROOT, pdfnet
+from pdfnet_core import Segmenter
+from pdfnet_core.media.images import read_rgb
+
+
+@pytest.fixture(autouse=True)
+def unpacked(outside_the_checkout):
+    subprocess.run(["tar", "-xf", ROOT / "test/released/formats-1.tar.xz"], check=True)
+
+
+def test_a_model_file_gives_the_same_result():
+    segmenter = Segmenter("run/model.safetensors", "cpu")
+    confidence = segmenter(read_rgb(Path("site/images/0.png"))).confidence
+    assert segmenter.classes == ("grass", "mud", "open water")
+    assert np.abs(confidence.astype(int) - cv2.imread("confidence.png", -1)).max() <= 1
+
+
+@pytest.mark.parametrize("recipe", ["recipe.yaml", "run/recipe.yaml"])
+def test_a_run_resumes_on_its_data_folder(recipe, caplog):
+    pytest.importorskip("torch")
+    assert pdfnet("train", recipe, "steps=5") == 0 and "resuming run at step 3" in caplog.text
+    assert json.loads(Path("run/results.json").read_text())["steps"] == 5
+
+
+def test_a_study_reads():
+    pytest.importorskip("torch")
+    from pdfnet_core.training.study import read_study
+
+    assert [run.train[0].subset for run in read_study(Path("study.yaml"))[1]] == [1, 2]
