@@ -1,6 +1,5 @@
 """Reading and writing video files."""
 
-import struct
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -11,37 +10,67 @@ import numpy as np
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.geometry.header import SECOND, Header
+from pdfnet_core.media.containers import is_broken, mp4_seconds
 from pdfnet_core.media.limits import check_size
+from pdfnet_core.media.plain_path import plain_path
 from pdfnet_core.media.source import DEFAULT_RATE, Frame, Recording
 
 _MAX_WRITTEN_SIDE = 4096
+_MAX_BAD_FRAMES = 1000
+_SOUND_OVERHANG_SECONDS = 0.5
 
 
 def open_video(path: Path) -> Recording:
     capture = _capture(path)
     rate, count = capture.get(cv2.CAP_PROP_FPS), int(capture.get(cv2.CAP_PROP_FRAME_COUNT))
     rate = rate if 0 < rate < 1000 else DEFAULT_RATE
+    period = round(SECOND / rate)
     capture.release()
 
     def items() -> Iterator[Frame]:
-        capture, index = _capture(path), 0
-        while (read := capture.read())[0]:
-            time, rgb = (
-                round(index * SECOND / rate),
-                partial(cv2.cvtColor, read[1], cv2.COLOR_BGR2RGB),
-            )
+        index = time = 0
+        damaged = False
+        for bgr, stated, follows_damage in _decode(path):
+            # Bare streams state no times, and some files none for their last frames.
+            time = stated if stated >= time and (stated or not index) else time + period
+            rgb = partial(cv2.cvtColor, bgr, cv2.COLOR_BGR2RGB)
             yield Frame(f"{index:06}", Header(time, "camera"), time, rgb)
-            index += 1
-        # Other containers only estimate their count.
-        if path.suffix.lower() == ".avi" and index < count:
-            raise PdfnetError(f"{path} ends after {index} of its {count} frames; copy it again")
+            index, damaged = index + 1, damaged or follows_damage
+        is_short = index < count and _ends_early(path, index, time / SECOND, count / rate)
+        if damaged or is_short or is_broken(path):
+            raise PdfnetError(
+                f"{path} is truncated or damaged, and gave only {index} frames; "
+                "copy or record it again"
+            )
 
     return Recording(items, count if count > 0 else None, rate)
 
 
+def _decode(path: Path) -> Iterator[tuple[Pixels, int, bool]]:
+    """Yield each frame, its time, and whether frames before it could not be decoded."""
+    capture, failures = _capture(path), 0
+    # A bad frame and the file's end look alike, until a good frame follows.
+    while failures < _MAX_BAD_FRAMES:
+        decoded, bgr = capture.read()
+        if decoded:
+            yield bgr, round(capture.get(cv2.CAP_PROP_POS_MSEC) * 1e6), failures > 0
+        failures = 0 if decoded else failures + 1
+
+
+def _ends_early(path: Path, frames: int, last_at: float, counted_seconds: float) -> bool:
+    """Too few frames are no proof: a trimmed MP4 hides some, and an AVI counts empty ones."""
+    interval = last_at / max(frames - 1, 1)
+    if path.suffix.lower() == ".avi":
+        return last_at + 1.5 * interval < counted_seconds
+    return last_at + interval < mp4_seconds(path) - _SOUND_OVERHANG_SECONDS
+
+
 def _capture(path: Path) -> cv2.VideoCapture:
-    capture = cv2.VideoCapture(str(path.resolve()))
+    with plain_path(path) as plain:
+        capture = cv2.VideoCapture(str(plain))
     if not capture.isOpened():
+        if is_broken(path):
+            raise PdfnetError(f"{path} is truncated, and lacks its index; copy or record it again")
         raise PdfnetError(
             f"{path} is not a video that OpenCV reads; give a whole video, an image, "
             "or a bag (.mcap, .db3, .bag)"
@@ -68,7 +97,8 @@ class VideoWriter:
             # The codec takes even sizes only.
             self._size = tuple(max(16, int(side) + int(side) % 2) for side in sides)
             codec = cv2.VideoWriter_fourcc(*"mp4v")  # type: ignore[attr-defined]
-            self._writer = cv2.VideoWriter(str(self._path.resolve()), codec, self._rate, self._size)
+            with plain_path(self._path) as plain:
+                self._writer = cv2.VideoWriter(str(plain), codec, self._rate, self._size)
             if not self._writer.isOpened():
                 raise PdfnetError(f"cannot write {self._path}; check that OpenCV has FFmpeg")
         self._writer.write(cv2.cvtColor(cv2.resize(rgb, self._size), cv2.COLOR_RGB2BGR))
@@ -78,19 +108,7 @@ class VideoWriter:
             self._writer.release()
             self._writer = None
             # OpenCV reports no failed write.
-            if not _is_whole_mp4(self._path):
+            if not mp4_seconds(self._path) or is_broken(self._path):
                 raise PdfnetError(
                     f"cannot finish {self._path}; free some space, or write to another disk"
                 )
-
-
-def _is_whole_mp4(path: Path) -> bool:
-    """Say whether the file's boxes fill it exactly, with the index among them."""
-    kinds, position, length = set(), 0, path.stat().st_size
-    with path.open("rb") as file:
-        while position + 8 <= length:
-            file.seek(position)
-            size, kind, long_size = struct.unpack(">I4sQ", file.read(16).ljust(16, b"\0"))
-            kinds.add(kind)
-            position += max(8, {0: length - position, 1: long_size}.get(size, size))
-    return position == length and b"moov" in kinds
