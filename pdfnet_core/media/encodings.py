@@ -7,7 +7,8 @@ import numpy as np
 
 from pdfnet_core.arrays import Array, Pixels
 from pdfnet_core.errors import PdfnetError
-from pdfnet_core.media.limits import check_size, declared_size
+from pdfnet_core.media.images import to_eight_bits
+from pdfnet_core.media.limits import JPEG_START, check_size, declared_size
 
 _LAYOUTS = {
     "rgb": (3, None),
@@ -44,7 +45,13 @@ _DEPTH = ("16uc1", "32fc1", "64fc1")
 
 def decode_message(message: Any) -> Pixels:
     """Return the picture in an Image or a CompressedImage."""
-    return _decode_raw(message) if hasattr(message, "encoding") else _decode_compressed(message)
+    data = np.frombuffer(message.data, np.uint8)
+    if not hasattr(message, "encoding"):
+        return _decode_compressed(data, message.format)
+    # Some drivers pass a webcam's MJPEG on as it is, under a raw encoding's name.
+    if data.data[:2] == JPEG_START and declared_size(data.data):
+        return _decode_compressed(data, "jpeg")
+    return _decode_raw(message)
 
 
 def message_rows(message: Any, kind: str, channels: int, rows: int | None = None) -> Array:
@@ -56,10 +63,7 @@ def message_rows(message: Any, kind: str, channels: int, rows: int | None = None
     # Some publishers leave step at 0, which is unambiguous only without padding.
     step = message.step or (used if len(data) == used * rows else 0)
     if step < used or len(data) != step * rows:
-        raise PdfnetError(
-            f"{len(data)} bytes with step {message.step} are not {message.width}x{message.height} "
-            f"pixels of {message.encoding}; correct the publisher"
-        )
+        raise _wrong_length(message)
     packed = np.ascontiguousarray(data.reshape(rows, step)[:, :used])
     return packed.view(dtype).reshape(rows, message.width, channels)
 
@@ -67,6 +71,8 @@ def message_rows(message: Any, kind: str, channels: int, rows: int | None = None
 def _decode_raw(message: Any) -> Pixels:
     name = _ALIASES.get(message.encoding.lower(), message.encoding.lower())
     _refuse_depth(name in _DEPTH, message.encoding)
+    if name == "nv24":
+        return _decode_nv24(message)
     if name not in _ENCODINGS:
         raise PdfnetError(
             f"the encoding {message.encoding[:40]!r} is not supported; set the camera to rgb8, "
@@ -83,36 +89,60 @@ def _decode_raw(message: Any) -> Pixels:
     return _to_rgb(message_rows(message, f"u{size}", channels, rows), conversion)
 
 
-def _decode_compressed(message: Any) -> Pixels:
+def _decode_nv24(message: Any) -> Pixels:
+    """A plane of brightness, then one of U and V for every pixel."""
+    width, height, data = message.width, message.height, np.frombuffer(message.data, np.uint8)
+    check_size(width, height)
+    # Publishers disagree on whether step counts one plane or all three.
+    stride, rest = divmod(len(data), 3 * height)
+    if rest or stride < width or (stride > width and message.step not in (stride, 3 * stride)):
+        raise _wrong_length(message)
+    y = data[: height * stride].reshape(height, stride)[:, :width]
+    uv = data[height * stride :].reshape(height, stride, 2)[:, :width]
+    # OpenCV has no 4:4:4 conversion in video range, so each pixel becomes a pair of 4:2:2.
+    pairs = np.dstack([y, uv[..., 0], y, uv[..., 1]]).reshape(height, 2 * width, 2)
+    return np.ascontiguousarray(cv2.cvtColor(pairs, cv2.COLOR_YUV2RGB_YUY2)[:, ::2])
+
+
+def _decode_compressed(data: Array, described: str) -> Pixels:
     # image_transport writes, for instance, "rgb8; jpeg compressed bgr8".
-    original, _, stored = (part.strip() for part in message.format.lower().partition(";"))
-    _refuse_depth(original in _DEPTH or "compresseddepth" in stored, message.format)
-    data = np.frombuffer(message.data, np.uint8)
+    original, _, stored = (part.strip() for part in described.lower().partition(";"))
+    _refuse_depth(original in _DEPTH or "compresseddepth" in stored, described)
     size = declared_size(data.data)
     if size is None:
         raise PdfnetError(
-            f"the data (format {message.format[:40]!r}) is neither JPEG nor PNG; "
+            f"the data (format {described[:40]!r}) is not JPEG, PNG or TIFF; "
             "publish one of those, or raw images"
         )
     check_size(*size)
     flags = cv2.IMREAD_ANYCOLOR | cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
     pixels = cv2.imdecode(data, flags)
     if pixels is None:
-        raise PdfnetError("the JPEG or PNG data is damaged; check the publisher and the link")
+        raise PdfnetError("the compressed data is damaged; check the publisher and the link")
     if pixels.ndim == 3:
-        layout = "rgb8" if "compressed rgb" in stored else "bgr8"
+        # It leaves a TIFF's channels in their original order.
+        order = original if stored == "tiff compressed" else stored.rpartition(" ")[2]
+        layout = "rgb8" if order.startswith("rgb") else "bgr8"
     else:
         layout = original if original.startswith("bayer") and original in _ENCODINGS else "mono8"
     return _to_rgb(pixels, _ENCODINGS[layout][2])
 
 
 def _to_rgb(pixels: Array, conversion: int | None) -> Pixels:
-    if pixels.itemsize == 2:
-        pixels = (pixels >> 8).astype(np.uint8)
+    if pixels.dtype != np.uint8:
+        # Alpha is no measure of the sensor's bits.
+        pixels = to_eight_bits(np.atleast_3d(pixels)[..., :3])
     try:
         return pixels if conversion is None else cv2.cvtColor(pixels, conversion)
     except cv2.error as error:
         raise PdfnetError("the frame is too small for its encoding; check the camera") from error
+
+
+def _wrong_length(message: Any) -> PdfnetError:
+    return PdfnetError(
+        f"{len(message.data)} bytes with step {message.step} are not "
+        f"{message.width}x{message.height} pixels of {message.encoding}; correct the publisher"
+    )
 
 
 def _refuse_depth(is_depth: bool, encoding: str) -> None:

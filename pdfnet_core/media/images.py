@@ -8,13 +8,14 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from pdfnet_core.arrays import Pixels
+from pdfnet_core.arrays import Array, Pixels
 from pdfnet_core.classes import Color
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.files import write_atomically
 from pdfnet_core.media.limits import MAX_FILE_BYTES, check_size, declared_size
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".ppm", ".pgm", ".tif", ".tiff", ".webp")
+_SENSOR_BITS = (8, 10, 12, 14, 16)
 
 
 def in_counting_order(paths: Iterable[Path]) -> list[Path]:
@@ -35,14 +36,25 @@ def read_rgb(path: Path) -> Pixels:
         data = np.fromfile(path, np.uint8)
         if size := declared_size(data.data):
             check_size(*size)
-        bgr = cv2.imdecode(data, cv2.IMREAD_COLOR)
-        rgb = cv2.cvtColor(np.asarray(bgr), cv2.COLOR_BGR2RGB)
+        bgr = cv2.imdecode(data, cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
+        rgb = to_eight_bits(cv2.cvtColor(np.asarray(bgr), cv2.COLOR_BGR2RGB))
         check_size(rgb.shape[1], rgb.shape[0])
     except (OSError, cv2.error) as error:
         raise PdfnetError(f"{path} is not a readable image; replace or remove it") from error
     except PdfnetError as error:
         raise PdfnetError(f"{path}: {error}") from error
     return rgb
+
+
+def to_eight_bits(pixels: Array) -> Pixels:
+    """A 10- or 12-bit sensor often fills only the low bits of 16, and no header says so."""
+    if pixels.dtype == np.uint8:
+        return pixels
+    if pixels.dtype.kind != "u" or pixels.itemsize != 2:
+        raise PdfnetError(f"its pixels are {pixels.dtype}; give whole numbers of 8 or 16 bits")
+    used = int(pixels.max()).bit_length()
+    bits = next(bits for bits in _SENSOR_BITS if bits >= used)
+    return (pixels >> (bits - 8)).astype(np.uint8)
 
 
 def encode_image(pixels: Pixels, suffix: str) -> bytes:

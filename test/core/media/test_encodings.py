@@ -13,6 +13,8 @@ from pdfnet_core.media.encodings import decode_message
 SCENE = street(640, 192)
 CASES = every_encoding(SCENE)
 SMALL = every_encoding(street(16, 16))
+SMALL["nv24"] = SMALL["rgb8"][0] | {"encoding": "nv24"}, None
+SMALL["tiff"] = {"format": "tiff", "data": cv2.imencode(".tiff", street(8, 8))[1].tobytes()}, None
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -36,6 +38,41 @@ def test_a_compressed_mosaic_and_a_compressed_rgb_image():
     )
 
 
+@pytest.mark.parametrize("bits", [10, 12, 14, 16])
+def test_a_sensor_that_fills_only_the_low_bits(bits):
+    deep = SCENE.astype(np.uint16) << (bits - 8)
+    for fields in (
+        raw_fields(deep, "rgb16", big_endian=True),
+        raw_fields(np.dstack([deep, np.full_like(deep[..., 0], 65535)]), "rgba16"),
+        {"format": "png", "data": cv2.imencode(".png", deep[..., ::-1])[1]},
+    ):
+        assert np.array_equal(decode_message(message(**fields)), SCENE)
+
+
+@pytest.mark.parametrize("encoding", ["yuv422", "rgb8", "mjpeg"])
+@pytest.mark.parametrize("padding", [0, 9999])
+def test_a_jpeg_inside_a_raw_image(encoding, padding):
+    fields, expected = CASES["jpeg"]
+    raw = CASES["yuv422"][0] | {"encoding": encoding, "data": fields["data"] + bytes(padding)}
+    assert np.array_equal(decode_message(message(**raw)), expected)
+
+
+@pytest.mark.parametrize(("stride", "step"), [(640, 640), (640, 1920), (640, 0), (644, 644)])
+def test_nv24_has_the_colours_of_nv12(stride, step):
+    fields, expected = CASES["nv12"]
+    planes = np.frombuffer(fields["data"], np.uint8).reshape(288, 644)[:, :stride]
+    chroma = planes[192:].reshape(96, -1, 2).repeat(2, 0).repeat(2, 1)
+    full = {"encoding": "nv24", "step": step, "data": planes[:192].tobytes() + chroma.tobytes()}
+    assert np.array_equal(decode_message(message(**fields | full)), expected)
+
+
+@pytest.mark.parametrize(("original", "order"), [("rgb8", 1), ("bgr8", -1)])
+def test_a_tiff_holds_its_original_channel_order(original, order):
+    data = cv2.imencode(".tiff", SCENE[..., ::order])[1]
+    rgb = decode_message(message(format=f"{original}; tiff compressed ", data=data))
+    assert np.array_equal(rgb, SCENE)
+
+
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
@@ -46,7 +83,7 @@ def test_a_compressed_mosaic_and_a_compressed_rgb_image():
         (SMALL["rgb8"][0] | {"data": b"short"}, "5 bytes"),
         (SMALL["rgb8"][0] | {"width": 0}, "no picture"),
         (SMALL["rgb8"][0] | {"width": 30000, "height": 30000}, "past the limit"),
-        ({"format": "jpeg", "data": b""}, "neither JPEG nor PNG"),
+        ({"format": "jpeg", "data": b""}, "not JPEG, PNG or TIFF"),
         ({"format": "png", "data": SMALL["png"][0]["data"][:50]}, "damaged"),
         (
             {
@@ -88,7 +125,7 @@ def test_any_shape_gives_a_picture_or_our_error(name, width, height, step, rows)
         decodes_or_is_refused(SMALL[name][0] | shape)
 
 
-@pytest.mark.parametrize("name", ["jpeg", "png"])
+@pytest.mark.parametrize("name", ["jpeg", "png", "tiff"])
 @given(at=st.integers(0, 640), junk=st.binary(max_size=4), cut=st.booleans())
 def test_any_compressed_bytes_give_a_picture_or_our_error(name, at, junk, cut):
     data = SMALL[name][0]["data"]
