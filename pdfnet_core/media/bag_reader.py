@@ -1,10 +1,14 @@
 """The raw messages of a ROS 2 or ROS 1 bag, whole or damaged."""
 
-import re
+import errno
+import io
+import shutil
 from collections import Counter
 from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory, gettempdir
 from typing import Any
 
 from rosbags import rosbag1, rosbag2
@@ -12,9 +16,13 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 
 from pdfnet_core.errors import PdfnetError, one_line
+from pdfnet_core.media.bag_parts import ZSTD_SUFFIXES, find_parts, stored_name
 from pdfnet_core.media.definitions import DEFINITIONS
-from pdfnet_core.media.images import in_counting_order
-from pdfnet_core.media.salvage import SCANNERS, Record
+from pdfnet_core.media.limits import MAX_FILE_BYTES
+from pdfnet_core.media.plain_path import plain_path
+from pdfnet_core.media.salvage import SCANNERS, Record, zstd
+
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
 
 @cache
@@ -30,84 +38,129 @@ def typestore(ros1: bool) -> Typestore:
 
 
 class BagReader:
+    """Reads each part on its own: by its index, or else front to back."""
+
     # A damaged file makes the readers raise nearly anything, hence the broad handlers.
 
     def __init__(self, path: Path) -> None:
-        contents = in_counting_order(path.iterdir()) if path.is_dir() else [path]
-        self._files = [file for file in contents if file.suffix in SCANNERS]
-        # The parts of one recording are NAME_0, NAME_1 and so on.
-        recordings = {(re.sub(r"_\d{1,3}$", "", file.stem), file.suffix) for file in self._files}
-        if len(recordings) > 1 and not (path / "metadata.yaml").exists():
-            names = ", ".join(file.name for file in self._files)
-            raise PdfnetError(f"{path} holds several bags; give one of {names}")
-        self.path, self._ros1 = path, any(file.suffix == ".bag" for file in self._files)
+        self.path = path
         self.types: dict[str, str] = {}
         self.counts: Counter[str] = Counter()
-        self.duration_ns = 0
         self.damage: str | None = None
-        try:
-            self._read_index()
-            self._indexed = True
-        except Exception as error:
-            self._indexed = False
-            if not self._files:
-                raise PdfnetError(self._describe(error)) from error
-            self._count_by_scanning()
+        self._files, missing = find_parts(path)
+        if missing:
+            self.damage = (
+                f"{path} lacks {', '.join(missing)}, so frames are missing; copy the whole bag"
+            )
+        self._ros1 = any(stored_name(file).suffix == ".bag" for file in self._files)
+        self._indexed: dict[Path, Counter[str]] = {}
+        """The message counts of the parts that have an index."""
+        times = [time for file in self._files for time in self._survey(file)]
+        self.duration_ns = max(times) - min(times) if times else 0
 
     def records(self, topics: Collection[str]) -> Iterator[tuple[str, int, bytes]]:
         """Yield the topic, time and data of each message; then raise if some were lost."""
-        for record in self._indexed_records(topics) if self._indexed else self._scan():
-            if record.topic in topics:
-                yield record.topic, record.time_ns, record.data
+        for file in self._files:
+            with self._unpacked(file) as stored:
+                read = self._look_up if file in self._indexed else self._scan
+                for record in read(file, stored, topics):
+                    yield record.topic, record.time_ns, record.data
         if self.damage:
             raise PdfnetError(self.damage)
 
     def deserialize(self, topic: str, data: bytes) -> Any:
         store, kind = typestore(self._ros1), self.types[topic]
         try:
-            return (store.deserialize_ros1 if self._ros1 else store.deserialize_cdr)(data, kind)
+            if self._ros1:
+                return store.deserialize_ros1(data, kind)
+            # A bag that was compressed message by message. No CDR data begins like this.
+            if data[:4] == _ZSTD_MAGIC:
+                data = zstd.open(io.BytesIO(data)).read(MAX_FILE_BYTES)
+            return store.deserialize_cdr(data, kind)
         except Exception as error:
             raise PdfnetError(f"the message is no valid {kind}; record it again") from error
 
-    def _open(self) -> Any:
-        return rosbag1.Reader(self.path) if self._ros1 else rosbag2.Reader(self.path)
+    def _survey(self, file: Path) -> list[int]:
+        """Count a part's messages, and return the times of its first and last."""
+        with self._unpacked(file) as stored:
+            try:
+                return self._read_index(file, stored)
+            except Exception:
+                span: list[int] = []
+                for record in self._scan(file, stored):
+                    self.types[record.topic] = record.type
+                    self.counts[record.topic] += 1
+                    span[1:] = [record.time_ns]
+                return span
 
-    def _read_index(self) -> None:
-        with self._open() as reader:
+    def _read_index(self, file: Path, stored: Path) -> list[int]:
+        counts: Counter[str] = Counter()
+        with self._open(stored) as reader:
             for connection in reader.connections:
                 self.types[connection.topic] = connection.msgtype
-                self.counts[connection.topic] += connection.msgcount
-            self.duration_ns = reader.duration
+                counts[connection.topic] += connection.msgcount
+            span = [int(reader.start_time), int(reader.end_time)] if counts.total() else []
+        self.counts += counts
+        self._indexed[file] = counts
+        return span
 
-    def _indexed_records(self, topics: Collection[str]) -> Iterator[Record]:
+    def _look_up(self, file: Path, stored: Path, topics: Collection[str]) -> Iterator[Record]:
+        lost = sum(self._indexed[file][topic] for topic in topics)
         try:
-            with self._open() as reader:
+            with self._open(stored) as reader:
                 wanted = [c for c in reader.connections if c.topic in topics]
-                for connection, time, data in reader.messages(wanted):
-                    yield Record(connection.topic, connection.msgtype, time, data)
+                # To rosbags, no connections means all of them.
+                for connection, time, data in reader.messages(wanted) if wanted else ():
+                    lost -= 1
+                    yield Record(connection.topic, connection.msgtype, int(time), data)
         except Exception as error:
-            self.damage = self._describe(error)
+            self._note_damage(file, error)
+        if lost > 0:
+            self._note_damage(file, f"its index lists {lost} more messages")
 
-    def _count_by_scanning(self) -> None:
-        first = None
-        self.counts.clear()
-        for record in self._scan():
-            first = record.time_ns if first is None else first
-            self.types[record.topic] = record.type
-            self.counts[record.topic] += 1
-            self.duration_ns = max(self.duration_ns, record.time_ns - first)
-        if (self.path / "metadata.yaml").exists():
-            self.damage = self.damage or self._describe("metadata.yaml does not fit its files")
+    def _scan(
+        self, file: Path, stored: Path, topics: Collection[str] | None = None
+    ) -> Iterator[Record]:
+        try:
+            for record in SCANNERS[stored_name(file).suffix](stored):
+                if topics is None or record.topic in topics:
+                    yield record
+        except Exception as error:
+            self._note_damage(file, error)
 
-    def _scan(self) -> Iterator[Record]:
-        for file in self._files:
+    @contextmanager
+    def _open(self, stored: Path) -> Iterator[Any]:
+        if Path(f"{stored}-wal").exists():
+            raise ValueError("rosbags would skip the messages in SQLite's write-ahead log")
+        with (
+            plain_path(stored) as plain,
+            rosbag1.Reader(plain) if self._ros1 else rosbag2.Reader(plain) as reader,
+        ):
+            yield reader
+
+    @contextmanager
+    def _unpacked(self, file: Path) -> Iterator[Path]:
+        """Yield the part itself, or a temporary file of as much as can be decompressed."""
+        if file.suffix not in ZSTD_SUFFIXES:
+            yield file
+            return
+        with TemporaryDirectory() as folder:
+            stored = Path(folder, stored_name(file))
             try:
-                yield from SCANNERS[file.suffix](file)
-            except Exception as error:
-                self.damage = self._describe(error)
+                with stored.open("wb") as target, zstd.open(file) as source:
+                    shutil.copyfileobj(source, target)
+            except (EOFError, zstd.ZstdError) as error:
+                self._note_damage(file, error)
+            except OSError as error:
+                if error.errno != errno.ENOSPC:
+                    raise
+                raise PdfnetError(
+                    f"{gettempdir()} has no room to decompress {file}; set TMPDIR to a larger disk"
+                ) from error
+            yield stored
 
-    def _describe(self, cause: Exception | str) -> str:
-        return (
-            f"{self.path} is truncated or damaged ({one_line(cause)}), so frames may be missing; "
+    def _note_damage(self, file: Path, cause: Exception | str) -> None:
+        self.damage = self.damage or (
+            f"{file} is truncated or damaged ({one_line(cause)[:200]}), so frames may be missing; "
             "copy or record it again"
         )

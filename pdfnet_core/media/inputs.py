@@ -7,7 +7,8 @@ from pathlib import Path
 
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.geometry.header import SECOND, Header
-from pdfnet_core.media.bag import BAG_SUFFIXES, open_bag
+from pdfnet_core.media.bag import open_bag
+from pdfnet_core.media.bag_parts import METADATA, is_part, listed_parts
 from pdfnet_core.media.images import IMAGE_SUFFIXES, list_images, read_rgb
 from pdfnet_core.media.kitti import find_drive, open_drive
 from pdfnet_core.media.source import DEFAULT_RATE, Frame, Recording
@@ -24,10 +25,8 @@ def open_input(
     """
     if not path.exists():
         raise PdfnetError(f"{path} not found; give a bag, KITTI raw drive, video or image folder")
-    contents = list(path.iterdir()) if path.is_dir() else [path]
-    if path.name == "metadata.yaml":
-        return open_bag(path.parent, topic, geometry, cloud)
-    if any(item.suffix in BAG_SUFFIXES or item.name == "metadata.yaml" for item in contents):
+    path = path.parent if path.name == METADATA else path
+    if _is_bag(path):
         return open_bag(path, topic, geometry, cloud)
     if topic or cloud:
         raise PdfnetError(f"{path} is not a bag, so it has no topics; leave the topic out")
@@ -36,6 +35,13 @@ def open_input(
     if images := list_images(path):
         return _open_images(images)
     return open_drive(find_drive(path), geometry)
+
+
+def _is_bag(path: Path) -> bool:
+    if not path.is_dir():
+        return is_part(path)
+    # Metadata beside pictures is a leftover; on its own, it is a bag that lost its files.
+    return any(map(is_part, path.iterdir())) or bool(listed_parts(path) and not list_images(path))
 
 
 def _open_images(paths: Sequence[Path]) -> Recording:

@@ -19,9 +19,9 @@ from pdfnet_core.geometry.header import SECOND
 from pdfnet_core.media.limits import MAX_FILE_BYTES
 
 if sys.version_info >= (3, 14):
-    from compression import zstd
+    from compression import zstd as zstd
 else:
-    from backports import zstd
+    from backports import zstd as zstd
 
 _DECOMPRESSORS: dict[bytes, Any] = {b"lz4": lz4.frame.open, b"zstd": zstd.open, b"bz2": bz2.open}
 _MCAP_FOOTER, _MCAP_SCHEMA, _MCAP_CHANNEL, _MCAP_MESSAGE, _MCAP_CHUNK = 2, 3, 4, 5, 6
@@ -134,7 +134,7 @@ def scan_sqlite(path: Path) -> Iterator[Record]:
         database.execute("PRAGMA writable_schema=ON")
         topics = {row[0]: row[1:] for row in database.execute("SELECT id, name, type FROM topics")}
         for topic, time, data in database.execute("SELECT topic_id, timestamp, data FROM messages"):
-            yield Record(topics[topic][0], topics[topic][1], time, data)
+            yield Record(str(topics[topic][0]), str(topics[topic][1]), int(time), data)
         database.execute("PRAGMA writable_schema=RESET")
         database.execute("SELECT count(*) FROM messages").fetchall()
 

@@ -1,0 +1,88 @@
+"""Usage: fuzz.py READER ROUNDS FILE... Anything but a result or our error ends the process."""
+
+import json
+import os
+import random
+import re
+import resource
+import signal
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+import numpy as np
+
+from pdfnet_core import PdfnetError, Segmenter
+from pdfnet_core.media.inputs import open_input
+
+MORE_MEMORY = 1 << 30
+CPU_SECONDS_A_FILE = 5
+ODD_BYTES = [b"\0" * 8, b"\xff" * 8, b"\xff\xff\xff\x7f", b"\0\0\0\x10", b"\1"]
+ODD_VALUES = [None, True, -1, 0, 1e308, 10**30, float("nan"), "", "x", [], [[]], [0] * 3, {}]
+
+
+def read_recording(path):
+    for frame in open_input(path).items():
+        with suppress(PdfnetError):
+            frame.read()
+
+
+def run_model(path):
+    Segmenter(path, "cpu", 1)(np.zeros((32, 32, 3), np.uint8))
+
+
+def damage_bytes(data, rng):
+    # Most of an SQLite file is empty.
+    places = [found.start() for found in re.finditer(b"[^\0]", data[:65536])]
+    data = bytearray(data)
+    for at in rng.choices(places, k=rng.choice([1, 1, 2, 8])):
+        junk = rng.choice([rng.choice(ODD_BYTES), rng.randbytes(rng.choice([1, 1, 4, 64]))])
+        data[at : at + rng.choice([len(junk)] * 5 + [0])] = junk
+    # Without its end a bag has no index, and is salvaged.
+    return data[: rng.choice([len(data), len(data) - 9, rng.randrange(len(data))])]
+
+
+def damage_json(node, rng):
+    """Replace one value, however deep, even in JSON that is held as text."""
+    if isinstance(node, str) and node.startswith("{"):
+        return json.dumps(damage_json(json.loads(node), rng))
+    if not (isinstance(node, dict | list) and node) or rng.random() < 0.1:
+        return rng.choice(ODD_VALUES)
+    keys = list(node) if isinstance(node, dict) else range(len(node))
+    key = "__metadata__" if "__metadata__" in keys and rng.random() < 0.7 else rng.choice(keys)
+    node[key] = damage_json(node[key], rng)
+    return node
+
+
+def damage_model(data, rng):
+    if rng.random() < 0.3:
+        return damage_bytes(data, rng)
+    end = 8 + int.from_bytes(data[:8], "little")
+    header = json.dumps(damage_json(json.loads(data[8:end]), rng)).encode()
+    return len(header).to_bytes(8, "little") + header + data[end:]
+
+
+def main(reader, rounds, *files):
+    read, damage = {
+        "recording": (read_recording, damage_bytes),
+        "model": (run_model, damage_model),
+    }[reader]
+    read(Path(files[0]))
+    in_use = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+    resource.setrlimit(resource.RLIMIT_AS, (in_use + MORE_MEMORY,) * 2)
+    for path in map(Path, files):
+        whole = path.read_bytes()
+        for seed in range(int(rounds)):
+            path.write_bytes(damage(whole, random.Random(seed)))
+            print(path, "seed", seed, flush=True)
+            signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS_A_FILE)
+            try:
+                read(path)
+            except PdfnetError:
+                print("refused")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
