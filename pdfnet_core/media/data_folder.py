@@ -12,6 +12,9 @@ from pdfnet_core.media.images import write_image, write_palette_image
 PARTS = IMAGES, MASKS, CLASSES = "images", "masks", "classes.txt"
 _NUMBERED = re.compile(r"\d+[\s,;:=]+\D.*|\D+[,;:=\t]\s*\d+")
 _COLORED = re.compile(r"(.+?)[\s,;:]+(\d+)[\s,;]+(\d+)[\s,;]+(\d+)")
+_COMMENT = re.compile(r"^#.*|\s+#\s.*")
+_CVAT_LABEL = re.compile(r"([^:]+):(\d+,\d+,\d+|):[^:]*:[^:]*")
+_LABELME_VOID = "__ignore__"
 
 
 def write_classes(root: Path, classes: LabelSet) -> None:
@@ -30,7 +33,7 @@ def read_classes(root: Path) -> LabelSet:
     path = root / CLASSES
     if not path.is_file():
         raise PdfnetError(f"{path} not found; list the classes there, one a line, in label order")
-    lines = read_lines(path)
+    lines = _class_lines(path)
     if sum(bool(_NUMBERED.fullmatch(line)) for line in lines) >= max(2, len(lines) - 1):
         raise PdfnetError(f"{path} numbers its classes; write one name a line, in label order")
     colors: dict[str, Color] = {}
@@ -48,3 +51,13 @@ def read_classes(root: Path) -> LabelSet:
             f"{path} lists {len(colors)} classes; list 2 to {VOID - 1}, the background among them"
         )
     return LabelSet(tuple(colors), tuple(colors.values()))
+
+
+def _class_lines(path: Path) -> list[str]:
+    """Return a name, and perhaps a colour, for each line that takes a label."""
+    lines = (_COMMENT.sub("", line) for line in read_lines(path))
+    return [
+        f"{cvat[1]} {cvat[2]}".strip() if (cvat := _CVAT_LABEL.fullmatch(line)) else line
+        for line in lines
+        if line not in ("", _LABELME_VOID)
+    ]

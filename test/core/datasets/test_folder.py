@@ -131,6 +131,21 @@ def test_lists_read_as_the_clean_ones(tmp_path, masks, resave):
     assert np.array_equal(read_all(tmp_path, "val"), [masks[3], masks[1]])
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "# our site\ngrass 0 200 0\n  #mud 1 1 1\nwet mud 90 60 20  # after rain\nwater 0 0 255\n",
+        "# label:color_rgb:parts:actions\ngrass:0,200,0::\nwet mud:90,60,20:a,b:\nwater:0,0,255::",
+        "__ignore__\n" + CLASSES,
+    ],
+    ids=["comments", "cvat", "labelme"],
+)
+def test_lines_that_are_no_class_shift_no_label(tmp_path, masks, text):
+    clean = open_dataset("folder", tmp_path, "all").classes
+    (tmp_path / "classes.txt").write_text(text)
+    assert open_dataset("folder", tmp_path, "all").classes == clean
+
+
 @pytest.mark.parametrize("text", ["0 grass\n1 mud\n2 water\n", "grass,0\nmud,1\nwater,2\n"])
 def test_a_numbered_class_list_is_refused(tmp_path, masks, text):
     (tmp_path / "classes.txt").write_text(text)
