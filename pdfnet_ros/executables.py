@@ -3,7 +3,8 @@
 import importlib
 import os
 import signal
-from pathlib import Path
+
+from pdfnet_ros.fastdds import use_our_profile
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -41,9 +42,4 @@ def _run(module: str) -> int:
 def _configure_libraries() -> None:
     # BLAS has no work here, and its idle threads would spin on the engine's cores.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    own_profile = ("FASTRTPS_DEFAULT_PROFILES_FILE", "FASTDDS_DEFAULT_PROFILES_FILE")
-    # Humble confines traffic by choosing the transports, which our profile would undo.
-    confined = os.environ.get("ROS_LOCALHOST_ONLY") == "1"
-    transports_chosen = "FASTDDS_BUILTIN_TRANSPORTS" in os.environ
-    if not (confined or transports_chosen or any(name in os.environ for name in own_profile)):
-        os.environ |= dict.fromkeys(own_profile, str(Path(__file__).with_name("fastdds.xml")))
+    use_our_profile()

@@ -1,7 +1,7 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <!-- Fast DDS's default shared-memory segment, 512 KB, is smaller than one frame, so best-effort
-     images get lost. Our executables use this profile unless FASTRTPS_DEFAULT_PROFILES_FILE is set.
-     Point that variable here for the camera's process too. UDP stays, for other machines. -->
+     images get lost. Give this profile to the camera's process: docs/troubleshooting.md says how.
+     UDP stays, for other machines. -->
 <profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profiles">
   <transport_descriptors>
     <transport_descriptor>

@@ -8,16 +8,29 @@ from typing import Any
 from rclpy.node import Node
 from rclpy.qos import QoSProfile, ReliabilityPolicy
 
-from pdfnet_ros.runtime import steady_timer
+from pdfnet_ros.fastdds import loss_fix
+from pdfnet_ros.runtime import Throttle, steady_timer
+
+try:
+    from rclpy.event_handler import SubscriptionEventCallbacks, UnsupportedEventTypeError
+except ImportError:  # Humble
+    from rclpy.qos_event import SubscriptionEventCallbacks, UnsupportedEventTypeError
 
 _log = logging.getLogger(__name__)
 _SEARCH_SECONDS, _WATCH_SECONDS = 0.05, 0.5
 _CONNECTING_SECONDS = 2.0
+_COMPRESSED = "sensor_msgs/msg/CompressedImage"
+_LOSS_WINDOW = 30
+_TOLERATED_LOSS = 0.1
+_LOSS_REMINDER_SECONDS = 30.0
 
 
 class MatchingSubscription:
     """A reliable subscriber hears nothing of a best-effort publisher, and a best-effort one loses
     large messages that a reliable publisher would have sent again.
+
+    It begins with a guess, since a Discovery Server or ros1_bridge shows no publisher until there
+    is a subscriber.
     """
 
     def __init__(
@@ -34,6 +47,10 @@ class MatchingSubscription:
         self._subscription: Any = None
         self._current: tuple[str, bool] | None = None
         self._subscribed_at = 0.0
+        self._has_seen_publisher = False
+        self._arrived = self._lost = 0
+        self._on_loss: Callable[[Any], None] | None = self._count_lost
+        self._throttle = Throttle(_log, _LOSS_REMINDER_SECONDS)
         self._timer = steady_timer(node, _SEARCH_SECONDS, self._follow)
         self._follow()
 
@@ -78,32 +95,70 @@ class MatchingSubscription:
     def _follow(self) -> None:
         publishers = self._node.get_publishers_info_by_topic(self.topic)
         offered = {p.topic_type for p in publishers}
-        if (kind := next((name for name in self._types if name in offered), None)) is None:
+        kind = next((name for name in self._types if name in offered), None)
+        if kind is None and self._has_seen_publisher:
             return
         reliable = all(_is_reliable(p) for p in publishers if p.topic_type == kind)
         if self._reliability() != "auto":
             reliable = self._reliability() == "reliable"
-        if (kind, reliable) == self._current:
-            return
+        wanted = kind or self._guess_type(), reliable
+        is_news = wanted != self._current or not self._has_seen_publisher
+        if wanted != self._current and not self._subscribe(*wanted):
+            self._timer.timer_period_ns = int(_SEARCH_SECONDS * 1e9)
+        elif kind and is_news:
+            self._has_seen_publisher, self._subscribed_at = True, time.monotonic()
+            self._timer.timer_period_ns = int(_WATCH_SECONDS * 1e9)
+            _log.info("reading %s (%s, %s)", self.topic, kind, _policy(reliable).name.lower())
+
+    def _guess_type(self) -> str:
+        is_compressed = self.topic.endswith("/compressed") and _COMPRESSED in self._types
+        return _COMPRESSED if is_compressed else next(iter(self._types))
+
+    def _subscribe(self, kind: str, reliable: bool) -> bool:
         self._unsubscribe()
-        policy = ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
-        qos = QoSProfile(depth=5, reliability=policy)
+        qos = QoSProfile(depth=5, reliability=_policy(reliable))
+        # By default rclpy warns of each mismatch, which `_follow` is about to put right.
+        events = SubscriptionEventCallbacks(
+            message_lost=None if reliable else self._on_loss, use_default_callbacks=False
+        )
         try:
             self._subscription = self._node.create_subscription(
-                self._types[kind], self._name, self._callback, qos
+                self._types[kind], self._name, self._receive, qos, event_callbacks=events
             )
+        except UnsupportedEventTypeError:
+            self._on_loss = None
+            return False
         except RuntimeError:
             # The executor holds the old one until it next waits, and with it the topic's old type.
-            self._timer.timer_period_ns = int(_SEARCH_SECONDS * 1e9)
+            return False
+        self._current = kind, reliable
+        return True
+
+    def _receive(self, message: Any) -> None:
+        self._arrived += 1
+        self._callback(message)
+
+    def _count_lost(self, event: Any) -> None:
+        """Judge the last few dozen messages, or however many came since the last judgement."""
+        self._lost += event.total_count_change
+        if (sent := self._arrived + self._lost) < _LOSS_WINDOW:
             return
-        self._current, self._subscribed_at = (kind, reliable), time.monotonic()
-        self._timer.timer_period_ns = int(_WATCH_SECONDS * 1e9)
-        _log.info("reading %s (%s, %s)", self.topic, kind, policy.name.lower())
+        if self._lost > _TOLERATED_LOSS * sent:
+            self._throttle.warn(
+                "loss",
+                f"{self._lost} of {sent} best-effort messages on {self.topic} were lost on the "
+                f"way; {loss_fix()} (docs/troubleshooting.md)",
+            )
+        self._arrived = self._lost = 0
 
     def _unsubscribe(self) -> None:
         if self._subscription:
             self._node.destroy_subscription(self._subscription)
         self._subscription = self._current = None
+
+
+def _policy(reliable: bool) -> Any:
+    return ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
 
 
 def _is_reliable(publisher: Any) -> bool:
