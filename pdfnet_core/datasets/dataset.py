@@ -6,7 +6,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import Image
 
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.classes import LabelSet
@@ -14,6 +14,7 @@ from pdfnet_core.datasets.masks import MaskCode
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.media.images import read_rgb
 
+_EXIF_ORIENTATION = 0x0112  # Pillow names it only from 9.3 on.
 # The EXIF orientations that swap width and height, as the steps by which to walk the transpose.
 _QUARTER_TURNS = {5: (1, 1), 6: (1, -1), 7: (-1, -1), 8: (-1, 1)}
 
@@ -78,7 +79,7 @@ def resize_labels(labels: Pixels, shape: Sequence[int]) -> Pixels:
 def _upright(labels: Pixels, image_path: Path, shape: tuple[int, ...]) -> Pixels:
     """Some labelling tools heed EXIF rotation and some do not; only the mask's shape can tell."""
     with Image.open(image_path) as image:
-        orientation = Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
+        orientation = Image.Image.getexif(image).get(_EXIF_ORIENTATION, 1)
     if orientation in (2, 3, 4) or (orientation in _QUARTER_TURNS and shape[0] == shape[1]):
         raise PdfnetError(
             f"{image_path} has an EXIF rotation, and its mask may have been drawn with or without "

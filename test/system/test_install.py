@@ -61,6 +61,12 @@ def without_extras(folder, installed, *more):
     return os.environ | {"PYTHONPATH": f"{folder}:{installed}"}
 
 
+def test_the_tests_load_without_the_optional_packages():
+    """One import that fails would end all of `colcon test`."""
+    script = f"import sys, pytest; sys.modules.update(dict.fromkeys({ABSENT})); "
+    run(sys.executable, "-c", script + "sys.exit(pytest.main())", "--collect-only", ROOT / "test")
+
+
 def test_the_colcon_installed_node_needs_only_rosdeps_packages(rig, workspace, drive):
     env, prefix = (
         without_extras(workspace / "site", python_path(workspace), "tqdm"),

@@ -17,6 +17,7 @@ from pdfnet_core.model_file import read_model
 
 torch = pytest.importorskip("torch")
 pytest.importorskip("tensorboard")
+pytest.importorskip("matplotlib.figure")
 from pdfnet_core.training.study import read_study
 
 TRAIN = [sys.executable, "-m", "pdfnet_core.train"]
