@@ -129,6 +129,29 @@ def message(**fields):
     return SimpleNamespace(**fields)
 
 
+def camera_info(
+    k,
+    p,
+    r=(0,) * 9,
+    d=(),
+    model="plumb_bob",
+    size=(0, 0),
+    region=(0,) * 4,
+    binning=(0, 0),
+    frame="eye",
+):
+    roi = dict(zip(("x_offset", "y_offset", "width", "height"), region, strict=True))
+    fields = {"k": np.ravel(k), "p": np.ravel(p), "r": np.ravel(r), "d": d}
+    fields |= {
+        "width": size[0],
+        "height": size[1],
+        "binning_x": binning[0],
+        "binning_y": binning[1],
+    }
+    roi = message(**roi, do_rectify=False)
+    return message(header=message(frame_id=frame), distortion_model=model, roi=roi, **fields)
+
+
 def write_site(folder, frames=5, size=(96, 64), classes="grass\nmud\nwater\n"):
     """Write a data set of coloured stripes in the trainer's layout; return its masks."""
     rng, masks = np.random.default_rng(0), []

@@ -1,8 +1,9 @@
 """Headers, cameras, transforms and scans. Nothing here knows a message."""
 
 from pdfnet_core.geometry.camera import Camera
+from pdfnet_core.geometry.earth import Fix
 from pdfnet_core.geometry.scan import Scan
-from pdfnet_core.geometry.transforms import Transform
+from pdfnet_core.geometry.transforms import Odometry, Transform
 
-Geometry = Scan | Camera | Transform
+Geometry = Scan | Camera | Transform | Odometry | Fix
 """Whatever helps to place a pixel in space."""

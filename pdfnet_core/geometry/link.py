@@ -1,0 +1,86 @@
+"""The history of one frame in its parent."""
+
+from bisect import bisect_left
+from typing import NamedTuple
+
+from pdfnet_core.arrays import Array
+from pdfnet_core.errors import PdfnetError
+from pdfnet_core.geometry.header import SECOND
+from pdfnet_core.geometry.rigid import between, separation
+
+_SAMPLES_KEPT, _RUNS_KEPT = 2048, 3
+# A stamp further than this behind or ahead of the last one is of another run of the clock.
+_LATE_NS, _EARLY_NS = SECOND, 10 * SECOND
+# How far outside its samples a link is guessed, while it moves and while it stands.
+_REACH_NS, _STILL_REACH_NS = 3 * SECOND // 20, SECOND // 2
+# Over a longer gap, a vehicle that went further than this may have gone any way.
+_GAP_NS, _GAP_METRES = 3 * SECOND // 2, 1.0
+_STILL = 1e-4
+
+
+class _Sample(NamedTuple):
+    stamp_ns: int
+    matrix: Array
+
+
+class Link:
+    """When time jumps, a new run of samples begins. The last runs stay, for frames still to come,
+    so that neither a looping bag nor a stray stamp erases anything.
+    """
+
+    def __init__(self, parent: str, child: str, static: bool) -> None:
+        self.parent, self.child, self.static = parent, child, static
+        self.has_moved = False
+        self._runs: list[list[_Sample]] = []
+
+    def add(self, stamp_ns: int, matrix: Array) -> None:
+        if self.static:
+            self._runs.clear()
+        run = self._take_run(stamp_ns)
+        self._runs = [run, *self._runs][:_RUNS_KEPT]
+        self.has_moved = self.has_moved or bool(run and not _is_still(run[0].matrix, matrix))
+        at = _index(run, stamp_ns)
+        is_repeated = at < len(run) and run[at].stamp_ns == stamp_ns
+        run[at : at + is_repeated] = [_Sample(stamp_ns, matrix)]
+        del run[:-_SAMPLES_KEPT]
+
+    def has_reached(self, stamp_ns: int) -> bool:
+        """Say whether samples still to come would leave the value at this time as it is."""
+        return self.static or any(
+            run[0].stamp_ns - _LATE_NS <= stamp_ns <= run[-1].stamp_ns
+            and (len(run) > 1 or stamp_ns == run[0].stamp_ns)
+            for run in self._runs
+        )
+
+    def at(self, stamp_ns: int) -> Array:
+        if self.static:
+            return self._runs[0][0].matrix
+        run = min(self._runs, key=lambda run: _time_outside(run, stamp_ns))
+        index = max(1, min(_index(run, stamp_ns), len(run) - 1))
+        before, after = run[index - 1 : index + 1] if len(run) > 1 else 2 * run
+        outside, gap = _time_outside(run, stamp_ns), after.stamp_ns - before.stamp_ns
+        if outside <= _STILL_REACH_NS and _is_still(before.matrix, after.matrix):
+            return before.matrix
+        is_lost = gap > _GAP_NS and separation(before.matrix, after.matrix)[0] > _GAP_METRES
+        if outside > _REACH_NS or (is_lost and stamp_ns not in (before.stamp_ns, after.stamp_ns)):
+            raise PdfnetError(
+                f"TF has nothing for '{self.child}' near the image's time; check the clocks"
+            )
+        return between(before.matrix, after.matrix, (stamp_ns - before.stamp_ns) / gap)
+
+    def _take_run(self, stamp_ns: int) -> list[_Sample]:
+        steps = {index: stamp_ns - run[-1].stamp_ns for index, run in enumerate(self._runs)}
+        fitting = [index for index, step in steps.items() if -_LATE_NS <= step <= _EARLY_NS]
+        return self._runs.pop(min(fitting, key=lambda index: abs(steps[index]))) if fitting else []
+
+
+def _index(run: list[_Sample], stamp_ns: int) -> int:
+    return bisect_left(run, stamp_ns, key=lambda sample: sample.stamp_ns)
+
+
+def _time_outside(run: list[_Sample], stamp_ns: int) -> int:
+    return max(run[0].stamp_ns - stamp_ns, stamp_ns - run[-1].stamp_ns, 0)
+
+
+def _is_still(one: Array, other: Array) -> bool:
+    return bool(abs(one - other).max() < _STILL)

@@ -1,0 +1,47 @@
+"""Rigid motions, as 4x4 matrices."""
+
+import math
+
+import cv2
+import numpy as np
+
+from pdfnet_core.arrays import Array
+
+
+def rigid(rotation: Array, translation: Array) -> Array:
+    matrix = np.eye(4)
+    matrix[:3, :3], matrix[:3, 3] = rotation, translation
+    return matrix
+
+
+def is_rotation(matrix: Array) -> bool:
+    """Calibration files round their numbers, hence the slack."""
+    if not (abs(matrix) < 1.01).all():
+        return False
+    return bool(abs(matrix @ matrix.T - np.eye(3)).max() < 0.02 and np.linalg.det(matrix) > 0)
+
+
+def inverse(matrix: Array) -> Array:
+    return rigid(matrix[:3, :3].T, -matrix[:3, :3].T @ matrix[:3, 3])
+
+
+def between(start: Array, end: Array, share: float) -> Array:
+    """Go this share of the way from `start` to `end`, straight and turning evenly, as tf2 does."""
+    turn = cv2.Rodrigues(start[:3, :3].T @ end[:3, :3])[0]
+    place = start[:3, 3] + share * (end[:3, 3] - start[:3, 3])
+    return rigid(start[:3, :3] @ cv2.Rodrigues(share * turn)[0], place)
+
+
+def separation(one: Array, other: Array) -> tuple[float, float]:
+    """Return the metres and the radians between two poses."""
+    cosine = (float(np.vdot(one[:3, :3], other[:3, :3])) - 1) / 2
+    return math.dist(one[:3, 3], other[:3, 3]), math.acos(max(-1, min(cosine, 1)))
+
+
+def move(matrix: Array, points: Array) -> Array:
+    """Return the points (3, N) in the matrix's other frame, in their own precision."""
+    matrix = matrix.astype(points.dtype)
+    # Not a matrix product, which would wake BLAS's threads and leave them spinning.
+    moved: Array = np.einsum("ij,jn->in", matrix[:3, :3], points)
+    moved += matrix[:3, 3:]
+    return moved
