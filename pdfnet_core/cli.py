@@ -1,6 +1,7 @@
 """The `pdfnet` command's arguments. The work is in `commands`, imported only when needed."""
 
 import argparse
+import dataclasses
 import importlib
 import re
 from collections.abc import Sequence
@@ -9,6 +10,7 @@ from typing import Any
 
 from pdfnet_core.engines import ENGINES
 from pdfnet_core.errors import run_command
+from pdfnet_core.perception.locator import LocateSettings
 from pdfnet_core.pipeline import DetectionSettings
 
 _MODEL_HELP = "a shipped model's name, or a model file"
@@ -64,7 +66,7 @@ def _segment_arguments(add: Any) -> None:
     add("input", type=Path, help="a bag, KITTI raw drive, video, image or folder of images")
     _output_arguments(add, "DIR")
     add("--topic", help="the bag's image topic, if it has several")
-    add("--cloud", metavar="TOPIC", help="the bag's point cloud topic, if it has several")
+    add("--cloud", "--depth", metavar="TOPIC", help="the bag's cloud or depth image topic")
     _segmenter_arguments(add)
     add("--classes", nargs="*", default=defaults.classes, metavar="NAME", help="what to detect")
     add("--min-area", type=int, default=defaults.min_area, help="in pixels (default: %(default)s)")
@@ -74,6 +76,15 @@ def _segment_arguments(add: Any) -> None:
     add("--no-bag", action="store_true", help="write no MCAP bag")
     add("--every", type=_positive, default=1, metavar="N", help="take every Nth frame, untracked")
     add("--save-frames", action="store_true", help="write frames and draft masks to train on")
+    _settings_arguments(add, LocateSettings)
+
+
+def _settings_arguments(add: Any, kind: Any) -> None:
+    """Give each field of a node's settings a flag."""
+    for field in dataclasses.fields(kind):
+        flag, default = "--" + field.name.replace("_", "-"), field.default
+        shown = "" if default == "" else " Default: %(default)s"
+        add(flag, type=type(default), default=default, help=field.metadata["meaning"] + shown)
 
 
 def _evaluate_arguments(add: Any) -> None:

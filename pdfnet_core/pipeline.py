@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.classes import LabelSet
+from pdfnet_core.geometry.header import Header
 from pdfnet_core.perception import draw
 from pdfnet_core.perception.detect import (
     DEFAULT_CLASSES,
@@ -14,6 +15,8 @@ from pdfnet_core.perception.detect import (
     Detection,
     detect,
 )
+from pdfnet_core.perception.locator import Labelled
+from pdfnet_core.perception.streams import Streams
 from pdfnet_core.perception.track import Tracker
 from pdfnet_core.segmenter import Segmenter
 from pdfnet_core.settings import setting
@@ -39,6 +42,9 @@ class Result:
     seconds: float
     """How long the segmenter took."""
 
+    def labelled(self, header: Header) -> Labelled:
+        return Labelled(header, self.labels, self.classes.names, self.detections, self.rgb)
+
     def color(self) -> Pixels:
         return draw.colorize(self.labels, self.classes)
 
@@ -52,9 +58,13 @@ class Pipeline:
     """To change settings in mid-drive and keep the ids, hand the tracker on to a new pipeline."""
 
     def __init__(
-        self, segmenter: Segmenter, settings: DetectionSettings, tracker: Tracker | None = None
+        self,
+        segmenter: Segmenter,
+        settings: DetectionSettings,
+        tracker: Tracker | Streams | None = None,
     ) -> None:
-        self.segmenter, self._settings, self.tracker = segmenter, settings, tracker or Tracker()
+        self.segmenter, self._settings = segmenter, settings
+        self.tracker = tracker if isinstance(tracker, Streams) else Streams(tracker or Tracker())
         names = segmenter.classes
         self.classes = LabelSet(names, segmenter.palette)
         self._wanted = {name: names.index(name) for name in settings.classes if name in names}
@@ -65,7 +75,7 @@ class Pipeline:
                 ", ".join(names),
             )
 
-    def __call__(self, rgb: Pixels, stamp_ns: int) -> Result:
+    def __call__(self, rgb: Pixels, stamp_ns: int, frame_id: str = "") -> Result:
         started, settings = time.monotonic(), self._settings
         found = self.segmenter(rgb)
         seconds = time.monotonic() - started
@@ -73,5 +83,7 @@ class Pipeline:
             found.labels, found.confidence, self._wanted, settings.min_area, settings.min_score
         )
         if settings.track:
-            detections = self.tracker.update(detections, stamp_ns, found.labels.shape)
+            detections = self.tracker.update(
+                detections, Header(stamp_ns, frame_id), found.labels.shape
+            )
         return Result(rgb, found.labels, found.confidence, detections, self.classes, seconds)

@@ -5,6 +5,7 @@ Coordinates are the camera's at the start: x right, y down, z ahead, in metres.
 
 import itertools
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -30,6 +31,13 @@ class Solid:
     half: Array
     color: Array
     round: bool = False
+
+    @cached_property
+    def corners(self) -> Array:
+        corners: Array = (
+            self.center + np.array(list(itertools.product((-1, 1), repeat=3))) * self.half
+        )
+        return corners
 
     def distance(self, origin: Array, rays: Array) -> Array:
         """Return how far along each ray the solid is, or infinity."""
@@ -66,9 +74,9 @@ class Street:
             self._build(side, kerb)
             self._furnish(side, kerb)
 
-    def view(self, ahead: float) -> View:
-        """Return what the camera sees after driving `ahead` metres."""
-        origin = np.array([0, 0, ahead], np.float32)
+    def view(self, ahead: float, aside: float = 0) -> View:
+        """Return what the camera sees after driving `ahead` metres, `aside` to the right."""
+        origin = np.array([aside, 0, ahead], np.float32)
         v, u = np.mgrid[:HEIGHT, :WIDTH].astype(np.float32)
         rays = np.stack([(u - CENTER[0]) / FOCAL, (v - CENTER[1]) / FOCAL, np.ones_like(u)])
         depth, solids = _ground(origin, rays)
@@ -81,17 +89,32 @@ class Street:
         labels, rgb = self._paint(solids, points, rays[1])
         return View(rgb, labels, solids, depth)
 
-    def scan(self, origin: Array) -> Array:
-        """Return the points (N, 3), relative to `origin`, of a 64-beam lidar's front quarter."""
-        down, across = np.radians(np.meshgrid(np.linspace(-4, 22, 64), np.arange(-45, 45, 0.16)))
+    def scan(self, origin: Array, degrees: float = 90) -> Array:
+        """Return the points (N, 3), relative to `origin`, of a 64-beam lidar's front part."""
+        sweep = np.arange(-degrees / 2, degrees / 2, 0.16)
+        down, across = np.radians(np.meshgrid(np.linspace(-4, 22, 64), sweep))
         rays = np.stack([np.sin(across), np.tan(down), np.cos(across)]).reshape(3, -1)
         rays = rays.astype(np.float32)
-        distance, _ = _ground(origin, rays)
-        for solid in self.solids:
-            if abs(solid.center[2] - origin[2] - 35) < 40 + solid.half[2]:
-                distance = np.minimum(distance, solid.distance(origin, rays))
+        distance, _ = self.cast(origin, rays)
         points: Array = (rays[:, distance < 70] * distance[distance < 70]).T
         return points
+
+    def cast(self, origin: Array, rays: Array) -> tuple[Array, Array]:
+        """Return how far along each of the rays (3, N) a solid within 75 m is, and which."""
+        distance, solids = _ground(origin, rays)
+        bearings = np.arctan2(rays[0], rays[2])
+        order = np.argsort(bearings)
+        bearings = bearings[order]
+        for index, solid in enumerate(self.solids):
+            corners = solid.corners - origin
+            if corners[:, 2].max() < 0 or corners[:, 2].min() > 75:
+                continue
+            edges = np.arctan2(corners[:, 0], corners[:, 2])
+            facing = order[slice(*np.searchsorted(bearings, (edges.min(), edges.max())))]
+            hits = solid.distance(origin, rays[:, facing])
+            solids[facing[hits < distance[facing]]] = index
+            distance[facing] = np.minimum(distance[facing], hits)
+        return distance, solids
 
     def _add(self, kind: str, place: Array, size: Array, color: Array, round: bool = False) -> None:
         """`place` is the middle of the underside: across, above the ground, and ahead."""
@@ -176,8 +199,7 @@ def _ground(origin: Array, rays: Array) -> tuple[Array, Array]:
 
 def _window(solid: Solid, origin: Array) -> tuple[slice, slice] | None:
     """Return the rows and columns in which the solid can appear."""
-    signs = np.array(list(itertools.product((-1, 1), repeat=3)))
-    corners = solid.center + signs * solid.half - origin
+    corners = solid.corners - origin
     if corners[:, 2].max() < 0.5:
         return None
     pixels = corners[:, :2] / np.maximum(corners[:, 2:], 0.5) * FOCAL + CENTER

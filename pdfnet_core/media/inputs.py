@@ -1,13 +1,13 @@
 """Telling what kind of input a path is."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.geometry.header import SECOND, Header
-from pdfnet_core.media.bag import open_bag
+from pdfnet_core.media.bag import Bag, open_bag, read_with_rosbags
 from pdfnet_core.media.bag_parts import METADATA, is_part, listed_parts
 from pdfnet_core.media.images import IMAGE_SUFFIXES, list_images, read_rgb
 from pdfnet_core.media.kitti import find_drive, open_drive
@@ -16,7 +16,11 @@ from pdfnet_core.media.video import open_video
 
 
 def open_input(
-    path: Path, topic: str | None = None, geometry: bool = False, cloud: str | None = None
+    path: Path,
+    topic: str | None = None,
+    geometry: bool = False,
+    cloud: str | None = None,
+    reader: Callable[[Path], Bag] = read_with_rosbags,
 ) -> Recording:
     """Open a bag, KITTI raw drive, video, image or folder of images.
 
@@ -27,7 +31,7 @@ def open_input(
         raise PdfnetError(f"{path} not found; give a bag, KITTI raw drive, video or image folder")
     path = path.parent if path.name == METADATA else path
     if _is_bag(path):
-        return open_bag(path, topic, geometry, cloud)
+        return open_bag(path, topic, geometry, cloud, reader)
     if topic or cloud:
         raise PdfnetError(f"{path} is not a bag, so it has no topics; leave the topic out")
     if not path.is_dir():

@@ -1,27 +1,25 @@
-"""KITTI raw drives, as published: the left colour camera, the lidar and their calibration."""
+"""KITTI raw drives, as published: the left colour camera, the lidar, the poses and calibration."""
 
 import logging
-import math
 from collections.abc import Iterator
-from datetime import datetime, timezone
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from pdfnet_core.arrays import Array
 from pdfnet_core.errors import PdfnetError
-from pdfnet_core.files import read_lines
 from pdfnet_core.geometry import Geometry
-from pdfnet_core.geometry.camera import Camera
-from pdfnet_core.geometry.header import SECOND, Header
+from pdfnet_core.geometry.header import Header
+from pdfnet_core.geometry.rigid import inverse, rigid
 from pdfnet_core.geometry.scan import Scan
-from pdfnet_core.geometry.transforms import Transform, rigid
+from pdfnet_core.geometry.transforms import Transform
+from pdfnet_core.media import kitti_text
 from pdfnet_core.media.images import list_images, read_rgb
-from pdfnet_core.media.source import Frame, Recording
+from pdfnet_core.media.source import DEFAULT_RATE, Frame, Recording
 
 _log = logging.getLogger(__name__)
 _CAMERA_FRAME, _LIDAR_FRAME = "camera_color_left", "velo_link"
+_IMU_FRAME, _WORLD_FRAME = "base_link", "odom"
 
 
 def find_drive(folder: Path) -> Path:
@@ -41,90 +39,76 @@ def open_drive(drive: Path, geometry: bool) -> Recording:
     images = list_images(folder) if folder.is_dir() else []
     if not images:
         raise PdfnetError(f"{folder} holds no images; unpack the drive again")
-    stamps = _stamps(drive / "image_02/timestamps.txt", images)
-    scans = {path.stem: path for path in drive.glob("velodyne_points/data/[0-9]*.bin") if geometry}
-    calibration = _calibration(drive, stamps[images[0].stem]) if scans else []
-    if calibration:
-        scan_stamps = _stamps(drive / "velodyne_points/timestamps.txt", list(scans.values()))
+    stamps = kitti_text.read_stamps(drive / "image_02/timestamps.txt", images)
+    clouds = _files(drive / "velodyne_points", "bin") if geometry else []
+    records = _files(drive / "oxts", "txt") if geometry else []
+    start = stamps[images[0].stem]
+    calibration = _calibration(drive, start) if clouds or records else []
+    scans = _with_stamps(clouds if calibration else [])
+    mounting, poses = _poses(drive, records, start) if calibration and records else ([], {})
 
     def items() -> Iterator[Frame | Geometry]:
-        yield from calibration
+        yield from calibration + mounting
         for image in images:
             name = image.stem
-            if calibration and name in scans:
-                yield from _read_scan(scans[name], scan_stamps[name])
+            yield from poses.get(name, ())
+            if name in scans:
+                yield from _read_scan(*scans[name])
             yield Frame(
                 name, Header(stamps[name], _CAMERA_FRAME), stamps[name], partial(read_rgb, image)
             )
 
-    return Recording(items, len(images), has_geometry=bool(calibration))
+    has_geometry = bool(scans or poses)
+    return Recording(items, len(images), DEFAULT_RATE, has_geometry, "cloud" if scans else None)
+
+
+def _files(sensor: Path, suffix: str) -> list[Path]:
+    return sorted(sensor.glob(f"data/[0-9]*.{suffix}"))
+
+
+def _with_stamps(files: list[Path]) -> dict[str, tuple[Path, int]]:
+    stamps = kitti_text.read_stamps(files[0].parents[1] / "timestamps.txt", files) if files else {}
+    return {file.stem: (file, stamps[file.stem]) for file in files}
 
 
 def _read_scan(path: Path, stamp_ns: int) -> Iterator[Scan]:
     if path.stat().st_size % 16:
         _log.warning("%s is cut short, and is left out; unpack the drive again", path)
     else:
-        yield Scan(Header(stamp_ns, _LIDAR_FRAME), np.fromfile(path, "<f4").reshape(-1, 4)[:, :3])
+        points = np.fromfile(path, "<f4").reshape(-1, 4)[:, :3]
+        yield Scan(Header(stamp_ns, _LIDAR_FRAME), np.asfortranarray(points))
 
 
-def _stamps(path: Path, files: list[Path]) -> dict[str, int]:
-    """Return each file's time, by its stem, which is its line's number."""
-    if not path.is_file():
-        raise PdfnetError(f"{path} not found; unpack the drive again")
-    times = [_parse_time(path, line) for line in read_lines(path)]
-    # A drive leaves an empty line for a scan that it lost, and has no file of that number.
-    if len(times) == len(files):
-        return dict(zip(sorted(file.stem for file in files), times, strict=True))
-    for file in files:
-        if not file.stem.isdecimal() or int(file.stem) >= len(times):
-            raise PdfnetError(f"{path} has no line for {file.name}; unpack the drive again")
-    return {file.stem: times[int(file.stem)] for file in files}
-
-
-def _parse_time(path: Path, line: str) -> int:
-    whole, _, fraction = line.partition(".")
-    try:
-        moment = datetime.strptime(whole, "%Y-%m-%d %H:%M:%S").replace(tzinfo=timezone.utc)
-        return int(moment.timestamp()) * SECOND + int(fraction.ljust(9, "0")[:9])
-    except ValueError as error:
-        raise PdfnetError(
-            f"{path}: {line[:60]!r} is not a time; write it as 2011-09-26 13:02:44.327963904"
-        ) from error
+def _calibration_file(drive: Path, name: str) -> Path | None:
+    paths = (folder / f"calib_{name}.txt" for folder in (drive, drive.resolve().parent))
+    return next((path for path in paths if path.is_file()), None)
 
 
 def _calibration(drive: Path, stamp_ns: int) -> list[Geometry]:
-    for folder in (drive, drive.resolve().parent):
-        cameras, lidar = folder / "calib_cam_to_cam.txt", folder / "calib_velo_to_cam.txt"
-        if cameras.is_file() and lidar.is_file():
-            break
-    else:
+    cameras, lidar = _calibration_file(drive, "cam_to_cam"), _calibration_file(drive, "velo_to_cam")
+    if not (cameras and lidar):
         _log.warning("no 3D positions: unpack the day's calibration files beside %s", drive)
         return []
-    projection = _numbers(cameras, "P_rect_02", 3, 4)
-    if not projection.diagonal().all():
-        raise PdfnetError(f"{cameras}: P_rect_02 is no projection; unpack the file again")
-    # P's last column is the colour camera's offset from the grey one; it belongs in the transform.
-    # Keeping only its sideways part is 3 mm off, but gives exactly what the converters' bags give.
-    offset = np.array([projection[0, 3] / projection[0, 0], 0, 0])
-    projection[:, 3] = 0
-    to_grey_camera = rigid(_numbers(lidar, "R", 3, 3), _numbers(lidar, "T", 3))
-    matrix = rigid(_numbers(cameras, "R_rect_00", 3, 3), offset) @ to_grey_camera
-    width, height = map(int, _numbers(cameras, "S_rect_02", 2))
-    return [
-        Camera(projection, (width, height)),
-        Transform(
-            Header(stamp_ns, _LIDAR_FRAME), _CAMERA_FRAME, np.linalg.inv(matrix), static=True
-        ),
-    ]
+    camera, from_grey_camera = kitti_text.read_camera(cameras)
+    mounting = inverse(from_grey_camera @ kitti_text.read_mounting(lidar))
+    return [camera, Transform(Header(stamp_ns, _LIDAR_FRAME), _CAMERA_FRAME, mounting, static=True)]
 
 
-def _numbers(path: Path, key: str, *shape: int) -> Array:
-    rows = {
-        name.strip(): row for name, _, row in (line.partition(":") for line in read_lines(path))
-    }
+def _poses(
+    drive: Path, files: list[Path], start_ns: int
+) -> tuple[list[Geometry], dict[str, list[Geometry]]]:
+    """Return the IMU's mounting, and each frame's pose and fix; nothing if one is damaged."""
+    poses: dict[str, list[Geometry]] = {}
     try:
-        return np.asarray_chkfinite(rows[key].split(), float).reshape(shape)
-    except (KeyError, ValueError) as error:
-        raise PdfnetError(
-            f"{path} has no line '{key}:' with {math.prod(shape)} numbers; unpack the file again"
-        ) from error
+        if not (calibration := _calibration_file(drive, "imu_to_velo")):
+            raise PdfnetError(f"unpack the day's calib_imu_to_velo.txt beside {drive}")
+        mounting, origin = inverse(kitti_text.read_mounting(calibration)), None
+        for name, (path, stamp_ns) in _with_stamps(files).items():
+            fix, attitude = kitti_text.read_oxts(path, Header(stamp_ns, _IMU_FRAME))
+            origin = origin or fix
+            pose = rigid(attitude, kitti_text.mercator_offset(origin, fix))
+            poses[name] = [Transform(Header(stamp_ns, _WORLD_FRAME), _IMU_FRAME, pose, False), fix]
+    except PdfnetError as error:
+        _log.warning("no poses from oxts: %s", error)
+        return [], {}
+    return [Transform(Header(start_ns, _IMU_FRAME), _LIDAR_FRAME, mounting, static=True)], poses

@@ -1,18 +1,44 @@
 """segment_node's messages, read back by the nodes that follow it."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
+from pdfnet_core.arrays import Array
+from pdfnet_core.classes import VOID
+from pdfnet_core.media.encodings import message_rows
+from pdfnet_core.media.sensors import read_header
 from pdfnet_core.perception.detect import Detection
+from pdfnet_core.perception.locator import Labelled
 
 
-def read_detections(message: Any) -> list[Detection]:
+def read_classes(message: Any) -> list[str]:
+    """Read a LabelInfo as a name for every possible label."""
+    names = {entry.class_id: entry.class_name for entry in message.class_map}
+    return [names.get(label, "") for label in range(VOID + 1)]
+
+
+def read_labelled(labels: Any, detections: Any, instances: Any, classes: Sequence[str]) -> Labelled:
+    """Read one frame's messages, of which `instances` may be None."""
+    owners = None if instances is None else message_rows(instances, "u2", 1)[..., 0]
+    pixels = message_rows(labels, "u1", 1)[..., 0]
+    return Labelled(
+        read_header(labels.header), pixels, classes, read_detections(detections, owners)
+    )
+
+
+def read_detections(message: Any, instances: Array | None = None) -> list[Detection]:
     """Read a Detection2DArray, leaving out the entries without a class or a finite box."""
     detections = []
-    for entry in message.detections:
+    for number, entry in enumerate(message.detections, 1):
         center, width, height = entry.bbox.center.position, entry.bbox.size_x, entry.bbox.size_y
         box = (center.x - width / 2, center.y - height / 2, width, height)
         if entry.results and all(abs(side) < 1e6 for side in box):
             guess, (left, top, width, height) = entry.results[0].hypothesis, map(round, box)
             box = (left, top, width, height)
-            detections.append(Detection(guess.class_id, guess.score, box, entry.id))
+            state = entry.results[1].hypothesis.class_id if len(entry.results) > 1 else None
+            found = Detection(guess.class_id, guess.score, box, entry.id, state)
+            if instances is not None and instances[found.window].shape == (height, width):
+                found = replace(found, mask=instances[found.window] == number)
+            detections.append(found)
     return detections

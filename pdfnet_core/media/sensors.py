@@ -1,21 +1,26 @@
 """Reading the messages that place a pixel in space, from rclpy or from a bag."""
 
+import math
 from typing import Any
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from pdfnet_core.arrays import Array
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.geometry import Geometry as Geometry
 from pdfnet_core.geometry.camera import Camera
+from pdfnet_core.geometry.earth import Fix
 from pdfnet_core.geometry.header import SECOND, Header
+from pdfnet_core.geometry.rigid import is_rotation, rigid
 from pdfnet_core.geometry.scan import Scan
-from pdfnet_core.geometry.transforms import Transform, rigid
+from pdfnet_core.geometry.transforms import Odometry, Transform
+from pdfnet_core.media.clouds import MAX_CLOUD_POINTS as MAX_CLOUD_POINTS
+from pdfnet_core.media.clouds import cloud_points, cloud_times
 from pdfnet_core.media.encodings import message_rows
 
-MAX_CLOUD_POINTS = 1 << 24
-_POINT_TYPES = {7: "f4", 8: "f8"}
 _DEPTH_UNITS = {"16UC1": ("u2", 0.001), "mono16": ("u2", 0.001), "32FC1": ("f4", 1.0)}
+_FURTHEST_METRES = 1e8
 
 
 def read_header(header: Any) -> Header:
@@ -24,23 +29,8 @@ def read_header(header: Any) -> Header:
 
 def read_cloud(message: Any) -> Scan:
     """Read a PointCloud2."""
-    fields = {field.name: field for field in message.fields}
-    if any(name not in fields or fields[name].datatype not in _POINT_TYPES for name in "xyz"):
-        raise PdfnetError("the cloud has no float fields x, y and z; correct the publisher")
-    if message.width * message.height > MAX_CLOUD_POINTS:
-        raise PdfnetError(f"the cloud has more than {MAX_CLOUD_POINTS:,} points; thin it out")
-    shape = message.height, message.width
-    strides = max(message.row_step, message.width * message.point_step), message.point_step
-    points = np.empty((3, *shape), np.float32)
-    try:
-        for axis, name in enumerate("xyz" if points.size else ""):
-            dtype = "<>"[bool(message.is_bigendian)] + _POINT_TYPES[fields[name].datatype]
-            points[axis] = np.ndarray(shape, dtype, message.data, fields[name].offset, strides)
-    except (TypeError, ValueError) as error:
-        raise PdfnetError(
-            "the cloud's data is shorter than it says; correct the publisher"
-        ) from error
-    return Scan(read_header(message.header), points.reshape(3, -1).T)
+    header = read_header(message.header)
+    return Scan(header, cloud_points(message), times=cloud_times(message, header.stamp_ns))
 
 
 def read_depth(message: Any) -> Scan:
@@ -52,28 +42,64 @@ def read_depth(message: Any) -> Scan:
     return Scan(read_header(message.header), depths, is_depth_image=True)
 
 
-def read_camera(message: Any) -> Camera:
+def read_camera(message: Any, image_topic: str = "") -> Camera:
     """Read a CameraInfo, of ROS 2 or ROS 1."""
-    k, p = (message.k, message.p) if hasattr(message, "k") else (message.K, message.P)
-    projection = np.array(p, float).reshape(3, 4)
+    d, k, r, p = (getattr(message, name) for name in ("dkrp" if hasattr(message, "k") else "DKRP"))
+    matrix, turn, projection = (np.array(values, float).reshape(3, -1) for values in (k, r, p))
     if not projection.any():
-        projection[:, :3] = np.reshape(k, (3, 3))
-    if not (np.isfinite(projection).all() and (projection.diagonal() > 0).all()):
+        projection[:, :3], turn = matrix, np.eye(3)
+    if not is_projection(projection):
         raise PdfnetError("camera_info has no focal length in P or K; calibrate the camera")
-    # ROS keeps P[2, 3] at 0. KITTI does not, and its converters put that offset in TF as well.
-    if projection[2, 3]:
-        projection[:, 3] = 0
-    return Camera(projection, (message.width, message.height))
+    if turn.any() and not is_rotation(turn):
+        raise PdfnetError("camera_info's R is no rotation; calibrate the camera")
+    roi = message.roi
+    return Camera(
+        projection,
+        (int(message.width), int(message.height)),
+        matrix if is_projection(matrix) else None,
+        tuple(map(float, d)),
+        message.distortion_model,
+        turn if turn.any() else np.eye(3),
+        (int(roi.x_offset), int(roi.y_offset), int(roi.width), int(roi.height)),
+        (int(message.binning_x), int(message.binning_y)),
+        bool(roi.do_rectify),
+        message.header.frame_id,
+        image_topic,
+    )
+
+
+def is_projection(matrix: Array) -> bool:
+    """Say whether this can be a camera's K or P."""
+    is_upper = not np.tril(matrix, -1).any() and matrix[2, 2] == 1
+    return bool(is_upper and (abs(matrix) < 1e7).all() and (matrix.diagonal() > 1e-3).all())
 
 
 def read_transforms(message: Any, static: bool) -> list[Transform]:
     """Read a TFMessage, leaving out the transforms that are no rigid motion, as tf2 does."""
-    transforms = []
-    for stamped in message.transforms:
-        t, q = stamped.transform.translation, stamped.transform.rotation
-        values = np.array([t.x, t.y, t.z, q.x, q.y, q.z, q.w])
-        if np.isfinite(values).all() and 0.5 < np.linalg.norm(values[3:]) < 2:
-            matrix = rigid(Rotation.from_quat(values[3:]).as_matrix(), values[:3])
-            header = read_header(stamped.header)
-            transforms.append(Transform(header, stamped.child_frame_id, matrix, static))
-    return transforms
+    return [
+        Transform(read_header(stamped.header), stamped.child_frame_id, matrix, static)
+        for stamped in message.transforms
+        if (matrix := _pose(stamped.transform.translation, stamped.transform.rotation)) is not None
+    ]
+
+
+def read_odometry(message: Any) -> list[Odometry]:
+    """Read a nav_msgs Odometry; it gives nothing while the odometry is lost."""
+    matrix = _pose(message.pose.pose.position, message.pose.pose.orientation)
+    child = message.child_frame_id or "base_link"
+    return [] if matrix is None else [Odometry(read_header(message.header), child, matrix)]
+
+
+def read_fix(message: Any) -> list[Fix]:
+    """Read a NavSatFix; it gives nothing while the receiver has no fix."""
+    if message.status.status < 0 or not (abs(message.latitude) <= 90 >= abs(message.longitude) / 2):
+        return []
+    header = read_header(message.header)
+    return [Fix(header, message.latitude, message.longitude, message.altitude)]
+
+
+def _pose(place: Any, turn: Any) -> Array | None:
+    xyz, xyzw = [place.x, place.y, place.z], [turn.x, turn.y, turn.z, turn.w]
+    if not (math.hypot(*xyz) < _FURTHEST_METRES and 0.5 < math.hypot(*xyzw) < 2):
+        return None
+    return rigid(Rotation.from_quat(xyzw).as_matrix(), np.array(xyz))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.geometry import Geometry
@@ -29,6 +30,8 @@ class Recording:
     frame_count: int | None
     rate: float = DEFAULT_RATE
     has_geometry: bool = False
+    ranging: Literal["cloud", "depth"] | None = "cloud"
+    """Which kind of scans its geometry has, if any."""
 
 
 Source = Recording  # Its earlier name.

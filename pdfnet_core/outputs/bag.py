@@ -1,5 +1,6 @@
 """Results as a ROS 2 bag in MCAP, under the node's topics."""
 
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -25,10 +26,29 @@ _LATCHED = interfaces.Qos(
 )
 
 
+def _make(name: str, /, **fields: Any) -> Any:
+    return typestore(False).types[name](**_defaults(name) | fields)
+
+
+@cache
+def _defaults(name: str) -> dict[str, Any]:
+    """rosbags wants every field, where rclpy fills in zeros."""
+    defaults: dict[str, Any] = {}
+    details: Any
+    for field, (kind, details) in typestore(False).fielddefs[name][1]:
+        if kind == interfaces.Nodetype.NAME:
+            defaults[field] = _make(details)
+        elif kind == interfaces.Nodetype.BASE:
+            defaults[field] = "" if details[0] == "string" else 0
+        else:
+            defaults[field] = np.zeros(0, np.uint8)
+    return defaults
+
+
 class BagWriter:
     def __init__(self, folder: Path) -> None:
         self._store = typestore(False)
-        self.messages = Messages(lambda name, **fields: self._store.types[name](**fields), np.ravel)
+        self.messages = Messages(_make, np.ravel)
         # Version 8 is the newest that Humble reads.
         self._writer = Writer(folder, version=8, storage_plugin=StoragePlugin.MCAP)
         self._writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)

@@ -16,7 +16,9 @@ from pdfnet_core.media.images import encode_image
 from pdfnet_core.media.source import Frame
 from pdfnet_core.media.video import VideoWriter
 from pdfnet_core.outputs.folder import BAG, LABELS, LINES, VIDEO, not_ours
+from pdfnet_core.outputs.topics import located_topics, result_topics
 from pdfnet_core.perception.locate import Placement
+from pdfnet_core.perception.locator import Located
 from pdfnet_core.pipeline import Result
 from pdfnet_core.signals import uninterrupted
 
@@ -47,8 +49,14 @@ class ResultWriter(ExitStack):
         with self._writing():
             return bool(super().__exit__(*failure))
 
-    def write(self, frame: Frame, result: Result, landmarks: Sequence[Placement] | None) -> None:
+    def write(
+        self, frame: Frame, result: Result, landmarks: Located | Sequence[Placement] | None
+    ) -> None:
         """`landmarks` is None where the frame could not be placed in space."""
+        located = landmarks
+        if not (located is None or isinstance(located, Located)):
+            labelled = result.labelled(frame.header)
+            located = Located(labelled, frame.header.frame_id, placements=list(located))
         name, overlay = f"{frame.name}.png", result.overlay()
         path, labels = self._folder / LABELS / name, encode_image(result.labels, ".png")
         if path.exists() and path.read_bytes() != labels:
@@ -57,8 +65,8 @@ class ResultWriter(ExitStack):
             if self._wants_bag and not self.written:
                 self._bag = self._open_bag()
             if self._bag:
-                self._write_messages(self._bag, frame, result, overlay, landmarks)
-            self._lines.write(json.dumps(_record(frame, result, landmarks or [])) + "\n")
+                self._write_messages(self._bag, frame, result, overlay, located)
+            self._lines.write(json.dumps(_record(frame, result, located)) + "\n")
             write_atomically(path, labels)
             if self._save_frames:
                 write_frame(self._folder, frame.name, result.rgb, result.labels, self._classes)
@@ -88,7 +96,7 @@ class ResultWriter(ExitStack):
         frame: Frame,
         result: Result,
         overlay: Pixels,
-        landmarks: Sequence[Placement] | None,
+        located: Located | None,
     ) -> None:
         build, time = bag.messages, frame.time_ns
         header = build.header(frame.header)
@@ -96,24 +104,28 @@ class ResultWriter(ExitStack):
             bag.write(
                 "label_info", time, build.label_info(header, self._classes.names), latched=True
             )
-        images = {"labels": result.labels, "confidence": result.confidence}
-        for topic, pixels in (images | {"overlay": overlay, "color": result.color()}).items():
-            bag.write(topic, time, build.image(header, pixels))
-        bag.write("detections", time, build.detections(header, result.detections))
-        if landmarks is not None:
-            bag.write("detections_3d", time, build.landmarks(header, landmarks))
+        topics = result_topics(build, header, result)
+        topics["overlay"] = lambda: build.image(header, overlay)
+        if located:
+            topics |= located_topics(build, located)
+        else:
+            del topics["instances"]
+        for topic, make in topics.items():
+            bag.write(topic, time, make())
 
 
-def _record(frame: Frame, result: Result, landmarks: Sequence[Placement]) -> dict[str, Any]:
+def _record(frame: Frame, result: Result, located: Located | None) -> dict[str, Any]:
     placed = {
-        landmark.detection: {
-            "position": [round(metres, 3) for metres in landmark.position],
-            "size": [round(metres, 3) for metres in landmark.size],
+        placement.detection: {
+            "position": [round(metres, 3) for metres in placement.position],
+            "size": [round(metres, 3) for metres in placement.size],
+            "covariance": [round(value, 6) for value in placement.covariance],
         }
-        for landmark in landmarks
+        for placement in (located.placements if located else ())
     }
     detections = [
         {"id": found.id, "class": found.name, "score": round(found.score, 3), "box": found.box}
+        | ({"state": found.state} if found.state else {})
         | placed.get(found, {})
         for found in result.detections
     ]

@@ -46,6 +46,12 @@ class Tracker:
         self._last: tuple[int, tuple[int, ...]] | None = None
         self._now = 0.0
 
+    def sibling(self) -> "Tracker":
+        """Return a new tracker that gives none of this one's ids."""
+        sibling = Tracker()
+        sibling._ids = self._ids
+        return sibling
+
     def update(
         self, detections: Sequence[Detection], stamp_ns: int, shape: tuple[int, ...]
     ) -> list[Detection]:

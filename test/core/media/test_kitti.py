@@ -40,6 +40,41 @@ def test_a_lost_scan_leaves_the_others_their_times(copy):
     assert np.array_equal(np.diff([s.header.stamp_ns for s in scans]) / 1e8, [1, 2, 1, 1])
 
 
+@pytest.mark.parametrize("lost", [False, True], ids=["an editor's", "a lost scan's"])
+def test_a_blank_line_shifts_no_scan_of_a_drive_copied_in_part(copy, lost):
+    stamps = copy / "velodyne_points/timestamps.txt"
+    lines = stamps.read_text().splitlines()
+    stamps.write_text("\n".join([*lines[:2], "", *lines[2 + lost :]]))
+    for number in (5, 2) if lost else (5,):
+        (copy / f"velodyne_points/data/{number:010}.bin").unlink()
+    scans = [i for i in open_input(copy, geometry=True).items() if hasattr(i, "points")]
+    assert [s.header.stamp_ns // 10**8 % 10 for s in scans] == [0, 1, *[2] * (not lost), 3, 4]
+
+
+def test_damaged_oxts_cost_only_the_poses(copy, caplog):
+    (copy / "oxts/data/0000000003.txt").write_text("49.0 nan")
+    kinds = {type(item).__name__ for item in open_input(copy, geometry=True).items()}
+    assert kinds == {"Camera", "Transform", "Scan", "Frame"} and "3.txt holds no" in caplog.text
+
+
+@pytest.mark.filterwarnings("error")
+def test_seeded_damage_to_the_text_files_is_read_or_named(copy):
+    rng, refused = np.random.default_rng(0), 0
+    words = [b"", b"\n", b":", b"nan", b"-1", b"0", b"1e308", b"9" * 5000, b"\xff", b"\0"]
+    for path in rng.choice(sorted(copy.rglob("*.txt")), 200):
+        whole = path.read_bytes()
+        parts = whole.split(b" ")
+        parts[rng.integers(len(parts))] = words[rng.integers(len(words))]
+        path.write_bytes(b" ".join(parts))
+        try:
+            assert open_input(copy, geometry=True).frame_count == 6
+        except PdfnetError as error:
+            assert path.name in str(error)
+            refused += 1
+        path.write_bytes(whole)
+    assert 20 < refused < 180
+
+
 @pytest.mark.parametrize(
     ("name", "text", "cause"),
     [

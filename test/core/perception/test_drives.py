@@ -2,17 +2,20 @@
 
 from collections import Counter, defaultdict
 
+import cv2
 import numpy as np
 import pytest
-from scipy.spatial.transform import Rotation
 
 from helpers import pdfnet, read_labels, read_records
 from pdfnet_core.classes import CITYSCAPES
-from pdfnet_core.files import read_lines
-from pdfnet_core.geometry.transforms import rigid
+from pdfnet_core.geometry import Camera, Scan, Transform
+from pdfnet_core.geometry.header import Header
+from pdfnet_core.geometry.rigid import rigid
 from pdfnet_core.media.inputs import open_input
 from pdfnet_core.perception.detect import DEFAULT_CLASSES, DEFAULT_MIN_AREA, detect
 from pdfnet_core.perception.locate import locate, sight_cloud
+from pdfnet_core.perception.locator import Labelled, LocateSettings, Locator
+from pdfnet_core.perception.scene import Scene
 from pdfnet_core.perception.track import Tracker
 from tools.render import LIDAR_POSITION
 from tools.street import PROJECTION, Street
@@ -68,6 +71,41 @@ def test_rendered_objects_are_placed_well(rendered):
     assert len(errors) > 80 and np.median(errors) < 0.3
 
 
+def test_a_fisheye_at_speed_with_the_lidar_out_of_step():
+    street, locator, (width, height) = Street(0), Locator(LocateSettings()), (800, 320)
+    d, edge = np.array([-0.02, 0.004, 0, 0]), np.radians(75)
+    focal = width / 2 / (edge + d[0] * edge**3 + d[1] * edge**5)
+    k = np.array([[focal, 0, 399.5], [0, focal, 220], [0, 0, 1]])
+    pixels = np.mgrid[:width, :height].T.reshape(-1, 1, 2).astype(float)
+    rays = np.c_[cv2.fisheye.undistortPoints(pixels, k, d)[:, 0], np.ones(len(pixels))].T
+    kinds = np.array([CITYSCAPES.names.index(s.kind) for s in street.solids] + [10, 0], np.uint8)
+    locator.add(Camera(np.c_[k, [0, 0, 0]], (width, height), k, tuple(d), "equidistant"))
+    locator.add(Transform(Header(0, "eye"), "lidar", rigid(np.eye(3), LIDAR_POSITION), True))
+    for second in range(8):
+        locator.add(
+            Transform(
+                Header(second * 10**9, "odom"), "eye", rigid(np.eye(3), (0, 0, 15 * second)), False
+            )
+        )
+    errors = []
+    for tenth in range(0, 60, 5):
+        origin = np.array([0, 0, 1.5 * tenth])
+        solids = street.cast(origin, rays.astype("f4"))[1].reshape(height, width)
+        found = detect(kinds[solids], kinds[solids], WANTED, 20, 0)
+        points = street.scan(origin + LIDAR_POSITION + (0, 0, 15 * 0.04), 160)
+        locator.add(Scan(Header(tenth * 10**8 + 4 * 10**7, "lidar"), points))
+        frame = Labelled(Header(tenth * 10**8, "eye"), kinds[solids], CITYSCAPES.names, found)
+        (located,) = locator.add(frame)
+        placed = {placement.detection: placement.position for placement in located.placements}
+        for one in found:
+            true = street.solids[np.bincount(solids[one.window][one.mask]).argmax()].center - origin
+            if np.linalg.norm(true) < 30:
+                errors.append(np.linalg.norm(true - placed.get(one, np.nan)))
+    share, median = np.isfinite(errors).mean(), np.nanmedian(errors)
+    print(f"{share:.0%} of {len(errors)} placed, with a median error of {median:.3f} m")
+    assert share >= 0.8 and median < 0.15
+
+
 def test_tracks_last_on_a_real_clip(data, tmp_path):
     assert pdfnet("segment", data / "kitti_clip", "--out", tmp_path, "--no-bag") == 0
     frames = [[found["id"] for found in record["detections"]] for record in read_records(tmp_path)]
@@ -103,24 +141,10 @@ def test_a_drive_and_its_bag_give_the_same(raw_results, kitti_bag, tmp_path):
 
 def camera_poses(root):
     """Return the camera's pose in each frame, from the GPS and IMU."""
-    rows = dict(
-        line.split(":", 1) for line in read_lines(next(root.glob("*/calib_imu_to_velo.txt")))
-    )
-    to_lidar = rigid(
-        np.array(rows["R"].split(), float).reshape(3, 3), np.array(rows["T"].split(), float)
-    )
-    mounting = next(
-        i.matrix for i in open_input(root, geometry=True).items() if hasattr(i, "matrix")
-    )
-    fixes = np.array([np.loadtxt(path) for path in sorted(root.glob("*/*/oxts/data/*.txt"))])
-    latitude, longitude = np.radians(fixes[:, :2].T)
-    mercator = np.stack([longitude, np.log(np.tan(np.pi / 4 + latitude / 2))], 1)
-    places = np.column_stack([6378137 * np.cos(latitude[0]) * mercator, fixes[:, 2]])
-    turns = Rotation.from_euler("xyz", fixes[:, 3:6]).as_matrix()
-    return [
-        rigid(*pose) @ np.linalg.inv(to_lidar) @ mounting
-        for pose in zip(turns, places, strict=True)
-    ]
+    scene, headers = Scene(), []
+    for item in open_input(root, geometry=True).items():
+        headers.append(item.header) if hasattr(item, "read") else scene.add(item)
+    return [scene.transforms.lookup("odom", frame, stamp_ns) for stamp_ns, frame in headers]
 
 
 def test_real_landmarks_stand_still_in_the_world(data, raw_results):

@@ -1,0 +1,49 @@
+"""What each stage's result gives on which topic. A message is built only if it is asked for."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from pdfnet_core.classes import color_for
+from pdfnet_core.geometry.header import Header
+from pdfnet_core.geometry.rigid import move
+from pdfnet_core.outputs.messages import Messages
+from pdfnet_core.perception.detect import paint_instances
+from pdfnet_core.perception.locator import Located
+from pdfnet_core.pipeline import Result
+
+Topics = dict[str, Callable[[], Any]]
+
+
+def result_topics(build: Messages, header: Any, result: Result) -> Topics:
+    found, shape = result.detections, result.labels.shape
+    return {
+        "labels": lambda: build.image(header, result.labels),
+        "detections": lambda: build.detections(header, found),
+        "instances": lambda: build.image(header, paint_instances(found, shape)),
+        "confidence": lambda: build.image(header, result.confidence),
+        "overlay": lambda: build.image(header, result.overlay()),
+        "color": lambda: build.image(header, result.color()),
+    }
+
+
+def located_topics(build: Messages, located: Located) -> Topics:
+    frame, seen, to_target = located.frame, located.points, located.to_target
+    header = build.header(Header(frame.header.stamp_ns, located.target_frame))
+
+    def labelled_points() -> Any:
+        assert seen
+        labels = frame.labels[seen.rows, seen.columns].astype("<u4")
+        colors = np.zeros(256, "<u4")
+        for label, name in enumerate(frame.classes):
+            colors[label] = int.from_bytes(bytes(color_for(name)), "big")
+        # PCL's convention, which RViz follows, calls the packed colour a float.
+        fields = {"rgb": colors[labels].view("<f4"), "label": labels}
+        return build.cloud(header, move(to_target, seen.points), fields, is_dense=True)
+
+    topics: Topics = {
+        "detections_3d": lambda: build.landmarks(header, located.placements, to_target),
+        "markers": lambda: build.markers(header, located.placements, to_target),
+    }
+    return topics | ({"labelled_points": labelled_points} if seen else {})
