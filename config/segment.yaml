@@ -19,5 +19,8 @@
 /**/locate_node:
   ros__parameters:
     min_points: 3       # The fewest points that place an object.
-    max_range: 45.0     # Metres ahead beyond which none is placed.
+    max_range: 45.0     # Metres away beyond which none is placed.
     max_offset: 0.06    # The most seconds from image to scan.
+    image_kind: auto    # auto, raw or rectified.
+    target_frame: ""    # The frame of the outputs; empty for the camera's.
+    autostart: true     # Configure and activate without a lifecycle manager.

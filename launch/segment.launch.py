@@ -6,7 +6,7 @@ from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
 from launch.events.process import ProcessExited
 from launch_ros.actions import Node
-from launch_ros.parameter_descriptions import ParameterValue
+from launch_ros.parameter_descriptions import Parameter, ParameterValue
 
 CONFIG = Path(__file__).parent.parent / "config"
 ARGUMENTS = {
@@ -15,17 +15,21 @@ ARGUMENTS = {
     "engine": ("", "auto, cpu, cuda or torch; overrides params."),
     "namespace": ("pdfnet", "The namespace of the nodes and their topics."),
     "params": (str(CONFIG / "segment.yaml"), "The nodes' parameter file."),
-    "use_sim_time": ("false", "Follow /clock."),
+    "use_sim_time": ("", "Follow /clock; overrides params."),
     "bag": ("", "A bag, KITTI raw drive, video or image folder to play on the image topic."),
     "bag_topic": ("", "The bag's image topic, if it has several."),
+    "bag_cloud": ("", "The bag's cloud or depth topic, if it has several."),
+    "clock": ("true", "With use_sim_time, the bag's player publishes /clock."),
     "loop": ("false", "Play the bag again and again."),
     "cloud": ("", "A PointCloud2 topic; starts locate_node."),
     "depth": ("", "A depth Image topic, registered to the camera; starts locate_node."),
     "camera_info": ("", "The camera's calibration; by default beside the image topic."),
+    "odometry": ("", "An Odometry topic, if the vehicle's pose is not in TF."),
     "rviz": ("false", "Show the results in RViz."),
     "respawn": ("false", "Start a node again if it ends."),
 }
-SWITCHES = ("use_sim_time", "loop", "rviz", "respawn")
+SWITCHES = ("use_sim_time", "clock", "loop", "rviz", "respawn")
+TOPICS = ("image", "cloud", "depth", "camera_info", "odometry")
 SHOWN = ("overlay", "color", "labelled_points", "markers")
 
 
@@ -33,6 +37,16 @@ def stop_on_failure(event: ProcessExited, context: LaunchContext) -> None:
     """Only an exception makes `ros2 launch` itself exit non-zero."""
     if event.returncode and not context.is_shutdown:
         raise RuntimeError(f"{event.process_name} failed; its reason is above")
+
+
+def overriding(values: dict[str, object]) -> list[object]:
+    """ROS merges the parameter files' sections by name, and the last name wins, not the last file.
+
+    So the values go both under the node's own name and under `/**`.
+    """
+    typed = {name: ParameterValue(value, value_type=type(value)) for name, value in values.items()}
+    rules = [Parameter(name, value, value_type=type(value)) for name, value in values.items()]
+    return [typed, *rules] if values else []
 
 
 def nodes(context: LaunchContext) -> list[Action]:
@@ -43,37 +57,36 @@ def nodes(context: LaunchContext) -> list[Action]:
         raise RuntimeError(f"params: {params} not found; start from {CONFIG / 'segment.yaml'}")
     if given["cloud"] and given["depth"]:
         raise RuntimeError("cloud and depth are both set; choose one")
-    clock = {"use_sim_time": on["use_sim_time"]}
-    chosen = {
-        key: ParameterValue(given[key], value_type=str) for key in ("model", "engine") if given[key]
-    }
+    clock = {"use_sim_time": on["use_sim_time"]} if given["use_sim_time"] else {}
+    chosen = {key: given[key] for key in ("model", "engine") if given[key]}
     beside_image = given["image"].removesuffix("/compressed").rpartition("/")[:2]
     given["camera_info"] = given["camera_info"] or "".join(beside_image) + "camera_info"
-    topics = [(key, given[key]) for key in ("image", "cloud", "depth", "camera_info") if given[key]]
-    ours = {
-        "package": "pdfnet_ros",
-        "namespace": given["namespace"],
-        "remappings": topics,
-        "output": "screen",
-    }
     lasting = (
         {"respawn": True, "respawn_delay": 1.0} if on["respawn"] else {"on_exit": stop_on_failure}
     )
 
-    actions = [
-        Node(executable="segment_node", parameters=[params, clock, chosen], **ours, **lasting)
-    ]
-    if given["cloud"] or given["depth"]:
-        actions.append(
-            Node(executable="locate_node", parameters=[params, clock], **ours, **lasting)
+    def ours(name: str, values: dict[str, object], **options: object) -> Node:
+        return Node(
+            package="pdfnet_ros",
+            executable=name,
+            name=name,
+            namespace=given["namespace"],
+            parameters=[params, *overriding(clock | values)],
+            remappings=[(topic, given[topic]) for topic in TOPICS if given[topic]],
+            output="screen",
+            **options,
         )
+
+    actions, has_scans = [ours("segment_node", chosen, **lasting)], given["cloud"] or given["depth"]
+    if has_scans:
+        actions.append(ours("locate_node", {}, **lasting))
     if given["bag"]:
-        flags = {"--loop": on["loop"], "--clock": on["use_sim_time"], "--geometry": given["cloud"]}
+        scans = given["bag_cloud"] or given["depth"]
+        flags = {"--loop": on["loop"], "--geometry": has_scans, f"--cloud={scans}": scans}
         flags[f"--topic={given['bag_topic']}"] = given["bag_topic"]
         arguments = [given["bag"], *(flag for flag, wanted in flags.items() if wanted)]
-        actions.append(
-            Node(executable="play", arguments=arguments, on_exit=stop_on_failure, **ours)
-        )
+        values = {} if on["clock"] else {"use_sim_time": False}
+        actions.append(ours("play", values, arguments=arguments, on_exit=stop_on_failure))
     if on["rviz"]:
         actions.append(
             Node(
@@ -81,7 +94,7 @@ def nodes(context: LaunchContext) -> list[Action]:
                 executable="rviz2",
                 namespace=given["namespace"],
                 arguments=["-d", str(CONFIG / "segment.rviz")],
-                parameters=[clock],
+                parameters=[params, *overriding(clock)],
                 remappings=[(f"/pdfnet/{topic}", topic) for topic in SHOWN],
                 on_exit=Shutdown(),
             )
@@ -95,7 +108,9 @@ def generate_launch_description() -> LaunchDescription:
             name,
             default_value=default,
             description=meaning,
-            choices=["true", "false", "True", "False"] if name in SWITCHES else None,
+            choices=sorted({"true", "false", "True", "False", default})
+            if name in SWITCHES
+            else None,
         )
         for name, (default, meaning) in ARGUMENTS.items()
     ]

@@ -1,4 +1,4 @@
-"""An example: a second camera is a second namespace."""
+"""An example: a second camera is a second namespace. segment.launch.py's arguments reach both."""
 
 from pathlib import Path
 
@@ -8,10 +8,20 @@ from launch.substitutions import LaunchConfiguration
 
 
 def generate_launch_description() -> LaunchDescription:
-    actions = []
+    actions = [
+        DeclareLaunchArgument(
+            "namespace", default_value="pdfnet", description="Holds `left` and `right`."
+        )
+    ]
     for side in ("left", "right"):
         topic = f"/kitti/camera_color_{side}/image_raw"
-        arguments = {"namespace": f"pdfnet/{side}", "image": LaunchConfiguration(side)}
+        arguments = {
+            "namespace": [LaunchConfiguration("namespace"), f"/{side}"],
+            "image": LaunchConfiguration(side),
+            "bag_topic": LaunchConfiguration(side),
+        }
+        if side == "right":
+            arguments |= {"clock": "false", "rviz": "false"}
         segment = IncludeLaunchDescription(
             str(Path(__file__).with_name("segment.launch.py")), launch_arguments=arguments.items()
         )

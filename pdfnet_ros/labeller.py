@@ -8,7 +8,7 @@ from typing import Any
 from rclpy.clock import Clock
 
 from pdfnet_core import PdfnetError, Segmenter
-from pdfnet_core.errors import one_line
+from pdfnet_core.errors import one_line, suggest
 from pdfnet_core.geometry.header import SECOND
 from pdfnet_core.media.encodings import decode_message
 from pdfnet_core.media.sensors import read_header
@@ -31,7 +31,7 @@ class Labeller:
         self.health = Health()
         self.failure: str | None = None
         """Why it has given up."""
-        self._changing = threading.Lock()
+        self._changing = threading.RLock()
         self._throttle = Throttle(_log)
         self._faults = 0
         outputs.announce(self.pipeline.classes.names)
@@ -41,6 +41,11 @@ class Labeller:
         with self._changing:
             reload |= settings.engine_choice != self._settings.engine_choice
             segmenter = _load(settings) if reload else self.pipeline.segmenter
+            for name in settings.classes:
+                if name not in segmenter.classes + self._settings.classes:
+                    raise PdfnetError(
+                        f"the model has no class {name!r}; {suggest(name, segmenter.classes)}"
+                    )
             self.pipeline = Pipeline(segmenter, settings, self.pipeline.tracker)
             self._settings = settings
 
@@ -58,7 +63,7 @@ class Labeller:
 
     def _label(self, message: Any, arrived: float) -> None:
         rgb, stamp_ns = decode_message(message), read_header(message.header).stamp_ns
-        result = self.pipeline(rgb, stamp_ns)
+        result = self.pipeline(rgb, stamp_ns, message.header.frame_id)
         self._outputs.publish(message.header, result)
         age = (self._clock.now().nanoseconds - stamp_ns) / SECOND
         self.health.count("published", Timing(result.seconds, time.monotonic() - arrived, age))
@@ -72,7 +77,9 @@ class Labeller:
             return
         _log.error("engine fault (%s); starting the engine again", cause)
         try:
-            self.change(self._settings, reload=True)
+            # Read under the lock, or a change that is under way would be undone.
+            with self._changing:
+                self.change(self._settings, reload=True)
         except Exception as error:
             self.failure = f"the engine failed ({cause}) and did not restart ({one_line(error)})"
 

@@ -17,7 +17,7 @@ LATCHED = QoSProfile(depth=1, durability=DurabilityPolicy.TRANSIENT_LOCAL)
 
 
 @cache
-def _message_class(name: str) -> Any:
+def message_class(name: str) -> Any:
     module, _, kind = name.replace("/", ".").rpartition(".")
     return getattr(importlib.import_module(module), kind)
 
@@ -29,4 +29,4 @@ def _pack(values: Array) -> "array.array[int]":
     return packed
 
 
-build = Messages(lambda name, **fields: _message_class(name)(**fields), _pack)
+build = Messages(lambda name, /, **fields: message_class(name)(**fields), _pack)

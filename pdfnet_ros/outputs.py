@@ -1,5 +1,6 @@
-"""The segmentation node's publishers."""
+"""The nodes' publishers."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from rclpy.node import Node
@@ -7,19 +8,41 @@ from sensor_msgs.msg import Image
 from vision_msgs.msg import Detection2DArray, LabelInfo
 
 from pdfnet_core.geometry.header import Header
+from pdfnet_core.outputs.topics import Topics, result_topics
 from pdfnet_core.pipeline import Result
 from pdfnet_ros.messages import LATCHED, RESULTS, build
 
+_IMAGES = ("labels", "instances", "confidence", "overlay", "color")
+
+
+class Publishers:
+    """The topics not named in `always` are made only while subscribed to."""
+
+    def __init__(
+        self, node: Node, kinds: Mapping[str, type], always: tuple[str, ...], qos: Any = RESULTS
+    ) -> None:
+        self._node, self._always = node, always
+        self._all = {
+            topic: node.create_publisher(kind, topic, qos) for topic, kind in kinds.items()
+        }
+
+    def publish(self, topics: Topics) -> None:
+        for topic, make in topics.items():
+            if topic in self._always or self._all[topic].get_subscription_count():
+                self._all[topic].publish(make())
+
+    def close(self) -> None:
+        for publisher in self._all.values():
+            self._node.destroy_publisher(publisher)
+
 
 class Outputs:
+    """segment_node's."""
+
     def __init__(self, node: Node) -> None:
-        self._node = node
-        self._images = {
-            topic: node.create_publisher(Image, topic, RESULTS)
-            for topic in ("labels", "confidence", "overlay", "color")
-        }
-        self._detections = node.create_publisher(Detection2DArray, "detections", RESULTS)
-        self._label_info = node.create_publisher(LabelInfo, "label_info", LATCHED)
+        kinds = {**dict.fromkeys(_IMAGES, Image), "detections": Detection2DArray}
+        self._results = Publishers(node, kinds, ("labels", "detections"))
+        self._classes = Publishers(node, {"label_info": LabelInfo}, ("label_info",), LATCHED)
         self._announced: tuple[tuple[str, ...], str] | None = None
 
     def announce(self, names: tuple[str, ...], header: Any = None) -> None:
@@ -27,21 +50,12 @@ class Outputs:
         header = header or build.header(Header(0, ""))
         if self._announced != (names, header.frame_id):
             self._announced = names, header.frame_id
-            self._label_info.publish(build.label_info(header, names))
+            self._classes.publish({"label_info": lambda: build.label_info(header, names)})
 
     def publish(self, header: Any, result: Result) -> None:
         self.announce(result.classes.names, header)
-        self._images["labels"].publish(build.image(header, result.labels))
-        self._detections.publish(build.detections(header, result.detections))
-        optional = {
-            "confidence": lambda: result.confidence,
-            "overlay": result.overlay,
-            "color": result.color,
-        }
-        for topic, pixels in optional.items():
-            if self._images[topic].get_subscription_count():
-                self._images[topic].publish(build.image(header, pixels()))
+        self._results.publish(result_topics(build, header, result))
 
     def close(self) -> None:
-        for publisher in (*self._images.values(), self._detections, self._label_info):
-            self._node.destroy_publisher(publisher)
+        self._results.close()
+        self._classes.close()

@@ -14,6 +14,7 @@ from pdfnet_core.settings import convert
 
 T = TypeVar("T")
 _log = logging.getLogger(__name__)
+_BUILT_IN = ("use_sim_time", "start_type_description_service")
 
 
 class Parameters(Generic[T]):
@@ -28,6 +29,9 @@ class Parameters(Generic[T]):
     ) -> None:
         self._kind, self._apply = kind, apply
         given = {}
+        overrides = set(node.get_parameters_by_prefix("")) - set(_BUILT_IN)
+        for name in overrides:
+            node.undeclare_parameter(name)
         for field in dataclasses.fields(kind):  # type: ignore[arg-type]
             limits = field.metadata.get("range")
             descriptor = ParameterDescriptor(
@@ -40,8 +44,8 @@ class Parameters(Generic[T]):
             given[field.name] = _plain(
                 node.declare_parameter(field.name, field.default, descriptor)
             )
-        for name in node._parameter_overrides:
-            if not node.has_parameter(name) and not name.startswith("qos_overrides"):
+        for name in sorted(overrides - given.keys()):
+            if not name.startswith("qos_overrides"):
                 _log.warning("the parameter '%s' is unknown; %s", name, suggest(name, given))
         try:
             self.values = convert(kind, given)

@@ -3,32 +3,42 @@
 import argparse
 import logging
 import time
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+import rclpy
+from nav_msgs import msg as nav_msgs
 from rclpy.node import Node
 from rclpy.utilities import remove_ros_args
 from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import CameraInfo, Image, PointCloud2
+from sensor_msgs.msg import CameraInfo, Image, NavSatFix, PointCloud2
 from tf2_msgs.msg import TFMessage
 
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.geometry import Geometry
 from pdfnet_core.geometry.camera import Camera
+from pdfnet_core.geometry.earth import Fix
 from pdfnet_core.geometry.header import SECOND, Header
 from pdfnet_core.geometry.scan import Scan
-from pdfnet_core.media.bag import camera_info_topic
+from pdfnet_core.geometry.transforms import Odometry
+from pdfnet_core.media.bag_topics import camera_info_topic
 from pdfnet_core.media.inputs import open_input
 from pdfnet_core.media.source import KITTI_TOPIC, Frame, Recording
 from pdfnet_ros import geometry_messages
+from pdfnet_ros.feed import is_remapped
 from pdfnet_ros.messages import LATCHED, RESULTS, build
+from pdfnet_ros.rosbag2_reader import read_bag
 from pdfnet_ros.runtime import Stopping, Throttle, log_through, ros
 
 _log = logging.getLogger(__name__)
 _KITTI_CLOUD = "/kitti/velodyne_points"
-_POLL_SECONDS = 0.05
+# Python runs signal handlers only between waits.
+_SIGNAL_POLL_SECONDS = 0.2
 # Each side of a match learns of it in its own time, and so do the listeners further on.
 _SETTLING_SECONDS = 0.5
 _LONGEST_GAP_SECONDS = 2.0
+_POSES_DEPTH = 100
 
 
 class Player(Node):
@@ -37,25 +47,34 @@ class Player(Node):
         log_through(self)
         self._source, self._options, self._stopping = source, options, stopping
         self._throttle = Throttle(_log)
-        self._images = self.create_publisher(Image, "image", RESULTS)
-        self._awaited = [self._images]
-        self._ticks = self.create_publisher(Clock, "/clock", RESULTS) if options.clock else None
+        self._awaited: list[Any] = []
+        self._images = self._create_awaited(Image, "image")
+        has_clock = options.clock or self.get_parameter("use_sim_time").value
+        self._ticks = self.create_publisher(Clock, "/clock", RESULTS) if has_clock else None
         self._camera: Camera | None = None
         self._static: dict[str, object] = {}
         if source.has_geometry:
-            info = camera_info_topic(self._images.topic_name)
+            beside_image = camera_info_topic(self._images.topic_name)
+            info = "camera_info" if is_remapped(self, "camera_info") else beside_image
             self._infos = self.create_publisher(CameraInfo, info, RESULTS)
-            self._clouds = self.create_publisher(PointCloud2, "cloud", RESULTS)
-            self._tf = self.create_publisher(TFMessage, "/tf", 100)
+            self._tf = self.create_publisher(TFMessage, "/tf", _POSES_DEPTH)
             self._tf_static = self.create_publisher(TFMessage, "/tf_static", LATCHED)
-            self._awaited.append(self._clouds)
+            self._odometry = self.create_publisher(nav_msgs.Odometry, "odometry", _POSES_DEPTH)
+            self._fixes = self.create_publisher(NavSatFix, "fix", _POSES_DEPTH)
+            if source.ranging:
+                kind = PointCloud2 if source.ranging == "cloud" else Image
+                self._scans = self._create_awaited(kind, source.ranging)
+
+    def _create_awaited(self, kind: type, topic: str) -> Any:
+        self._awaited.append(self.create_publisher(kind, topic, RESULTS, **_waking_on_match()))
+        return self._awaited[-1]
 
     def wait_for_subscribers(self) -> None:
         for publisher in self._awaited:
             if not publisher.get_subscription_count():
                 _log.info("waiting for a subscriber to %s", publisher.topic_name)
             while not (publisher.get_subscription_count() or self._stopping()):
-                time.sleep(_POLL_SECONDS)
+                rclpy.spin_once(self, timeout_sec=_SIGNAL_POLL_SECONDS)
         self._sleep_until(time.monotonic() + _SETTLING_SECONDS)
 
     def play_once(self) -> None:
@@ -93,7 +112,7 @@ class Player(Node):
 
     def _sleep_until(self, due: float) -> None:
         while (left := due - time.monotonic()) > 0 and not self._stopping():
-            time.sleep(min(left, _POLL_SECONDS))
+            time.sleep(min(left, _SIGNAL_POLL_SECONDS))
 
     def _publish_frame(self, frame: Frame, message: Image) -> None:
         if self._ticks:
@@ -104,14 +123,29 @@ class Player(Node):
 
     def _publish_geometry(self, item: Geometry) -> None:
         if isinstance(item, Scan):
-            self._clouds.publish(geometry_messages.cloud(build.header(item.header), item.points.T))
+            self._scans.publish(geometry_messages.scan(item))
         elif isinstance(item, Camera):
-            self._camera = item
+            # The recorded topic's name may be all that says that the images are rectified.
+            as_heard = replace(item, image_topic=self._images.topic_name)
+            is_untold = item.guess_rectified()[0] and not as_heard.guess_rectified()[0]
+            self._camera = item.rectified() if is_untold else item
+        elif isinstance(item, Odometry):
+            self._odometry.publish(geometry_messages.odometry(item))
+        elif isinstance(item, Fix):
+            self._fixes.publish(geometry_messages.fix(item))
         elif item.static:
             self._static[item.child] = geometry_messages.transform(item)
             self._tf_static.publish(TFMessage(transforms=list(self._static.values())))
         else:
             self._tf.publish(TFMessage(transforms=[geometry_messages.transform(item)]))
+
+
+def _waking_on_match() -> dict[str, Any]:
+    try:
+        from rclpy.event_handler import PublisherEventCallbacks
+    except ImportError:  # Humble has no such event.
+        return {}
+    return {"event_callbacks": PublisherEventCallbacks(matched=lambda _: None)}
 
 
 def _parse_options() -> argparse.Namespace:
@@ -122,8 +156,8 @@ def _parse_options() -> argparse.Namespace:
     add("--rate", type=float, metavar="HZ", help="frames a second (default: as recorded, or 10)")
     add("--loop", action="store_true", help="start again at the end")
     add("--clock", action="store_true", help="publish /clock, for use_sim_time")
-    add("--geometry", action="store_true", help="publish the cloud, camera_info and TF too")
-    add("--cloud", metavar="TOPIC", help="the bag's point cloud topic, if it has several")
+    add("--geometry", action="store_true", help="publish camera_info, scans and poses too")
+    add("--cloud", "--depth", metavar="TOPIC", help="the bag's cloud or depth image topic")
     add("--no-wait", action="store_true", help="start without waiting for a subscriber")
     options = parser.parse_args(remove_ros_args()[1:])
     if options.rate is not None and not options.rate > 0:
@@ -136,9 +170,12 @@ def main(stopping: Stopping) -> None:
     with ros(["--ros-args", "-r", f"image:={KITTI_TOPIC}", "-r", f"cloud:={_KITTI_CLOUD}"]):
         options = _parse_options()
         geometry = options.geometry or bool(options.cloud)
-        source = open_input(options.input.expanduser(), options.topic, geometry, options.cloud)
+        path = options.input.expanduser()
+        source = open_input(path, options.topic, geometry, options.cloud, read_bag)
         if geometry and not source.has_geometry:
-            raise PdfnetError(f"{options.input} has no cloud with its calibration; play it without")
+            raise PdfnetError(
+                f"{options.input} has no calibration with scans or poses; play it without"
+            )
         player = Player(source, options, stopping)
         try:
             if not options.no_wait:

@@ -1,13 +1,15 @@
-"""The parameters of the segmentation node."""
+"""The parameters of the nodes."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 from pdfnet_core.engines import MAX_THREADS
+from pdfnet_core.perception.locator import LocateSettings
 from pdfnet_core.pipeline import DetectionSettings
 from pdfnet_core.settings import setting
 
 Reliability = Literal["auto", "reliable", "best_effort"]
+_AUTOSTART = "Configure and activate without a lifecycle manager."
 
 
 @dataclass(frozen=True)
@@ -20,9 +22,14 @@ class SegmentSettings(DetectionSettings):
     max_rate: float = setting(0.0, "The most frames to label a second; 0 for no limit.", 0)
     reliability: Reliability = setting("auto", "auto (the camera's), reliable or best_effort.")
     log_period: float = setting(10.0, "Seconds between logs of rate and latency; 0 for none.", 0)
-    autostart: bool = setting(True, "Configure and activate without a lifecycle manager.")
+    autostart: bool = setting(True, _AUTOSTART)
 
     @property
     def engine_choice(self) -> tuple[object, ...]:
         """The values whose change needs the model loaded again."""
         return self.model, self.engine, self.device, self.threads, self.max_pixels
+
+
+@dataclass(frozen=True)
+class LocateNodeSettings(LocateSettings):
+    autostart: bool = setting(True, _AUTOSTART)

@@ -10,6 +10,8 @@ import pytest
 
 pytest.importorskip("rclpy")
 from diagnostic_msgs.msg import DiagnosticArray
+from lifecycle_msgs.msg import Transition
+from lifecycle_msgs.srv import ChangeState
 from rcl_interfaces.srv import SetParameters
 from rclpy.parameter import Parameter
 from sensor_msgs.msg import CompressedImage, Image
@@ -99,16 +101,19 @@ class Rig:
         service = self.topic(f"{node}/set_parameters")
         return self.probe.call(SetParameters, service, parameters=parameters).results[0]
 
-    def diagnosis(self, text, meanwhile=lambda: None):
+    def change_state(self, name, node="segment_node"):
+        transition = Transition(id=getattr(Transition, f"TRANSITION_{name}"))
+        service = self.topic(f"{node}/change_state")
+        return self.probe.call(ChangeState, service, transition=transition).success
+
+    def diagnosis(self, text, meanwhile=lambda: None, node="segment_node"):
         """Wait for a new status that holds the text; return it and its values."""
         self._diagnostics.clear()
 
         def found():
             meanwhile()
             statuses = (array.status[0] for array in list(self._diagnostics))
-            return [
-                s for s in statuses if s.name == self.topic("segment_node") and text in s.message
-            ]
+            return [s for s in statuses if s.name == self.topic(node) and text in s.message]
 
         wait_until(found)
         return found()[0], {entry.key: entry.value for entry in found()[0].values}

@@ -3,21 +3,25 @@ import pytest
 
 from ros_helpers import image, stamps  # isort: skip
 
+pytest.importorskip("rosbags")
 from sensor_msgs.msg import CameraInfo, Image, PointCloud2
 from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection2DArray, Detection3DArray
 from visualization_msgs.msg import MarkerArray
 
-from helpers import pdfnet, raw_fields, read_records
+from helpers import pdfnet, raw_fields
 from pdfnet_core.classes import CITYSCAPES
 from pdfnet_core.geometry.camera import Camera
 from pdfnet_core.geometry.header import Header
-from pdfnet_core.geometry.transforms import Transform, rigid
+from pdfnet_core.geometry.rigid import rigid
+from pdfnet_core.geometry.transforms import Transform
+from pdfnet_core.media.bag_reader import BagReader
 from pdfnet_core.media.perceived import read_detections
 from pdfnet_core.media.sensors import read_cloud, read_header
+from pdfnet_core.outputs.bag import BagWriter
 from pdfnet_ros import geometry_messages
 from tools.harness import wait_until
-from tools.render import LIDAR_POSITION
+from tools.render import LIDAR_POSITION, LIDAR_TO_CAMERA
 from tools.street import HEIGHT, PROJECTION, WIDTH, Street
 
 CAMERA = Camera(PROJECTION, (WIDTH, HEIGHT))
@@ -27,29 +31,78 @@ def positions(message):
     return [[getattr(d.bbox.center.position, axis) for axis in "xyz"] for d in message.detections]
 
 
-@pytest.mark.parametrize("kind", ["drive", "bag"])
-def test_live_positions_are_the_offline_ones(rig, data, kitti_bag, tmp_path, kind):
-    assert pdfnet("segment", data / "kitti_raw", "--out", tmp_path, "--no-bag", "--no-track") == 0
-    offline = {
-        r["stamp_ns"]: [d["position"] for d in r["detections"] if "position" in d]
-        for r in read_records(tmp_path)
-    }
-    placed, source = (
-        rig.collect(Detection3DArray, "detections_3d"),
-        kitti_bag if kind == "bag" else data / "kitti_raw",
+def write_depth_bag(folder):
+    """A rendered drive from a depth camera whose topic alone says that it is rectified."""
+    bag, street = BagWriter(folder), Street(0)
+    make, store = bag.messages.make, bag.messages
+    k, mounting = (
+        PROJECTION[:, :3].ravel(),
+        store.pose((0, 0, 0), store.quaternion(LIDAR_TO_CAMERA.T)),
     )
-    flags, cloud = ["--geometry", "--loop", "--rate", "5"], {"cloud": rig.topic("cloud")}
+    for tenth in range(10, 14):
+        time, view = tenth * 10**8, street.view(tenth)
+        header, pose = (
+            store.header(Header(time, "eye")),
+            store.pose((tenth, 0, 0), mounting.orientation),
+        )
+        lens = {
+            "k": k,
+            "d": np.array([-0.3, 0.1, 0, 0, 0]),
+            "r": np.zeros(9),
+            "p": PROJECTION.ravel(),
+        }
+        moved = make("geometry_msgs/msg/PoseWithCovariance", pose=pose, covariance=np.zeros(36))
+        still = make("geometry_msgs/msg/TwistWithCovariance", covariance=np.zeros(36))
+        odometry = {"header": store.header(Header(time, "odom")), "child_frame_id": "eye"}
+        bag.write("odom", time, make("nav_msgs/msg/Odometry", pose=moved, twist=still, **odometry))
+        bag.write("camera_info", time, make("sensor_msgs/msg/CameraInfo", header=header, **lens))
+        bag.write("depth", time, store.image(header, view.depth))
+        bag.write("image_rect", time, store.image(header, view.rgb))
+    bag.close()
+    return folder
+
+
+@pytest.mark.parametrize("kind", ["rendered drive", "rendered bag", "real bag"])
+def test_live_positions_are_the_offline_ones(rig, request, tmp_path, kind):
+    source = (
+        write_depth_bag(tmp_path / "input")
+        if kind == "rendered bag"
+        else request.getfixturevalue("drive" if kind == "rendered drive" else "kitti_bag")
+    )
+    target = "map" if kind == "real bag" else "odom"
+    assert pdfnet("segment", source, "--out", tmp_path, "--no-track", "--target-frame", target) == 0
+    written = BagReader(tmp_path / "bag")
+    assert {"/pdfnet/markers", "/pdfnet/labelled_points"} < written.types.keys()
+    offline = {
+        time: positions(written.deserialize(topic, data))
+        for topic, time, data in written.records(["/pdfnet/detections_3d"])
+    }
+    placed = rig.collect(Detection3DArray, "detections_3d")
+    remap = {"cloud": rig.topic("cloud"), "camera_info": rig.topic("calibration")}
     with (
         rig.start(track=False),
-        rig.start("locate_node"),
-        rig.start("play", source, *flags, remap=cloud),
+        rig.start("locate_node", remap=remap, target_frame=target),
+        rig.start("play", source, "--geometry", "--loop", "--rate", "5", remap=remap),
     ):
-        wait_until(lambda: len(set(stamps(placed))) == 10, 60)
+        # The first round may begin before every topic is connected.
+        wait_until(lambda: len(placed) >= len(offline), 60)
+        placed.clear()
+        wait_until(lambda: set(stamps(placed)) == offline.keys(), 60)
     for answer in placed:
-        expected = sorted(offline[read_header(answer.header).stamp_ns], key=lambda p: (p[2], p))
-        live = sorted(np.round(positions(answer), 3).tolist(), key=lambda p: (p[2], p))
-        assert np.allclose(live, expected, atol=0.01)
+        assert answer.header.frame_id == target
+        assert np.allclose(positions(answer), offline[stamps([answer])[0]], atol=0.01)
     assert sum(len(answer.detections) for answer in placed) >= 10
+
+
+def test_a_manager_takes_it_through_its_lifecycle(rig):
+    with rig.start("locate_node", autostart=False):
+        assert not rig.change_state("ACTIVATE", "locate_node")
+        for _ in range(2):
+            assert all(rig.change_state(name, "locate_node") for name in ("CONFIGURE", "ACTIVATE"))
+            wait_until(lambda: rig.probe.count_subscribers(rig.topic("cloud")))
+            assert all(rig.change_state(name, "locate_node") for name in ("DEACTIVATE", "CLEANUP"))
+            wait_until(lambda: not rig.probe.count_subscribers(rig.topic("cloud")))
+        rig.diagnosis("not active", node="locate_node")
 
 
 @pytest.mark.parametrize("sensor", ["cloud", "depth"])
@@ -93,6 +146,7 @@ def test_it_says_what_is_missing_and_then_publishes_everything(rig, sensor):
         )
         if sensor == "cloud":
             wait_until(lambda: frame(False) and "TF does not link 'lidar' to 'eye'" in node.output)
+            assert rig.diagnosis("TF does not link", node="locate_node")[1]["bad"] != "0"
         wait_until(lambda: frame() and placed and placed[-1].detections and clouds and markers)
     seen = next(read_detections(m) for m in flat if m.header == placed[-1].header)
     assert {d.id for d in placed[-1].detections} <= {d.id for d in seen} - {""}

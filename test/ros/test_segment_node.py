@@ -2,6 +2,7 @@
 
 import signal
 import sys
+import threading
 import time
 
 import numpy as np
@@ -10,21 +11,22 @@ import pytest
 from ros_helpers import pixels, stamps  # isort: skip
 
 from diagnostic_msgs.msg import DiagnosticStatus
-from lifecycle_msgs.msg import Transition
-from lifecycle_msgs.srv import ChangeState, GetState
+from lifecycle_msgs.srv import GetState
 from rclpy.qos import qos_profile_sensor_data
 from sensor_msgs.msg import CompressedImage, Image
 from std_msgs.msg import String
 from vision_msgs.msg import Detection2DArray, LabelInfo
 
-from helpers import every_encoding, pdfnet, random_model, raw_fields, read_labels, street
+from helpers import every_encoding, message, pdfnet, random_model, raw_fields, read_labels, street
 from pdfnet_core import Segmenter
 from pdfnet_core.media.inputs import open_input
 from pdfnet_core.media.perceived import read_detections
 from pdfnet_core.media.sensors import read_header
 from pdfnet_core.model_file import write_model
 from pdfnet_core.pipeline import DetectionSettings, Pipeline
+from pdfnet_ros import labeller
 from pdfnet_ros.messages import LATCHED
+from pdfnet_ros.settings import SegmentSettings
 from tools.harness import wait_until
 
 SCENE = street()
@@ -32,12 +34,13 @@ SCENE = street()
 
 def test_every_topic_carries_the_pipelines_result_and_the_inputs_header(rig):
     images = {name: rig.collect(Image, name) for name in ("confidence", "overlay", "color")}
+    instances = rig.collect(Image, "instances")
     detections, frame = rig.collect(Detection2DArray, "detections"), street(1241, 375)
     expected = Pipeline(Segmenter(), DetectionSettings(track=False))(frame, 0)
     with rig.start(track=False):
-        for answers in (*images.values(), detections):
+        for answers in (*images.values(), instances, detections):
             header = rig.ask(frame, answers).header
-        everything = [rig.labels, detections, *images.values()]
+        everything = [rig.labels, detections, instances, *images.values()]
         wait_until(lambda: all(answers[-1].header == header for answers in everything))
         wanted = (expected.labels, expected.confidence, expected.overlay(), expected.color())
         for answers, picture in zip((rig.labels, *images.values()), wanted, strict=True):
@@ -46,6 +49,12 @@ def test_every_topic_carries_the_pipelines_result_and_the_inputs_header(rig):
             )
             assert answers[-1].encoding == ("mono8" if picture.ndim == 2 else "rgb8")
         assert read_detections(detections[-1]) == expected.detections != []
+        owners = np.frombuffer(instances[-1].data, "<u2").reshape(frame.shape[:2])
+        assert instances[-1].encoding == "mono16"
+        for heard, own in zip(
+            read_detections(detections[-1], owners), expected.detections, strict=True
+        ):
+            assert np.array_equal(heard.mask, own.mask)
         assert rig.ask(np.zeros((2, 2, 3), np.uint8), detections).detections == []
         info = rig.collect(LabelInfo, "label_info", LATCHED)
         wait_until(lambda: info)
@@ -111,27 +120,23 @@ def test_parameters_change_while_it_runs_and_bad_ones_leave_the_old(rig, tmp_pat
             ("min_area", "big", "whole number"),
             ("engine", "gpu", "unknown engine"),
             ("model", str(tmp_path / "bad.safetensors"), "bad.safetensors is damaged"),
+            ("classes", ["pole", "trafic sign"], "did you mean 'traffic sign'"),
             ("autostart", False, "read-only"),
         ):
             result = rig.set(name, value)
             assert not result.successful and reason in result.reason
         assert np.array_equal(pixels(rig.ask(SCENE)), before)
-        for name, value in (("classes", ["sky", "cone"]), ("min_score", 0), ("track", False)):
+        for name, value in (("classes", ["sky"]), ("min_score", 0), ("track", False)):
             assert rig.set(name, value).successful
         assert {d.name for d in read_detections(rig.ask(SCENE, detections))} == {"sky"}
         assert rig.set("model", str(tmp_path / "three.safetensors")).successful
         assert pixels(rig.ask(SCENE)).max() < 3
         wait_until(lambda: len(info[-1].class_map) == 3)
-        assert "no class 'cone'" in node.output and "did you mean 'min_score'" in node.output
+        assert "no class 'sky'" in node.output and "did you mean 'min_score'" in node.output
 
 
 def test_a_manager_takes_it_through_its_lifecycle(rig):
-    def go(name):
-        transition = Transition(id=getattr(Transition, f"TRANSITION_{name}"))
-        return rig.probe.call(
-            ChangeState, rig.topic("segment_node/change_state"), transition=transition
-        ).success
-
+    go = rig.change_state
     with rig.start(autostart=False, model="missing"):
         assert not go("ACTIVATE") and not go("CONFIGURE")
         assert rig.set("model", "default").successful
@@ -211,3 +216,21 @@ def test_a_bag_gives_the_same_labels_live_and_offline(rig, kitti_bag, tmp_path):
         wait_until(lambda: len(set(stamps(rig.labels))) == 10, 60)
     for answer in rig.labels:
         assert np.array_equal(pixels(answer), offline[read_header(answer.header)])
+
+
+def test_restarting_the_engine_does_not_undo_a_change_that_is_under_way(monkeypatch):
+    outputs, load, loading = message(announce=lambda names: None), labeller._load, threading.Event()
+    working = labeller.Labeller(SegmentSettings(), outputs, None, "/image")
+
+    def slowly(settings):
+        loading.set()
+        time.sleep(0.1)
+        return load(settings)
+
+    monkeypatch.setattr(labeller, "_load", slowly)
+    change = threading.Thread(target=working.change, args=[SegmentSettings(threads=1, min_area=9)])
+    change.start()
+    loading.wait()
+    working(None, 0)
+    change.join()
+    assert working._settings.min_area == 9 and working.health.report(0, str).values["fault"] == 1

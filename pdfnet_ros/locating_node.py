@@ -1,0 +1,74 @@
+"""A node that feeds a locator from its subscriptions, and reports how that goes."""
+
+import time
+from collections import deque
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+from pdfnet_core.geometry import Geometry
+from pdfnet_core.geometry.header import SECOND
+from pdfnet_core.perception.locator import Labelled, Located, Locator
+from pdfnet_ros.feed import Feed
+from pdfnet_ros.health import Health, Timing
+from pdfnet_ros.managed_node import ManagedNode
+from pdfnet_ros.settings import LocateNodeSettings
+
+T = TypeVar("T", bound=LocateNodeSettings)
+_PAUSE_SECONDS = 1.0
+
+
+class LocatingNode(ManagedNode[T]):
+    reads_fixes = False
+
+    def make_locator(self) -> Locator:
+        return Locator(self.settings)
+
+    def use(self, located: Located) -> str:
+        """Do the node's work on a frame. Return why it could not, if so."""
+        raise NotImplementedError
+
+    def figures(self) -> dict[str, Any]:
+        """Return the node's own values for its diagnosis."""
+        return {}
+
+    def start(self) -> None:
+        self._locator, self._health = self.make_locator(), Health()
+        self._arrivals: deque[float] = deque()
+        self._last_frame = time.monotonic()
+        self._feed = Feed(self, self._take, self.throttle, self.reads_fixes)
+
+    def change(self, settings: T) -> None:
+        """The locator is handed the settings with each item."""
+
+    def stop(self) -> None:
+        self._feed.close()
+
+    def watch(self) -> None:
+        if time.monotonic() > self._last_frame + _PAUSE_SECONDS:
+            self._feed.flush()
+            self._finish(self._locator.flush())
+        missing = self._feed.missing(self._locator.uses_scans)
+        for topic, reason in missing.items():
+            self.throttle.warn(f"no {topic}", f"no {topic}: {reason}")
+        report = self._health.report(0, lambda: next(iter(missing.values()), "no frame has come"))
+        unused = ("inference_ms", "dropped", "fault")
+        values = {key: value for key, value in report.values.items() if key not in unused}
+        self.diagnose(report.level, report.message, values | self.figures())
+
+    def _take(self, item: Geometry | Labelled) -> None:
+        if isinstance(item, Labelled):
+            self._health.count("received")
+            self._last_frame = time.monotonic()
+            self._arrivals.append(self._last_frame)
+        self._locator.settings = self.settings
+        self._finish(self._locator.add(item))
+
+    def _finish(self, frames: Iterable[Located]) -> None:
+        for located in frames:
+            arrived, stamp_ns = self._arrivals.popleft(), located.frame.header.stamp_ns
+            if problem := self.use(located):
+                self._health.count("bad", problem=problem)
+                self.throttle.warn(problem[:28], problem)
+            else:
+                age = (self.get_clock().now().nanoseconds - stamp_ns) / SECOND
+                self._health.count("published", Timing(0, time.monotonic() - arrived, age))
