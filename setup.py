@@ -23,7 +23,7 @@ setup(
     python_requires=">=3.10",
     packages=find_packages(include=["pdfnet_core*", "pdfnet_ros*"]),
     package_data={
-        "pdfnet_core": ["weights/*.safetensors", "py.typed", "*.pyi"],
+        "pdfnet_core": ["weights/*.safetensors", "perception/*.json", "py.typed", "*.pyi"],
         PACKAGE: ["*.xml"],
     },
     ext_modules=[native],

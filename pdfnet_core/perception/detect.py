@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-import cv2
 import numpy as np
 
 from pdfnet_core.arrays import Array, Pixels
+from pdfnet_core.perception.regions import connected_regions
 
 DEFAULT_CLASSES = ("pole", "traffic sign", "traffic light")
 DEFAULT_MIN_AREA = 60
@@ -53,20 +53,10 @@ def detect(
     labels: Pixels, confidence: Pixels, wanted: Mapping[str, int], min_area: int, min_score: float
 ) -> list[Detection]:
     """Return the regions of the `wanted` labels, best first. Pixels join at corners too."""
-    detections = []
-    for name, label in wanted.items():
-        mask = (labels == label).view(np.uint8)
-        # Tracing outlines touches far fewer pixels than labelling components does.
-        for outline in cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
-            left, top, width, height = cv2.boundingRect(outline)
-            if width * height < min_area:
-                continue
-            window = slice(top, top + height), slice(left, left + width)
-            region = np.zeros((height, width), np.uint8)
-            cv2.drawContours(region, [outline], 0, [1], cv2.FILLED, offset=(-left, -top))
-            region &= mask[window]
-            score = cv2.mean(confidence[window], region)[0] / 255
-            if cv2.countNonZero(region) >= min_area and score >= min_score:
-                box = left, top, width, height
-                detections.append(Detection(name, score, box, mask=region.view(bool)))
+    detections = [
+        Detection(name, score, region.box, mask=region.mask.view(bool))
+        for name, label in wanted.items()
+        for region in connected_regions(labels == label, min_area)
+        if (score := region.mean_of(confidence) / 255) >= min_score
+    ]
     return sorted(detections, key=lambda detection: -detection.score)[:MAX_DETECTIONS]

@@ -9,6 +9,8 @@ from pdfnet_core.arrays import Pixels
 from pdfnet_core.classes import LabelSet, color_for
 from pdfnet_core.perception.detect import Detection
 
+_LAMP_COLORS = {"red": (255, 40, 40), "yellow": (255, 230, 0), "green": (0, 255, 90)}
+
 
 def colorize(labels: Pixels, classes: LabelSet) -> Pixels:
     """Return each pixel in its class's colour, and void in black."""
@@ -23,15 +25,17 @@ def overlay(rgb: Pixels, labels: Pixels, classes: LabelSet) -> Pixels:
 
 
 def add_boxes(picture: Pixels, detections: Sequence[Detection]) -> None:
-    """Draw each detection's box and id onto the picture."""
+    """Draw each detection's box and id onto the picture, and a light's colour."""
     weight = max(1, round(picture.shape[1] / 1280))
     for detection in detections:
         left, top, width, height = detection.box
         # Poles are grey, which a box around one should not be.
         color = (0, 255, 255) if detection.name == "pole" else color_for(detection.name)
+        color = _LAMP_COLORS.get(detection.state or "", color)
+        caption = f"{detection.id} {detection.state or ''}".strip()
         cv2.rectangle(picture, (left - 1, top - 1), (left + width, top + height), color, weight)
         corner, font = (left, max(top - 3, 10 * weight)), cv2.FONT_HERSHEY_SIMPLEX
-        cv2.putText(picture, detection.id, corner, font, 0.4 * weight, color, weight, cv2.LINE_AA)
+        cv2.putText(picture, caption, corner, font, 0.4 * weight, color, weight, cv2.LINE_AA)
 
 
 def contact_sheet(pictures: Sequence[Pixels], columns: int = 3, width: int = 512) -> Pixels:

@@ -5,17 +5,21 @@ would be: seen from a vehicle, it streams away from the vanishing point, faster 
 """
 
 import itertools
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from pdfnet_core.arrays import Array
+from pdfnet_core.arrays import Array, Pixels
 from pdfnet_core.perception.detect import Detection
+from pdfnet_core.perception.lamps import steady_color
+from pdfnet_core.perception.likeness import resembles, thumbnail
 
 _NOMINAL_PERIOD = 0.1
 _MEMORY_SECONDS = 0.65
 _MEMORY_FRAMES = 3
+_COLOR_FRAMES = 3
 _GATE = 8.0
 _UNPROVEN_COST = 2.0
 _SHIFTS_TRIED = 16
@@ -37,6 +41,7 @@ class _Track:
     hits: int = 1
     misses: int = 0
     id: str = ""
+    colors: deque[str | None] = field(default_factory=lambda: deque(maxlen=_COLOR_FRAMES))
 
 
 class Tracker:
@@ -45,6 +50,13 @@ class Tracker:
         self._tracks: list[_Track] = []
         self._last: tuple[int, tuple[int, ...]] | None = None
         self._now = 0.0
+        self._thumbnail: Array | None = None
+
+    def see(self, rgb: Pixels) -> None:
+        """Start anew unless this picture resembles the last. Call it before `update`."""
+        last, self._thumbnail = self._thumbnail, thumbnail(rgb)
+        if last is not None and not resembles(last, self._thumbnail):
+            self._last = None
 
     def sibling(self) -> "Tracker":
         """Return a new tracker that gives none of this one's ids."""
@@ -55,7 +67,7 @@ class Tracker:
     def update(
         self, detections: Sequence[Detection], stamp_ns: int, shape: tuple[int, ...]
     ) -> list[Detection]:
-        """Return the detections that are more than a flicker, each with its id.
+        """Return the detections that are more than a flicker, each with its id and steady colour.
 
         An object shows from its second frame on, or at once where there is no earlier frame to
         compare with. Ids are never used again, not even after time jumps back.
@@ -76,9 +88,10 @@ class Tracker:
             else:
                 track = _Track(detection.name, centers[index], sizes[index], self._now)
                 self._tracks.append(track)
+            track.colors.append(detection.state)
             if track.hits > 1 or not has_history:
                 track.id = track.id or str(next(self._ids))
-                shown.append(replace(detection, id=track.id))
+                shown.append(replace(detection, id=track.id, state=steady_color(track.colors)))
         self._tracks = [track for track in self._tracks if self._is_remembered(track)]
         return shown
 

@@ -21,7 +21,7 @@ def test_boxes_scores_and_thresholds():
 
 
 def test_regions_are_the_connected_components():
-    mask = (np.random.default_rng(0).random((60, 90)) < 0.3).astype(np.uint8)
+    mask = (np.random.default_rng(0).random((60, 90)) < 0.45).astype(np.uint8)
     stats = cv2.connectedComponentsWithStats(mask)[2][1:].tolist()
     found = detect(mask, mask, {"pole": 1}, 4, 0)
     assert sorted(d.box for d in found) == sorted(tuple(s[:4]) for s in stats if s[4] >= 4)

@@ -1,3 +1,10 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from helpers import street
+from pdfnet_core.media.images import list_images, read_rgb
 from pdfnet_core.perception.detect import Detection
 from pdfnet_core.perception.track import Tracker
 
@@ -41,3 +48,38 @@ def test_classes_do_not_mix():
 def test_time_jumping_back_starts_anew_and_standing_still_does_not():
     assert ids([[pole(700)]] * 4, [5, 6, 0, 1]) == [["1"], ["1"], ["2"], ["2"]]
     assert ids([[pole(700)]] * 3, [0, 0, 0]) == [["1"]] * 3
+
+
+@pytest.mark.parametrize(
+    ("read", "shown"),
+    [
+        ("rrgrr", "rrrrr"),
+        ("rrggg", "rrrgg"),
+        ("gg-gg", "ggggg"),
+        ("ggyyr", "gg-yy"),
+        ("gg---", "ggg--"),
+        ("--g--", "-----"),
+    ],
+)
+def test_a_lights_colour_is_steadied_and_green_needs_a_majority(read, shown):
+    colors, tracker = {"r": "red", "y": "yellow", "g": "green", "-": None}, Tracker()
+    lights = [replace(pole(700, "traffic light"), state=colors[letter]) for letter in read]
+    states = [tracker.update([light], t * TICK, SHAPE)[0].state for t, light in enumerate(lights)]
+    assert states == [colors[letter] for letter in shown]
+
+
+def ids_over(pictures):
+    tracker, seen = Tracker(), []
+    for index, rgb in enumerate(pictures):
+        tracker.see(rgb)
+        seen += [found.id for found in tracker.update([pole(700)], index * TICK, SHAPE)]
+    return seen
+
+
+def test_another_scene_starts_anew_and_a_turn_or_a_blank_frame_does_not():
+    turned, other = np.roll(street(), 20, 1), street()[::-1].copy()
+    assert ids_over([street(), turned, other, 0 * other, other]) == ["1", "1", "2", "2", "2"]
+
+
+def test_a_real_drive_is_one_scene(data):
+    assert set(ids_over(map(read_rgb, list_images(data / "kitti_clip")[::3]))) == {"1"}
