@@ -91,10 +91,11 @@ def _evaluate_arguments(add: Any) -> None:
     _segmenter_arguments(add)
     add("--dataset", required=True, help="bdd, camvid, cityscapes, kitti or folder")
     add("--root", required=True, type=Path, metavar="DIR")
+    add("--boxes", type=Path, metavar="FILE", help="COCO JSON; default: DIR/boxes.json, if there")
     add("--split", default="val", help="default: val")
     add("--size", type=_size, metavar="WxH", help="resize frames and masks first")
     add("--json", type=Path, metavar="FILE", help="write the scores here too")
-    add("--pictures", type=Path, metavar="DIR", help="write a confusion plot and the worst frames")
+    add("--pictures", type=Path, metavar="DIR", help="write plots and the worst errors")
 
 
 def _segmenter_arguments(add: Any) -> None:

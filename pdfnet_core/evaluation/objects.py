@@ -1,76 +1,49 @@
-"""Judging detections as objects, against the connected regions of the truth."""
+"""Judging detections as objects, against those in a true mask."""
 
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 
-import numpy as np
-
 from pdfnet_core.arrays import Pixels
-from pdfnet_core.perception.detect import (
-    DEFAULT_CLASSES,
-    DEFAULT_MIN_AREA,
-    DEFAULT_MIN_SCORE,
-    Detection,
-    detect,
-)
+from pdfnet_core.evaluation.matching import Matches, Truth
+from pdfnet_core.evaluation.true_objects import true_objects
+from pdfnet_core.perception.detect import Detection
+from pdfnet_core.perception.objects import DEFAULT_MIN_CHANCE, KINDS, find_objects
 
-_MATCHING_IOU = 0.3
-_AREAS = sorted({10, 20, 40, 80, 160, DEFAULT_MIN_AREA})
-_SCORES = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8)
+_CHANCES = sorted({step / 10 for step in range(1, 10)} | {DEFAULT_MIN_CHANCE})
 
 
 class ObjectCounts:
-    """Every region of the truth counts, however small."""
-
     def __init__(self, names: Sequence[str]) -> None:
-        self._wanted = {
-            name: names.index(name) for name in (*DEFAULT_CLASSES, "sign") if name in names
-        }
-        self._true: Counter[str] = Counter()
-        self._found: dict[tuple[str, int], list[tuple[float, bool]]] = defaultdict(list)
+        self._names = names
+        self._frames: list[tuple[list[Truth], list[tuple[Detection, int, float]]]] = []
 
     def add(self, truth: Pixels, predicted: Pixels, confidence: Pixels) -> None:
-        for name, label in self._wanted.items():
-            regions = detect(truth, np.full_like(truth, 255), {name: label}, 1, 0)
-            self._true[name] += len(regions)
-            for area in _AREAS:
-                unmatched = list(regions)
-                # The best come first, so no score threshold changes the matches above it.
-                for found in detect(predicted, confidence, {name: label}, area, 0):
-                    overlaps = [_box_iou(found, region) for region in unmatched]
-                    if matched := max(overlaps, default=0) >= _MATCHING_IOU:
-                        del unmatched[int(np.argmax(overlaps))]
-                    self._found[name, area].append((found.score, matched))
+        measured = []
+        for found in find_objects(predicted, confidence, self._names, list(KINDS), min_chance=0):
+            own = confidence[found.window][found.mask]
+            measured.append((found, own.size, own.mean() / 255))
+        self._frames.append((true_objects(truth, self._names), measured))
 
-    def scores(
-        self, min_area: int = DEFAULT_MIN_AREA, min_score: float = DEFAULT_MIN_SCORE
-    ) -> dict[str, dict[str, float]]:
-        """Return precision, recall and F1, from 0 to 1, for each class in the truth."""
-        scores = {}
-        for name, true in (+self._true).items():
-            hits = [matched for score, matched in self._found[name, min_area] if score >= min_score]
-            scores[name] = {
-                "precision": sum(hits) / max(len(hits), 1),
-                "recall": sum(hits) / true,
-                "f1": 2 * sum(hits) / (len(hits) + true),
-            }
-        return scores
+    def matches(self, min_area: int = 1, min_score: float = 0) -> Matches:
+        matches = Matches()
+        for truths, measured in self._frames:
+            kept = [
+                found for found, area, sure in measured if area >= min_area and sure >= min_score
+            ]
+            matches.add(truths, kept)
+        return matches
+
+    def scores(self, min_area: int = 1, min_score: float = 0) -> dict[str, dict[str, float]]:
+        """Return precision, recall, F1 and AP, from 0 to 1, for each class in the truth."""
+        rankings = self.matches(min_area, min_score).rankings()
+        return {name: ranking.summary() for name, ranking in rankings.items()}
 
     def curve(self) -> list[dict[str, float]]:
-        """Return the classes' mean precision, recall and F1 for a grid of thresholds."""
+        """Return the classes' mean precision, recall and F1 for a range of `min_chance`."""
+        rankings = self.matches().rankings().values()
         return [
-            {"min_area": area, "min_score": score}
+            {"min_chance": chance, "min_area": 1, "min_score": 0}
             | {key: fmean(own[key] for own in rates) for key in rates[0]}
-            for area in _AREAS
-            for score in _SCORES
-            if (rates := list(self.scores(area, score).values()))
+            for chance in _CHANCES
+            if (rates := [ranking.rates(chance) for ranking in rankings])
         ]
-
-
-def _box_iou(a: Detection, b: Detection) -> float:
-    (ax, ay, aw, ah), (bx, by, bw, bh) = a.box, b.box
-    shared = max(0, min(ax + aw, bx + bw) - max(ax, bx)) * max(
-        0, min(ay + ah, by + bh) - max(ay, by)
-    )
-    return shared / (aw * ah + bw * bh - shared)

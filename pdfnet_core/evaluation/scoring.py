@@ -48,16 +48,17 @@ class Scores:
             )
         if self.detection_curve:
             best = max(self.detection_curve, key=lambda point: point["f1"])
-            lines.append(
-                "best mean F1: {f1:.2f}, at min_area {min_area} and min_score {min_score}".format(
-                    **best
-                )
-            )
+            lines.append("best mean F1: {f1:.2f}, at min_chance {min_chance}".format(**best))
         return "\n".join(lines)
 
 
-def score(predict: Predict, classes: Sequence[str], dataset: Dataset) -> Scores:
-    """Score `predict`, whose labels index `classes`, after merging them into the data set's."""
+def score(
+    predict: Predict, classes: Sequence[str], dataset: Dataset, objects: ObjectCounts | None = None
+) -> Scores:
+    """Score `predict`, whose labels index `classes`, after merging them into the data set's.
+
+    Give `objects` to look at single detections afterwards.
+    """
     names = dataset.classes.names
     merged = class_mapping(classes, names)
     if (merged == VOID).all():
@@ -65,8 +66,8 @@ def score(predict: Predict, classes: Sequence[str], dataset: Dataset) -> Scores:
             f"the model's classes ({', '.join(classes)}) are none of {dataset.name}'s "
             f"({', '.join(names)}); choose a model that was trained on these"
         )
-    confusion, objects, overlaps, accuracy = Confusion(names), ObjectCounts(names), [], []
-    calibration = Calibration()
+    confusion, calibration, overlaps, accuracy = Confusion(names), Calibration(), [], []
+    objects = objects or ObjectCounts(names)
     for index in tqdm(range(len(dataset)), dataset.name, unit="frame", leave=False, disable=None):
         rgb, truth = dataset.read_truth(index)
         found = predict(rgb)

@@ -8,6 +8,7 @@ import pytest
 from pdfnet_core.classes import CAMVID, CITYSCAPES, VOID, class_mapping
 from pdfnet_core.evaluation.metrics import Calibration, Confusion
 from pdfnet_core.evaluation.objects import ObjectCounts
+from pdfnet_core.evaluation.true_objects import true_objects
 from pdfnet_core.model_file import read_model
 
 
@@ -25,26 +26,37 @@ def test_our_classes_merge_into_all_of_camvids():
     assert CAMVID.names[merged[CITYSCAPES.names.index("traffic light")]] == "sign"
 
 
-def test_objects_match_once_at_a_box_iou_of_three_tenths():
+def test_objects_match_at_a_box_iou_of_three_tenths():
     truth, predicted = np.zeros((2, 100, 100), np.uint8)
     truth[:, 10:14] = truth[:, 50:54] = truth[:, 90:94] = 1
-    predicted[:45, 10:14] = predicted[55:, 10:14] = predicted[:, 51:55] = predicted[:25, 90:94] = 1
+    predicted[:30, 10:14] = predicted[:, 51:55] = predicted[:29, 90:94] = 1
     counts = ObjectCounts(["road", "pole"])
     counts.add(truth, predicted, np.full_like(truth, 255))
-    assert counts.scores() == {
-        "pole": pytest.approx({"precision": 1 / 2, "recall": 2 / 3, "f1": 4 / 7})
-    }
+    assert counts.scores()["pole"]["f1"] == pytest.approx(2 / 3)
+    assert counts.scores(min_area=121)["pole"]["recall"] == pytest.approx(1 / 3)
+
+
+def test_a_true_poles_pieces_are_joined_where_one_is_above_another():
+    truth = np.zeros((200, 100), np.uint8)
+    truth[:20, 10:14] = truth[40:90, 13:17] = truth[95:99, 14:16] = truth[180:, 10:14] = 1
+    truth[:20, 50:54] = truth[25:45, 54:58] = 1
+    assert sorted(found.box for found in true_objects(truth, ["road", "pole"])) == [
+        (10, 0, 7, 99),
+        (10, 180, 4, 20),
+        (50, 0, 4, 20),
+        (54, 25, 4, 20),
+    ]
 
 
 def test_the_curve_shows_what_each_threshold_keeps():
     truth, predicted = np.zeros((2, 100, 100), np.uint8)
     confidence = np.full_like(truth, 255)
-    truth[:, 10:14] = predicted[:, 10:14] = truth[:5, 30:33] = predicted[:5, 30:33] = 1
-    predicted[:, 70:74], confidence[:, 70:74] = 1, 115
+    truth[:, 10:14] = predicted[:, 10:14] = 1
+    predicted[:, 70:74], confidence[:, 70:74] = 1, 150
     counts = ObjectCounts(["road", "pole"])
     counts.add(truth, predicted, confidence)
-    f1 = {(point["min_area"], point["min_score"]): point["f1"] for point in counts.curve()}
-    assert [f1[10, 0.5], f1[10, 0.4], f1[20, 0.5]] == pytest.approx([1, 4 / 5, 2 / 3])
+    f1 = {point["min_chance"]: point["f1"] for point in counts.curve()}
+    assert [f1[0.1], f1[0.9]] == pytest.approx([2 / 3, 1])
 
 
 def test_too_much_and_too_little_confidence_do_not_cancel():
@@ -63,4 +75,5 @@ def test_the_default_model_scores_what_its_file_says(data, tmp_path):
     assert scores["miou"] >= 45 and scores["class_iou"] == pytest.approx(
         stated["class_iou"], abs=0.2
     )
+    assert (tmp_path / "objects.jpg").exists()
     assert (tmp_path / "confusion.png").exists() and len(list(tmp_path.glob("worst-*"))) == 5

@@ -1,0 +1,33 @@
+"""The objects in a true mask."""
+
+import itertools
+from collections.abc import Sequence
+
+from pdfnet_core.arrays import Pixels
+from pdfnet_core.evaluation.matching import Truth
+from pdfnet_core.perception.objects import KINDS
+from pdfnet_core.perception.regions import Region, connected_regions, join
+
+
+def true_objects(mask: Pixels, names: Sequence[str]) -> list[Truth]:
+    """Return the regions of poles, signs and lights, with the pieces of a pole joined."""
+    truths = []
+    for label, name in enumerate(names):
+        if name in KINDS:
+            regions = list(connected_regions(mask == label))
+            whole = _join_stacked(regions) if KINDS[name] == "pole" else regions
+            truths += [Truth(name, region.box) for region in whole]
+    return truths
+
+
+def _join_stacked(regions: Sequence[Region]) -> list[Region]:
+    """The yardstick, so it shares no rule with the detector, whose tuning must not move it."""
+    groups = list(range(len(regions)))
+    for (i, a), (j, b) in itertools.combinations(enumerate(regions), 2):
+        gap = max(a.top - b.bottom, b.top - a.bottom)
+        if a.left < b.right and b.left < a.right and 0 <= gap <= max(a.height, b.height):
+            groups = [groups[i] if group == groups[j] else group for group in groups]
+    return [
+        join([region for region, own in zip(regions, groups, strict=True) if own == group])
+        for group in sorted(set(groups))
+    ]
