@@ -2,7 +2,15 @@ from pdfnet_core.arrays import Array
 
 class Network:
     def __init__(
-        self, kernels: str, strided: bool, depth: int, classes: int, threads: int, weights: Array, /
+        self,
+        kernels: str,
+        strided: bool,
+        depth: int,
+        classes: int,
+        threads: int,
+        weights: Array,
+        fixed: bool = ...,
+        /,
     ) -> None: ...
     def run(
         self, size: tuple[int, ...], rgb: Array, labels: Array, confidence: Array, /

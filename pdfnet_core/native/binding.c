@@ -20,14 +20,15 @@ static const Kernels *find_kernels(const char *name)
 static PyObject *create(PyTypeObject *type, PyObject *args, PyObject *keywords)
 {
     const char *name, *refusal = "this processor lacks the instruction set";
-    int strided, depth, classes, threads;
+    int strided, depth, classes, threads, fixed = 0;
     Py_buffer weights;
-    if (!PyArg_ParseTuple(args, "spiiiy*", &name, &strided, &depth, &classes, &threads, &weights))
+    if (!PyArg_ParseTuple(args, "spiiiy*|p", &name, &strided, &depth, &classes, &threads, &weights,
+                          &fixed))
         return NULL;
     NetworkObject *self = (NetworkObject *)type->tp_alloc(type, 0);
     const Kernels *kernels = find_kernels(name);
     if (self && kernels)
-        refusal = network_init(&self->network, kernels, strided, depth, classes, threads,
+        refusal = network_init(&self->network, kernels, fixed, strided, depth, classes, threads,
                                weights.buf, weights.len / sizeof(float));
     PyBuffer_Release(&weights);
     if (self && refusal) {

@@ -12,3 +12,13 @@ int usable_kernels(const Kernels *found[MAX_KERNEL_SETS])
     found[count++] = &portable_kernels;
     return count;
 }
+
+Pass *int16_encoder(const Kernels *kernels)
+{
+#ifdef __x86_64__
+    const int vnni = __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vnni");
+    if (kernels == &avx512_kernels && vnni) return avx512_int16_encode;
+    if (kernels != &portable_kernels) return avx2_int16_encode;
+#endif
+    return NULL;
+}

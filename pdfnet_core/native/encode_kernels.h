@@ -14,68 +14,90 @@ typedef struct Pipe {
 INLINE float *pixel(const Plane *plane, int y, int x)
 {
     const int row = y < plane->rows ? y : y % plane->rows;
-    return plane->data + row * plane->row_floats + (x - plane->left) * WIDTH;
+    return plane->data + row * plane->row_floats + (x - plane->left) * PIXEL;
 }
 
 INLINE void convolve_plane(const Pipe *p, const Plane *source, int y, int x, int pixels,
-                           const float *weight, const float *residual, float *out, Upcoming next)
+                           const float *weight, const float *residual, int rescale,
+                           float *out, Upcoming next)
 {
-    Depthwise d = {{0}, weight, weight + TAPS * WIDTH, residual, 1, out, next};
+    Depthwise d = {{0}, weight, weight + TAPS * PIXEL, residual, 1, out, next, rescale};
     for (int r = 0; r < 3; r++) {
         const int row = y + (r - 1) * p->module->dilation;
         d.rows[r] = row >= 0 && row < p->stage->height ? pixel(source, row, x)
-                                                       : p->network->zeros + MAX_DILATION * WIDTH;
+                                                       : p->network->zeros + MAX_DILATION * PIXEL;
     }
     depthwise(d, p->module->dilation, pixels);
 }
 
-/* With three image rows interleaved, each 3x3x3 window is 27 floats in a row. */
+/* Add a tile's product with `weight` to what earlier blocks gave. `terms` is the bias, and for
+ * int16 then the shifts. The last block's result goes through a ReLU to `out`. */
+INLINE void mix_block(const float *tile, int step, int depth, const float *weight,
+                      const float *terms, int first, int last, float *wide, float *out, int pixels,
+                      Upcoming next)
+{
+    float *sums = FIXED ? wide : out;
+    multiply((Product){tile, step, 1, depth, weight, WIDTH, first ? terms : sums, first ? 0 : WIDTH,
+                       sums, WIDTH, last && !FIXED, next},
+             pixels, WIDTH);
+#if FIXED
+    if (last) narrow_sums(sums, terms + WIDTH, pixels, out);
+#endif
+}
+
+/* With three image rows interleaved, each 3x3x3 window lies in a row. */
 static void stem_tile(const Pipe *p, int y, int x, int pixels, float *out)
 {
+#if FIXED
+    typedef int16_t level;
+#else
+    typedef float level;
+#endif
     const Network *n = p->network;
     const int stride = 1 + n->strided, left = x * stride - 1, count = (pixels - 1) * stride + 3;
     const int first = 3 * imax(0, -left), end = 3 * imin(count, n->width - left);
-    float rows[3][3 * STEM_PIXELS + 1], windows[TAPS * STEM_PIXELS + 1];
+    const int column = stem_depth(FIXED) / 3;
+    _Alignas(64) float windows[TAPS * STEM_PIXELS + 1], wide[FIXED ? TILE * WIDTH : 1];
+    level rows[3][3 * STEM_PIXELS + 1], means[3 * STEM_PIXELS];
+    memcpy(means, n->means, sizeof means);
     memset(rows, 0, sizeof rows);
     for (int r = 0; r < 3; r++) {
         const int row = y * stride + r - 1;
         if (row < 0 || row >= n->height) continue;
         const uint8_t *bytes = n->rgb + (size_t)row * n->width * 3;
-        for (int i = first; i < end; i++) rows[r][i] = bytes[3 * left + i] - n->means[i];
+        for (int i = first; i < end; i++)
+            rows[r][i] = (bytes[3 * left + i] << FIXED * STEM_SHIFT) - means[i];
     }
-    /* Four floats are one move, and the next move overwrites the fourth. */
+    /* Four levels are one move. The next move overwrites the fourth, or else it has no weight. */
     for (int i = 0; i < count; i++)
         UNROLL for (int r = 0; r < 3; r++)
-            memcpy(windows + i * TAPS + r * 3, rows[r] + i * 3, 4 * sizeof(float));
+            memcpy((level *)(windows + i * column) + r * 3, rows[r] + i * 3, 4 * sizeof(level));
     const float *weight = p->module->mix;
-    multiply((Product){windows, TAPS * stride, 1, STEM_DEPTH, weight, WIDTH,
-                       weight + STEM_DEPTH * WIDTH, 0, out, WIDTH, 1},
-             pixels, WIDTH);
+    mix_block(windows, column * stride, 3 * column, weight, weight + 3 * column * WIDTH, 1, 1, wide,
+              out, pixels, (Upcoming){0});
 }
 
 static void mix_tile(const Pipe *p, int y, int x, int pixels, float *out)
 {
-    _Alignas(64) float spread[TILE * WIDTH];
+    _Alignas(64) float spread[TILE * PIXEL], wide[FIXED ? TILE * WIDTH : 1];
     const Module *m = p->module;
-    const float *bias = m->mix + m->inputs * WIDTH * WIDTH;
     for (int b = 0; b < m->inputs; b++) {
-        convolve_plane(p, &p->inputs[b], y, x, pixels, m->spread + b * (TAPS + 1) * WIDTH, NULL,
-                       spread, (Upcoming){0});
-        multiply((Product){spread, WIDTH, 1, WIDTH, m->mix + b * WIDTH * WIDTH, WIDTH,
-                           b ? out : bias, b ? WIDTH : 0, out, WIDTH, b == m->inputs - 1,
-                           {pixel(&p->inputs[b], y + m->dilation + 1, x)}},
-                 pixels, WIDTH);
+        convolve_plane(p, &p->inputs[b], y, x, pixels, m->spread + b * depthwise_words(FIXED), NULL,
+                       0, spread, (Upcoming){0});
+        mix_block(spread, PIXEL, PIXEL, m->mix + b * PIXEL * WIDTH,
+                  m->mix + m->inputs * PIXEL * WIDTH, b == 0, b == m->inputs - 1, wide, out, pixels,
+                  (Upcoming){pixel(&p->inputs[b], y + m->dilation + 1, x)});
     }
 }
 
 static void refine1_tile(const Pipe *p, int y, int x, int pixels, float *out)
 {
-    convolve_plane(p, &p->mixed, y, x, pixels, p->module->refine1, NULL, out, (Upcoming){0});
+    convolve_plane(p, &p->mixed, y, x, pixels, p->module->refine1, NULL, 1, out, (Upcoming){0});
 }
 
 static void refine2_tile(const Pipe *p, int y, int x, int pixels, float *out)
 {
-    convolve_plane(p, &p->refined, y, x, pixels, p->module->refine2, pixel(&p->mixed, y, x), out,
+    convolve_plane(p, &p->refined, y, x, pixels, p->module->refine2, pixel(&p->mixed, y, x), 1, out,
                    (Upcoming){pixel(&p->output, y + 1, x)});
 }
 
@@ -115,10 +137,10 @@ static void vote_tile(const Network *n, const Stage *stage, const Plane *blocks,
     _Alignas(64) float halves[TILE * 2 * (MAX_CLASSES + 1)], hidden[MAX_CLASSES * TILE];
     const int count = stage->end_module, classes = n->classes, step = 2 * n->class_step;
     const int pooled = y % 2 == 0 && stage + 1 < n->stages + n->stage_count;
-    const float *bias = stage->head + count * WIDTH / 2 * step;
+    const float *bias = stage->head + count * PIXEL / 2 * step;
     for (int b = 0; b < count; b++)
-        multiply((Product){pixel(&blocks[b], y, x), WIDTH, 2, WIDTH / 2,
-                           stage->head + b * WIDTH / 2 * step, step, b ? halves : bias,
+        multiply((Product){pixel(&blocks[b], y, x), PIXEL, 2, PIXEL / 2,
+                           stage->head + b * PIXEL / 2 * step, step, b ? halves : bias,
                            b ? step : 0, halves, step, 0,
                            {pooled ? pixel(&stage[1].blocks[b], y / 2, x / 2) : NULL}, .paired = 1},
                  pixels, round_up(2 * classes, LANES));
@@ -133,7 +155,7 @@ static void vote_tile(const Network *n, const Stage *stage, const Plane *blocks,
     /* Past the tile's end lie another thread's votes. */
     float *votes = padded == pixels ? out : halves;
     multiply((Product){stage->share, classes, 1, classes, hidden, TILE, n->zeros, 0, votes,
-                       votes == out ? stage->vote_step : TILE, 0},
+                       votes == out ? stage->vote_step : TILE, .floats = 1},
              classes, padded);
     for (int k = 0; votes != out && k < classes; k++)
         memcpy(out + k * stage->vote_step, votes + k * TILE, sizeof(float) * pixels);
@@ -142,7 +164,7 @@ static void vote_tile(const Network *n, const Stage *stage, const Plane *blocks,
 /* Another stage has used a whole block's memory, so the tasks at its edges renew its margins. */
 static void clear_margins(const Network *n, const Task *task, const Plane *block, int y, int width)
 {
-    const size_t bytes = sizeof(float) * MAX_DILATION * WIDTH;
+    const size_t bytes = sizeof(float) * MAX_DILATION * PIXEL;
     if (task->left == 0) memset(pixel(block, y, -MAX_DILATION), 0, bytes);
     if (task->right == n->stages[task->stage].width) memset(pixel(block, y, width), 0, bytes);
 }
@@ -165,13 +187,13 @@ static void finish_row(const Network *n, const Task *task, const Plane *blocks, 
 /* A ring's columns beyond the image are never written, so they are zeroed once. */
 static Plane open_ring(float **scratch, const Pipe *p, int rows)
 {
-    const Plane ring = {*scratch, RING_PIXELS * WIDTH, p->left - 2 * p->module->dilation, rows};
+    const Plane ring = {*scratch, RING_PIXELS * PIXEL, p->left - 2 * p->module->dilation, rows};
     const int before = imax(0, -ring.left), inside = imin(RING_PIXELS, p->stage->width - ring.left);
     for (int y = 0; y < rows; y++) {
         float *row = ring.data + y * ring.row_floats;
-        memset(row, 0, sizeof(float) * WIDTH * before);
-        memset(row + inside * WIDTH, 0,
-               sizeof(float) * WIDTH * imin(RING_PIXELS - inside, MAX_DILATION));
+        memset(row, 0, sizeof(float) * PIXEL * before);
+        memset(row + inside * PIXEL, 0,
+               sizeof(float) * PIXEL * imin(RING_PIXELS - inside, MAX_DILATION));
     }
     *scratch += rows * ring.row_floats;
     return ring;
@@ -202,6 +224,7 @@ static void encode(const Network *n, const Task *task, float *scratch)
         p->output = blocks[m];
     }
     for (int y = task->top; y < task->bottom; y++) {
+        begin_row(n, task, y);
         advance(p, y);
         if (task->end_module == stage->end_module) finish_row(n, task, blocks, y);
         else clear_margins(n, task, &p->output, y, stage->width);

@@ -63,11 +63,11 @@ typedef struct {
 
 typedef struct Network Network;
 typedef struct Task Task;
+typedef void Pass(const Network *, const Task *, float *scratch);
 
 typedef struct {
     const char *name;
-    void (*encode)(const Network *, const Task *, float *scratch);
-    void (*decode)(const Network *, const Task *, float *scratch);
+    Pass *encode, *decode;
     void (*convolve)(const Step *);
     void (*patches)(const float *planes, int height, int width, int stride, int narrow, float *out);
     void (*join)(const float *mixed, const float *refined, const float *activations, size_t pixels,
@@ -83,5 +83,10 @@ enum { MAX_KERNEL_SETS = 3 };
 
 /* List the instruction sets that this processor runs, fastest first, and return how many. */
 int usable_kernels(const Kernels *found[MAX_KERNEL_SETS]);
+
+Pass avx512_int16_encode, avx2_int16_encode;
+
+/* Return the int16 encoder that goes with an instruction set, or NULL. */
+Pass *int16_encoder(const Kernels *);
 
 #endif

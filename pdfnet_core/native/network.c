@@ -26,6 +26,7 @@ static size_t lay_out_weights(Network *n, int depth)
 {
     Arena arena = {(char *)n->weights, 0};
     take_floats(&arena, 3); /* the means */
+    const int pixel = WIDTH >> n->fixed, depthwise = depthwise_words(n->fixed);
     int m = 0;
     for (int s = 0; s < n->stage_count; s++) {
         Stage *stage = &n->stages[s];
@@ -36,25 +37,28 @@ static size_t lay_out_weights(Network *n, int depth)
             Module *module = &n->modules[m];
             module->dilation = full_size ? 1 : (m - stage->first_module) % 3 + 1;
             module->inputs = m;
-            module->spread = take_floats(&arena, m * (TAPS + 1) * WIDTH);
-            module->mix = take_floats(&arena, ((m ? m * WIDTH : STEM_DEPTH) + 1) * WIDTH);
-            module->refine1 = take_floats(&arena, (TAPS + 1) * WIDTH);
-            module->refine2 = take_floats(&arena, (TAPS + 1) * WIDTH);
+            module->spread = take_floats(&arena, m * depthwise);
+            const int rows = m ? m * pixel : stem_depth(n->fixed);
+            module->mix = take_floats(&arena, (rows + 1 + n->fixed) * WIDTH);
+            module->refine1 = take_floats(&arena, depthwise);
+            module->refine2 = take_floats(&arena, depthwise);
         }
-        stage->head = take_floats(&arena, (m * WIDTH + 2) * n->class_step);
+        stage->head = take_floats(&arena, (m * pixel + 2) * n->class_step);
         stage->share = take_floats(&arena, n->classes * n->classes);
     }
     return arena.used;
 }
 
-const char *network_init(Network *n, const Kernels *kernels, int strided, int depth, int classes,
-                         int threads, const float *weights, size_t weight_count)
+const char *network_init(Network *n, const Kernels *kernels, int fixed, int strided, int depth,
+                         int classes, int threads, const float *weights, size_t weight_count)
 {
     memset(n, 0, sizeof *n);
     if (depth < 3 || depth > 12 || depth % 3) return "the depth is not 3, 6, 9 or 12";
     if (classes < 1 || classes > MAX_CLASSES) return "the class count is out of range";
     if (threads < 1 || threads > MAX_THREADS) return "the thread count is out of range";
     n->kernels = kernels, n->strided = !!strided, n->classes = classes, n->threads = threads;
+    n->fixed = !!fixed, n->encode = fixed ? int16_encoder(kernels) : kernels->encode;
+    if (!n->encode) return "these kernels have no int16 precision";
     n->class_step = round_up(classes, MAX_LANES / 2);
     n->stage_count = MAX_STAGES - n->strided;
     const size_t bytes = lay_out_weights(n, depth);
@@ -62,7 +66,8 @@ const char *network_init(Network *n, const Kernels *kernels, int strided, int de
     if (!(n->weights = aligned_alloc(64, bytes))) return "there is no memory for the weights";
     memcpy(n->weights, weights, bytes);
     lay_out_weights(n, depth);
-    for (int i = 0; i < 3 * STEM_PIXELS; i++) n->means[i] = weights[i % 3];
+    const size_t size = sizeof(float) >> n->fixed;
+    for (int i = 0; i < STEM_PIXELS; i++) memcpy(n->means + 3 * i * size, weights, 3 * size);
     return NULL;
 }
 
@@ -85,7 +90,12 @@ static int boundary(int length, int part, int parts)
 
 static void add_pass(Network *n, Task pass, int height, int width, int strips, int bands)
 {
-    pass.after = n->task_count;
+    /* Memory that two stages share is safe, since at most two passes run at once. */
+    pass.after = pass.pass = n->task_count;
+    if (n->tasks && n->task_count && pass.stage != DECODER)
+        pass.after = n->tasks[n->task_count - 1].pass;
+    for (int m = pass.first_module; m < pass.end_module; m++)
+        pass.reach += 3 * n->modules[m].dilation;
     for (int i = 0; i < strips * bands; i++, n->task_count++) {
         pass.left = boundary(width, i % strips, strips);
         pass.right = boundary(width, i % strips + 1, strips);
@@ -135,7 +145,8 @@ static void lay_out_features(Network *n, Arena *arena, int first_stage)
         Stage *stage = &n->stages[s];
         Arena own = start;
         /* An odd count of pixels keeps rows from landing on the same cache sets. */
-        const size_t row_floats = (size_t)((stage->width + 2 * MAX_DILATION) | 1) * WIDTH;
+        const size_t row_floats =
+            (size_t)((stage->width + 2 * MAX_DILATION) | 1) * WIDTH >> n->fixed;
         memset(stage->blocks, 0, sizeof stage->blocks);
         for (int b = 0; b < stage->end_module - fused_modules(n, s); b++)
             stage->blocks[b] = (Plane){take_floats(&own, row_floats * stage->height), row_floats,
@@ -159,7 +170,7 @@ static size_t lay_out_frame(Network *n, char *base)
     }
     lay_out_features(n, &arena, 0);
     lay_out_features(n, &arena, 1);
-    const size_t encoder = RING_ROWS * RING_PIXELS * WIDTH;
+    const size_t encoder = RING_ROWS * RING_PIXELS * WIDTH >> n->fixed;
     const size_t decoder = 4 * (size_t)n->classes * (round_up(n->width, MAX_LANES) + MAX_LANES);
     n->scratch_floats = encoder > decoder ? encoder : decoder;
     n->scratch = take_floats(&arena, n->scratch_floats * n->threads);

@@ -11,7 +11,7 @@ enum {
     MIN_SIDE = 16,
     MAX_SIDE = 1 << 17,
     MAX_LANES = 16,
-    STEM_DEPTH = 3 * TAPS,
+    STEM_SHIFT = 6, /* int16 keeps this many bits of a colour's fraction */
     /* A task is a strip of columns, narrow enough for its rows to stay in the caches. */
     STRIP = 320,
     MAX_FUSED = 3,
@@ -24,6 +24,10 @@ enum {
 };
 
 static inline int round_up(int value, int step) { return (value + step - 1) / step * step; }
+
+/* In 32-bit words. For int16, see fixed.h and stem_tile. */
+static inline int stem_depth(int fixed) { return fixed ? 3 * (TAPS + 1) / 2 : 3 * TAPS; }
+static inline int depthwise_words(int fixed) { return (TAPS + 1 + 3 * fixed) * WIDTH >> fixed; }
 
 /* One block of features: whole, with a margin of zeros, or the last few rows of one strip. */
 typedef struct {
@@ -58,15 +62,22 @@ typedef struct {
 struct Task {
     int stage, first_module, end_module, left, right, top, bottom;
     int after; /* how many tasks must be done before it starts */
+    int pass;  /* its pass's first task; it follows those from `after` to there, row by row */
+    int reach; /* how many rows below its own it reads */
+    int made;  /* the first row that it has yet to make */
 };
 
 enum { DECODER = -1 };
 
+typedef struct Queue Queue;
+
 struct Network {
     const Kernels *kernels;
+    Pass *encode;
+    int fixed; /* features and weights are int16, two to each float's room */
     int strided, classes, class_step, stage_count, threads;
     float *weights;
-    float means[3 * STEM_PIXELS]; /* of red, green and blue, over and over */
+    char means[3 * STEM_PIXELS * sizeof(float)]; /* of red, green and blue, over and over */
     Module modules[MAX_MODULES];
     Stage stages[MAX_STAGES];
 
@@ -79,16 +90,21 @@ struct Network {
 
     const uint8_t *rgb;
     uint8_t *labels, *confidence;
+    Queue *queue;
 };
 
 /* Return NULL or the reason for refusing. Call network_free in either case. */
-const char *network_init(Network *, const Kernels *, int strided, int depth, int classes,
-                         int threads, const float *weights, size_t weight_count);
+const char *network_init(Network *, const Kernels *, int fixed, int strided, int depth,
+                         int classes, int threads, const float *weights, size_t weight_count);
 
 /* Get ready for frames of one size; return 0 if it is out of range or there is no memory. */
 int network_resize(Network *, int height, int width);
 
 void network_run(Network *, const uint8_t *rgb, uint8_t *labels, uint8_t *confidence);
+
+/* Say that a task has made its rows above y, and wait until it can make that one. */
+void begin_row(const Network *, const Task *, int y);
+
 void network_free(Network *);
 
 #endif

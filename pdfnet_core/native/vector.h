@@ -8,14 +8,12 @@
 #define UNROLL _Pragma("GCC unroll 24")
 #endif
 
-/* Keeps the compiler from loading a value again for each use. */
-#if defined(__x86_64__) && (LANES == 4 || defined(vmax))
-#define IN_REGISTER(v) __asm__("" : "+v"(v))
-#else
-#define IN_REGISTER(v)
+#ifndef FIXED
+#define FIXED 0
 #endif
 
-enum { LINE = 16, RUN = 12 };
+/* PIXEL counts the 32-bit words of one pixel's features. */
+enum { LINE = 16, RUN = FIXED && LANES == 8 ? 8 : 12, PIXEL = WIDTH >> FIXED };
 
 typedef float vec __attribute__((vector_size(4 * LANES)));
 typedef int32_t ivec __attribute__((vector_size(4 * LANES)));
@@ -26,6 +24,22 @@ INLINE vec load(const float *from) { return *(const unaligned_vec *)from; }
 INLINE void store(float *to, vec v) { *(unaligned_vec *)to = v; }
 INLINE vec splat(float value) { return value - (vec){0}; }
 
+/* Keeps the compiler from loading a value again for each use, or regrouping integer sums. */
+INLINE vec in_register(vec v)
+{
+#if defined(__x86_64__) && (LANES == 4 || defined(vmax))
+    __asm__("" : "+v"(v));
+#endif
+    return v;
+}
+
+INLINE vec splat_word(const float *from)
+{
+    int32_t word;
+    memcpy(&word, from, sizeof word);
+    return FIXED ? (vec)(word + (ivec){0}) : splat(*from);
+}
+
 INLINE int64_t load_pair(const float *from)
 {
     int64_t pair;
@@ -34,6 +48,26 @@ INLINE int64_t load_pair(const float *from)
 }
 
 INLINE vec splat_pair(const float *from) { return (vec)(load_pair(from) + (pair_vec){0}); }
+
+INLINE vec keep(vec v, ivec mask) { return (vec)((ivec)v & mask); }
+
+#ifndef vmax
+INLINE vec vmax(vec a, vec b) { return (vec)((ivec)keep(a, a > b) | (ivec)keep(b, ~(a > b))); }
+#endif
+
+INLINE vec relu(vec v) { return vmax(v, splat(0)); }
+
+#if FIXED
+#include "fixed.h"
+#else
+INLINE vec dot_add(vec sum, vec a, vec b) { return sum + a * b; }
+INLINE vec tap_add(vec sum, vec w, vec v) { return sum + w * v; }
+INLINE vec rectified(vec v) { return relu(v); }
+INLINE vec mean_of(vec a, vec b, vec c, vec d) { return 0.25f * (a + b + (c + d)); }
+INLINE vec with_residual(vec sum, vec residual, const float *terms) { return sum + residual; }
+INLINE vec rescaled(vec v, const float *terms) { return v; }
+INLINE vec as_float(vec even, vec odd) { return even + odd; }
+#endif
 
 /* Lane i is from[i * step] + from[i * step + 1]. */
 INLINE vec sum_pairs(const float *from, int step)
@@ -46,16 +80,8 @@ INLINE vec sum_pairs(const float *from, int step)
         even[i] = ((vec)halves[i / (LANES / 2)])[2 * i % LANES];
         odd[i] = ((vec)halves[i / (LANES / 2)])[2 * i % LANES + 1];
     }
-    return even + odd;
+    return as_float(even, odd);
 }
-
-INLINE vec keep(vec v, ivec mask) { return (vec)((ivec)v & mask); }
-
-#ifndef vmax
-INLINE vec vmax(vec a, vec b) { return (vec)((ivec)keep(a, a > b) | (ivec)keep(b, ~(a > b))); }
-#endif
-
-INLINE vec relu(vec v) { return vmax(v, splat(0)); }
 
 /* Features that the caller will touch soon, of the tile's shape. Asking for them a line at a time
  * from within the arithmetic hides the wait for memory; the processor's own guess does not. */
@@ -83,6 +109,7 @@ typedef struct {
     int out_step, rectify;
     Upcoming upcoming;
     int paired;
+    int floats; /* whatever the features' precision */
 } Product;
 
 INLINE void multiply_tile(Product p, int row, int column, const int rows, const int vectors)
@@ -92,20 +119,19 @@ INLINE void multiply_tile(Product p, int row, int column, const int rows, const 
         UNROLL for (int v = 0; v < vectors; v++)
             sum[r][v] = load(p.start + (row + r) * p.start_step + column + v * LANES);
     if (column == 0)
-        UNROLL for (int line = 0; line < rows * WIDTH / LINE; line++)
-            prefetch(p.upcoming, row * WIDTH + line * LINE);
+        UNROLL for (int line = 0; line < rows * PIXEL / LINE; line++)
+            prefetch(p.upcoming, row * PIXEL + line * LINE);
     const float *a = p.a + row * p.a_row_step, *b = p.b + column;
-    _Pragma("GCC unroll 4")
+    _Pragma("GCC unroll 1") /* or GCC spills the sums */
     for (int k = 0; k < p.depth; k++, a += p.a_depth_step, b += p.b_step) {
         vec w[3];
-        UNROLL for (int v = 0; v < vectors; v++) {
-            w[v] = load(b + v * LANES);
-            IN_REGISTER(w[v]);
-        }
+        UNROLL for (int v = 0; v < vectors; v++) w[v] = in_register(load(b + v * LANES));
         UNROLL for (int r = 0; r < rows; r++) {
             const float *from = a + r * p.a_row_step;
-            const vec factor = p.paired ? splat_pair(from) : splat(*from);
-            UNROLL for (int v = 0; v < vectors; v++) sum[r][v] += factor * w[v];
+            const vec factor = p.paired ? splat_pair(from) : splat_word(from);
+            UNROLL for (int v = 0; v < vectors; v++)
+                sum[r][v] =
+                    p.floats ? sum[r][v] + factor * w[v] : dot_add(sum[r][v], factor, w[v]);
         }
     }
     UNROLL for (int r = 0; r < rows; r++)
@@ -145,51 +171,54 @@ typedef struct {
     int rectify;
     float *out;
     Upcoming upcoming;
-    int cached; /* the rows are in the first cache */
+    int rescale; /* int16: return to a fine unit */
+    int cached;  /* the rows are in the first cache */
 } Depthwise;
 
 /* Neighbouring outputs share their loads, and their sums do not wait for each other. */
 INLINE void depthwise_run(Depthwise d, const int dilation, ptrdiff_t at, const int pixels)
 {
     _Pragma("GCC unroll 1")
-    for (int c = 0; c < WIDTH; c += LANES, at += LANES) {
+    for (int c = 0; c < PIXEL; c += LANES, at += LANES) {
         vec sum[RUN];
         UNROLL for (int x = 0; x < pixels; x++) {
             sum[x] = d.bias ? load(d.bias + c) : splat(0);
-            if (d.residual) sum[x] += load(d.residual + at + x * WIDTH);
+            if (d.residual)
+                sum[x] = with_residual(sum[x], load(d.residual + at + x * PIXEL), d.bias + PIXEL + c);
         }
         /* Each turn of this loop asks for its share of the lines that come next. */
         const ptrdiff_t share = at - c + c * pixels, lines = pixels * LANES / LINE;
         UNROLL for (int line = 0; line < lines; line++) prefetch(d.upcoming, share + line * LINE);
         UNROLL for (int r = 0; r < 3; r++) {
-            const float *next_run = d.rows[r] + (pixels + dilation) * WIDTH;
+            const float *next_run = d.rows[r] + (pixels + dilation) * PIXEL;
             UNROLL for (int line = 0; line < lines * !d.cached; line++)
                 __builtin_prefetch(next_run + share + line * LINE);
             vec w[3];
-            UNROLL for (int t = 0; t < 3; t++) w[t] = load(d.weight + (r * 3 + t) * WIDTH + c);
+            UNROLL for (int t = 0; t < 3; t++) w[t] = load(d.weight + (r * 3 + t) * PIXEL + c);
             UNROLL for (int x = -dilation; x < pixels + dilation; x++) {
-                vec v = load(d.rows[r] + at + x * WIDTH);
-                IN_REGISTER(v);
+                const vec v = in_register(load(d.rows[r] + at + x * PIXEL));
                 UNROLL for (int t = 0; t < 3; t++) {
                     const int target = x - (t - 1) * dilation;
-                    if (target >= 0 && target < pixels) sum[target] += w[t] * v;
+                    if (target >= 0 && target < pixels) sum[target] = tap_add(sum[target], w[t], v);
                 }
             }
         }
-        UNROLL for (int x = 0; x < pixels; x++)
-            store(d.out + at + x * WIDTH, d.rectify ? relu(sum[x]) : sum[x]);
+        UNROLL for (int x = 0; x < pixels; x++) {
+            const vec v = d.rectify ? rectified(sum[x]) : sum[x];
+            store(d.out + at + x * PIXEL, d.rescale ? rescaled(v, d.bias + PIXEL + c) : v);
+        }
     }
 }
 
 INLINE void depthwise_row(Depthwise d, const int dilation, int pixels)
 {
     if (pixels < RUN) {
-        for (int x = 0; x < pixels; x++) depthwise_run(d, dilation, x * WIDTH, 1);
+        for (int x = 0; x < pixels; x++) depthwise_run(d, dilation, x * PIXEL, 1);
         return;
     }
     /* The last run overlaps the one before, rather than being short. */
     for (int x = 0; x < pixels; x += RUN)
-        depthwise_run(d, dilation, imin(x, pixels - RUN) * WIDTH, RUN);
+        depthwise_run(d, dilation, imin(x, pixels - RUN) * PIXEL, RUN);
 }
 
 /* Leave a row's last tile a whole run, without which it would go pixel by pixel. */
@@ -208,8 +237,8 @@ INLINE void depthwise(Depthwise d, int dilation, int pixels)
 /* 2x2 average pooling of two rows into `pixels` pixels. */
 static void pool_rows(const float *upper, const float *lower, int pixels, float *out)
 {
-    for (int x = 0; x < pixels; x++, upper += 2 * WIDTH, lower += 2 * WIDTH, out += WIDTH)
-        UNROLL for (int c = 0; c < WIDTH; c += LANES)
-            store(out + c, 0.25f * (load(upper + c) + load(upper + WIDTH + c) +
-                                    (load(lower + c) + load(lower + WIDTH + c))));
+    for (int x = 0; x < pixels; x++, upper += 2 * PIXEL, lower += 2 * PIXEL, out += PIXEL)
+        UNROLL for (int c = 0; c < PIXEL; c += LANES)
+            store(out + c, mean_of(load(upper + c), load(upper + PIXEL + c), load(lower + c),
+                                   load(lower + PIXEL + c)));
 }

@@ -1,0 +1,116 @@
+"""A model's weights for the `cpu` engine's int16 precision.
+
+Each channel of features counts a unit of its own, chosen from its batch norm. A value past the
+top of that range is clipped. Weights are scaled so that no sum overflows even then.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from pdfnet_core.architecture import WIDTH
+from pdfnet_core.arrays import Array
+from pdfnet_core.engines.folding import classifier_shares, folded
+from pdfnet_core.engines.packing import as_matrix, in_pairs, in_vectors, stem
+from pdfnet_core.model_file import Model
+
+_DEVIATIONS = 24
+"""How far above its mean a channel can go."""
+_TOP = 32767
+_STEM_LEVELS = 64
+_ROUNDING_ROOM = 32
+_TINY = 1e-12
+
+
+def pack_int16(model: Model) -> Array:
+    """Return the weights as native/network.c lays them out, in 32-bit words."""
+    return np.concatenate([piece.ravel().view(np.float32) for piece in _pieces(model)])
+
+
+def _pieces(model: Model) -> Iterator[Array]:
+    means, matrix = stem(model)
+    yield in_vectors(np.append(np.rint(means * _STEM_LEVELS), 0).astype(np.int16).view(np.int32))
+    # Each column of the window is padded to whole words.
+    matrix, source = np.insert(matrix, [9, 18, 27], 0, axis=0), np.full(30, 1 / _STEM_LEVELS)
+    features = np.empty(0)
+    for stage, share in enumerate(classifier_shares(model)):
+        for index in range(len(model.architecture.stages[stage])):
+            name = f"stages.{stage}.{index}"
+            if len(features):
+                rows, source = _depthwise(_matrix(model, f"{name}.spread"), features)
+                yield from np.hsplit(rows, len(features) // WIDTH)
+                matrix = _matrix(model, f"{name}.mix")
+            mixed = _unit(model, f"{name}.mix")
+            yield from _mix(matrix, source, mixed)
+            wanted = _unit(model, f"{name}.refine1")
+            rows, refined = _depthwise(_matrix(model, f"{name}.refine1"), mixed, wanted)
+            yield rows
+            wanted = np.hypot(mixed, _unit(model, f"{name}.refine2"))
+            rows, output = _depthwise(_matrix(model, f"{name}.refine2"), refined, wanted, mixed)
+            yield rows
+            features = np.append(features, output)
+        matrix = _in_levels(_matrix(model, f"heads.{stage}"), features)
+        scale = _widest_scale(matrix)
+        yield in_pairs(_as_words(matrix * scale))
+        yield in_vectors((share[..., 0, 0] / scale).astype(np.float32))
+
+
+def _matrix(model: Model, unit: str) -> Array:
+    return as_matrix(*folded(model, unit))
+
+
+def _unit(model: Model, unit: str) -> Array:
+    gain, bias = (model.tensors[f"{unit}.norm.{part}"].astype(float) for part in ("weight", "bias"))
+    top: Array = np.maximum(bias, 0) + _DEVIATIONS * np.abs(gain) + _TINY
+    return top / _TOP
+
+
+def _in_levels(matrix: Array, source: Array) -> Array:
+    return matrix * np.append(source, 1)[:, None]
+
+
+def _reach(weights: Array, bias: Array) -> Array:
+    """The furthest from zero that inputs of 0 to `_TOP` can take each sum."""
+    rising, falling = (np.maximum(sign * weights, 0).sum(0) for sign in (1, -1))
+    reach: Array = _TOP * np.maximum(rising, falling) + np.abs(bias) + _TINY
+    return reach
+
+
+def _depthwise(
+    matrix: Array, source: Array, wanted: Array | None = None, residual: Array | None = None
+) -> tuple[Array, Array]:
+    """Return the kernel's rows, and the unit of its output: near `wanted`, if that is given."""
+    weights = np.vstack([matrix[:-1] * source, 0 * source if residual is None else residual])
+    unit = _reach(weights, matrix[-1]) / (_TOP - _ROUNDING_ROOM)
+    factor = np.clip(unit // (unit if wanted is None else wanted), 1, 256)
+    *taps, skip = weights / unit * (_TOP + 1)
+    rows = np.array([*taps, matrix[-1] / unit, skip, _TOP // factor, factor])
+    return np.rint(rows).astype(np.int16), unit / factor
+
+
+def _widest_scale(matrix: Array) -> Array:
+    """The most that each column can be scaled by: weights have 16 bits, and sums 32."""
+    # Rounding can add half a level to each weight.
+    room = 2**31 - _TOP * len(matrix) - 2**20
+    largest = np.abs(matrix[:-1]).max(0) + _TINY / _TOP
+    scale: Array = np.minimum(_TOP / largest, room / _reach(matrix[:-1], matrix[-1]))
+    return scale
+
+
+def _mix(matrix: Array, source: Array, unit: Array) -> Iterator[Array]:
+    """`unit` grows where the weights leave no room for it."""
+    levels = _in_levels(matrix, source)
+    widest = _widest_scale(levels)
+    np.maximum(unit, 1 / widest, out=unit)
+    shift = np.clip(np.floor(np.log2(widest * unit)), 0, 20)
+    levels *= 2**shift / unit
+    levels[-1] += 2**shift // 2
+    even_then_odd = np.arange(WIDTH).reshape(-1, 2).T.ravel()
+    yield _as_words(levels)[:, even_then_odd]
+    yield shift[even_then_odd].astype(np.int32)
+
+
+def _as_words(levels: Array) -> Array:
+    """Each word holds the weights of two inputs, or in the last row a bias."""
+    pairs = np.rint(levels[:-1].T).astype(np.int16, order="C").view(np.int32).T
+    return np.vstack([pairs, np.rint(levels[-1]).astype(np.int32)])
