@@ -23,7 +23,7 @@ setup(
     python_requires=">=3.10",
     packages=find_packages(include=["pdfnet_core*", "pdfnet_ros*"]),
     package_data={
-        "pdfnet_core": ["weights/*.safetensors", "perception/*.json", "py.typed", "*.pyi"],
+        "pdfnet_core": ["weights/*.safetensors", "*/*.json", "*/*.jpg", "py.typed", "*.pyi"],
         PACKAGE: ["*.xml"],
     },
     ext_modules=[native],
@@ -43,6 +43,7 @@ setup(
         "train": ["torch>=2.4", "matplotlib", "pillow>=9", "safetensors", "tensorboard"],
         "teacher": ["torch>=2.4", "transformers>=4.41"],
         "baselines": ["segmentation-models-pytorch>=0.4"],
+        "onnx": ["onnxruntime"],
         "export": ["torch>=2.5", "onnx"],
         "test": ["pytest"],
     },

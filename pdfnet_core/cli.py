@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from pdfnet_core.engines import ENGINES
+from pdfnet_core.engines import ENGINES, PRECISIONS
 from pdfnet_core.errors import run_command
 from pdfnet_core.perception.locator import LocateSettings
 from pdfnet_core.pipeline import DetectionSettings
@@ -51,6 +51,7 @@ def _parser() -> argparse.ArgumentParser:
     add = command("export", "models.export_model", "write a model as ONNX")
     add("model", help=_MODEL_HELP)
     _output_arguments(add, "M.onnx")
+    add("--precision", choices=["fp32", "fp16"], default="fp32", help="default: fp32")
     add = command("models", "models.list_models", "list models with their scores and terms")
     add("models", nargs="*", metavar="MODEL", help="default: the shipped ones")
 
@@ -99,9 +100,10 @@ def _evaluate_arguments(add: Any) -> None:
 
 
 def _segmenter_arguments(add: Any) -> None:
-    add("--model", default="default", help=_MODEL_HELP)
+    add("--model", default="default", help=f"{_MODEL_HELP}, or any network as ONNX")
     add("--engine", default="auto", help=", ".join(ENGINES))
     add("--device", default="auto", help="auto, cpu, cuda or cuda:N")
+    add("--precision", default="auto", help=", ".join(PRECISIONS))
     add("--threads", type=_positive)
     add("--max-pixels", type=_positive, help="larger frames are scaled down")
 

@@ -97,6 +97,8 @@ def read_model_or_teacher(name_or_path: str | Path) -> Model | Teacher:
         )
     if path.suffix in (".pt", ".pth"):
         raise PdfnetError(f"{path} is a torch checkpoint; convert it with `pdfnet import`")
+    if path.suffix.lower() == ".onnx":
+        raise PdfnetError(f"{path} is ONNX, which can only be run; give a .safetensors model")
     return read_tensor_file(path, {"pdfnet": _model, "pdfnet_teacher": _teacher})
 
 

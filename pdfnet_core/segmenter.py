@@ -11,9 +11,8 @@ import numpy as np
 
 from pdfnet_core.architecture import MIN_SIDE
 from pdfnet_core.arrays import Pixels
-from pdfnet_core.engines import open_engine
+from pdfnet_core.engines import Choice, open_model
 from pdfnet_core.errors import PdfnetError
-from pdfnet_core.model_file import read_model_or_teacher
 
 _log = logging.getLogger(__name__)
 CPU_MAX_PIXELS = 524_288
@@ -37,6 +36,7 @@ class Segmenter:
     `model` is a shipped model's name or a file's path, and `engine` one of `auto`, `cpu`, `cuda`
     and `torch`. `threads` defaults to the cores that the process may use, up to 8. `device` is
     torch's, such as `cuda:1`. Frames above `max_pixels` are scaled down for the network.
+    `precision` is `auto`, `fp32` or `int16`.
     """
 
     def __init__(
@@ -47,19 +47,19 @@ class Segmenter:
         *,
         device: str = "auto",
         max_pixels: int | None = None,
+        precision: str = "auto",
     ) -> None:
         if max_pixels is not None and max_pixels < MIN_SIDE**2:
             raise PdfnetError(f"max_pixels is {max_pixels}; make it at least {MIN_SIDE**2}")
-        stored = read_model_or_teacher(model)
-        self._engine = open_engine(stored, engine, device, threads)
-        self.classes = stored.classes.names
-        self.palette = stored.classes.palette
+        choice = Choice(engine, device, threads, precision)
+        self._engine, classes, network = open_model(model, choice)
+        self.classes, self.palette = classes.names, classes.palette
         self.engine = self._engine.description
         """The engine and device in use, for people to read."""
         self.max_pixels = max_pixels or (GPU_MAX_PIXELS if self._engine.on_gpu else CPU_MAX_PIXELS)
         self._lock = threading.Lock()
         self._scaling_logged = False
-        _log.info("model %s (%s), engine %s", model, stored.network, self.engine)
+        _log.info("model %s (%s), engine %s", model, network, self.engine)
 
     def __call__(self, rgb: Pixels) -> Segmentation:
         rgb = np.asarray(rgb)

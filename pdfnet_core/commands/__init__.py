@@ -12,4 +12,5 @@ def segmenter_from(options: Namespace) -> Segmenter:
         options.threads,
         device=options.device,
         max_pixels=options.max_pixels,
+        precision=options.precision,
     )

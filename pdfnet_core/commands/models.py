@@ -20,7 +20,7 @@ def export_model(options: Namespace) -> None:
     from pdfnet_core.engines.export import to_onnx
 
     _check_output(options)
-    write_atomically(options.out, to_onnx(read_model(options.model)))
+    write_atomically(options.out, to_onnx(read_model(options.model), options.precision == "fp16"))
     print(options.out)
 
 

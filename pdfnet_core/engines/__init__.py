@@ -2,15 +2,18 @@
 
 import logging
 import os
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Protocol
 
 from pdfnet_core.arrays import Pixels
-from pdfnet_core.engines.cpu import CpuEngine
+from pdfnet_core.classes import LabelSet
+from pdfnet_core.engines.cpu import open_cpu_engine
 from pdfnet_core.errors import PdfnetError, missing_package, one_line, suggest
-from pdfnet_core.model_file import Model, Teacher
+from pdfnet_core.model_file import Model, Teacher, read_model_or_teacher
 
 ENGINES = ("auto", "cpu", "cuda", "torch")
+PRECISIONS = ("auto", "fp32", "int16")
 MAX_THREADS = 256
 
 _log = logging.getLogger(__name__)
@@ -27,43 +30,87 @@ class Engine(Protocol):
         """Return the labels and confidence of a contiguous frame of at least 16x16."""
 
 
-def open_engine(model: Model | Teacher, name: str, device: str, threads: int | None) -> Engine:
-    """Return the named engine, ready to run the model."""
-    if name not in ENGINES:
-        raise PdfnetError(f"unknown engine '{name}'; {suggest(name, ENGINES)}")
-    if threads is not None and not 1 <= threads <= MAX_THREADS:
-        raise PdfnetError(f"threads is {threads}; make it 1 to {MAX_THREADS}")
-    threads = threads or min(len(os.sched_getaffinity(0)), _DEFAULT_THREADS)
-    if name == "auto":
-        return _choose(model, device, threads)
-    if name != "cpu" or isinstance(model, Teacher):
-        return _torch_engine(model, name, device, threads)
-    if device not in ("auto", "cpu"):
-        raise PdfnetError(f"the cpu engine cannot use the device '{device}'; use the engine auto")
-    return CpuEngine(model, threads)
+@dataclass(frozen=True)
+class Choice:
+    """How to run a model."""
+
+    engine: str = "auto"
+    device: str = "auto"
+    threads: int | None = None
+    precision: str = "auto"
+
+    def __post_init__(self) -> None:
+        if self.engine not in ENGINES:
+            raise PdfnetError(f"unknown engine '{self.engine}'; {suggest(self.engine, ENGINES)}")
+        if self.precision not in PRECISIONS:
+            fix = suggest(self.precision, PRECISIONS)
+            raise PdfnetError(f"unknown precision '{self.precision}'; {fix}")
+        if self.threads is not None and not 1 <= self.threads <= MAX_THREADS:
+            raise PdfnetError(f"threads is {self.threads}; make it 1 to {MAX_THREADS}")
+
+    @property
+    def thread_count(self) -> int:
+        return self.threads or min(len(os.sched_getaffinity(0)), _DEFAULT_THREADS)
 
 
-def _choose(model: Model | Teacher, device: str, threads: int) -> Engine:
-    if device not in ("auto", "cpu"):
-        return _torch_engine(model, "auto", device, threads)
-    # Importing torch takes seconds and hundreds of megabytes, so look for the hardware first.
-    if device == "auto" and _has_nvidia_gpu():
-        try:
-            return _torch_engine(model, "auto", "cuda", threads)
-        except (PdfnetError, RuntimeError, ImportError, OSError) as error:
-            _log.warning("using the CPU, though there is an NVIDIA GPU: %s", one_line(error))
-    if isinstance(model, Model) and model.architecture.separable:
-        return CpuEngine(model, threads)
-    return _torch_engine(model, "torch", "cpu", threads)
-
-
-def _torch_engine(model: Model | Teacher, name: str, device: str, threads: int) -> Engine:
+def open_model(name_or_path: str | Path, choice: Choice) -> tuple[Engine, LabelSet, str]:
+    """Return an engine that runs any kind of model, its classes, and the name of its network."""
+    path = Path(name_or_path).expanduser()
     try:
-        from pdfnet_core.engines.with_torch import open_torch_engine
-
-        return open_torch_engine(model, name, device, threads)
+        if path.suffix.lower() == ".onnx" and path.is_file():
+            return *_open_onnx(path, choice), "ONNX"
+        model = read_model_or_teacher(name_or_path)
+        return _open(model, choice), model.classes, model.network
     except ModuleNotFoundError as error:
         raise missing_package(error) from error
+
+
+def open_engine(model: Model | Teacher, name: str, device: str, threads: int | None) -> Engine:
+    """Return the named engine, ready to run the model."""
+    return _open(model, Choice(name, device, threads))
+
+
+def _open(model: Model | Teacher, choice: Choice) -> Engine:
+    name, device = choice.engine, choice.device
+    # Importing torch takes seconds and hundreds of megabytes, so look for the hardware first.
+    if name == device == "auto" and choice.precision != "int16" and _has_nvidia_gpu():
+        try:
+            return _torch_engine(model, replace(choice, device="cuda"))
+        except (PdfnetError, RuntimeError, ImportError, OSError) as error:
+            _log.warning("using the CPU, though there is an NVIDIA GPU: %s", one_line(error))
+    on_cpu = device in ("auto", "cpu")
+    if isinstance(model, Model) and (
+        name == "cpu" or (name == "auto" and on_cpu and model.architecture.separable)
+    ):
+        if not on_cpu:
+            raise PdfnetError(
+                f"the cpu engine cannot use the device '{device}'; use the engine auto"
+            )
+        return open_cpu_engine(model, choice.thread_count, choice.precision)
+    return _torch_engine(
+        model, replace(choice, device="cpu") if name == "auto" and on_cpu else choice
+    )
+
+
+def _torch_engine(model: Model | Teacher, choice: Choice) -> Engine:
+    if choice.precision == "int16":
+        raise PdfnetError("only the cpu engine has int16, for PDFNets; use the precision auto")
+    try:
+        from pdfnet_core.engines.with_torch import open_torch_engine
+    except ModuleNotFoundError as error:
+        raise missing_package(error) from error
+    exact = choice.precision == "fp32"
+    return open_torch_engine(model, choice.engine, choice.device, choice.thread_count, exact)
+
+
+def _open_onnx(path: Path, choice: Choice) -> tuple[Engine, LabelSet]:
+    from pdfnet_core.engines.onnx_runtime import OnnxEngine
+
+    if choice.engine == "torch" or choice.precision != "auto":
+        raise PdfnetError(f"{path} runs in ONNX Runtime as it is; leave engine and precision auto")
+    device = choice.engine if choice.device == "auto" else choice.device
+    engine = OnnxEngine(path, device, choice.thread_count)
+    return engine, engine.classes
 
 
 def _has_nvidia_gpu() -> bool:

@@ -13,14 +13,14 @@ from pdfnet_core.model_file import Model
 OPSET = 17
 
 
-def to_onnx(model: Model) -> bytes:
+def to_onnx(model: Model, half: bool = False) -> bytes:
     """`image` (uint8 RGB, HxWx3, each side 16 or more) in; `labels` and `confidence` out."""
     names, content = ["image", "labels", "confidence"], io.BytesIO()
     with warnings.catch_warnings():
         # The tracing exporter is deprecated, but needs no further package.
         warnings.simplefilter("ignore")
         torch.onnx.export(
-            FrameToLabels(model).eval(),
+            FrameToLabels(model).to(torch.float16 if half else torch.float32).eval(),
             (torch.zeros(64, 64, 3, dtype=torch.uint8),),
             content,  # type: ignore[arg-type]
             input_names=names[:1],

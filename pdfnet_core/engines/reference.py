@@ -16,7 +16,8 @@ class FrameToLabels(nn.Module):
         self.network, self._scaling = restore(model), model.scaling
 
     def forward(self, rgb: Tensor) -> tuple[Tensor, Tensor]:
-        image = normalise(rgb[None].permute(0, 3, 1, 2).float(), *self._scaling)
+        # TensorRT takes bytes only to turn them into floats, and makes them only of floats.
+        image = normalise(rgb.float()[None].permute(0, 3, 1, 2), *self._scaling)
         return decide(self.network(image.to(self.network.classifier.weight.dtype)))
 
 
@@ -24,15 +25,19 @@ def decide(logits: Tensor) -> tuple[Tensor, Tensor]:
     """Return the labels and confidence for logits of (1, classes, H, W)."""
     scores = logits[0].float()
     best, labels = scores.max(0)
-    return labels.byte(), (255 / (scores - best).exp().sum(0) + 0.5).byte()
+    return labels.float().byte(), (255 / (scores - best).exp().sum(0) + 0.5).byte()
 
 
 class TorchEngine:
-    def __init__(self, model: Model, device: torch.device) -> None:
+    def __init__(self, model: Model, device: torch.device, exact: bool = False) -> None:
         self._device, self.on_gpu = device, device.type == "cuda"
-        precision = torch.float16 if self.on_gpu else torch.float32
+        precision = torch.float16 if self.on_gpu and not exact else torch.float32
         self._run = FrameToLabels(model).to(device, precision, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        place = f"{torch.cuda.get_device_name(device)}, fp16" if self.on_gpu else "cpu"
+        place = (
+            f"{torch.cuda.get_device_name(device)}, fp{precision.itemsize * 8}"
+            if self.on_gpu
+            else "cpu"
+        )
         self.description = f"torch ({place})"
 
     @torch.inference_mode()

@@ -10,8 +10,8 @@ from pdfnet_core.models.teacher import restore_head
 
 
 class TeacherEngine:
-    def __init__(self, teacher: Teacher, device: torch.device) -> None:
-        self._encoder, self.on_gpu = Encoder(teacher.encoder, device), device.type == "cuda"
+    def __init__(self, teacher: Teacher, device: torch.device, exact: bool) -> None:
+        self._encoder, self.on_gpu = Encoder(teacher.encoder, device, exact), device.type == "cuda"
         self._head = restore_head(teacher, self._encoder.channels).to(device)
         place = torch.cuda.get_device_name(device) if self.on_gpu else "cpu"
         self.description = f"torch ({place}, {self._encoder.precision})"

@@ -29,17 +29,26 @@ _LEAST_AGREEMENT = 0.97
 _MOST_CONFIDENCE_ERROR = 3
 
 
-def open_torch_engine(model: Model | Teacher, name: str, device: str, threads: int) -> "Engine":
-    """A teacher has one engine, so for it `cpu` and `cuda` only choose the device."""
+def open_torch_engine(
+    model: Model | Teacher, name: str, device: str, threads: int, exact: bool = False
+) -> "Engine":
+    """A teacher has one engine, so for it `cpu` and `cuda` only choose the device.
+
+    `exact` asks for fp32 where a narrower type is usual.
+    """
     torch.set_num_threads(threads)
     if isinstance(model, Teacher):
         named = device == "auto" and name in ("cpu", "cuda")
-        return TeacherEngine(model, torch_device(name if named else device))
+        return TeacherEngine(model, torch_device(name if named else device), exact)
     chosen = torch_device("cuda" if (name, device) == ("cuda", "auto") else device)
     if chosen.type == "cpu":
         if name == "cuda":
             raise PdfnetError("the cuda engine cannot use the device 'cpu'; use the engine cpu")
         return TorchEngine(model, chosen)
+    if exact:
+        if name == "cuda":
+            raise PdfnetError("the cuda engine has no fp32; use the engine torch")
+        return first_that_agrees(model, {"torch": lambda: TorchEngine(model, chosen, exact)})
     paths = gpu_paths(model, chosen)
     order = {"auto": PROVEN_PATHS, "cuda": ("triton", "graph", "torch"), "torch": ("torch",)}[name]
     return first_that_agrees(model, {path: paths[path] for path in order if path in paths})

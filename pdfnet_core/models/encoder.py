@@ -41,12 +41,14 @@ def fit_to_grid(rgb: Pixels, patch: int = _PATCH) -> Pixels:
 class Encoder:
     """A frame in, the features of the middle and the last layer out: (rows, columns, channels)."""
 
-    def __init__(self, name: str, device: torch.device) -> None:
+    def __init__(self, name: str, device: torch.device, exact: bool = False) -> None:
         self.name, self.device = name, device
         self._network = _load(name).eval().requires_grad_(False)
         self.channels: int = 2 * self._network.config.hidden_size
         self.precision = "fp32"
-        if device.type == "cuda":
+        if exact:
+            self._network.to(device)
+        elif device.type == "cuda":
             self._network.to(device, torch.float16)
             self.precision = "fp16"
         elif platform.machine() == "x86_64":

@@ -70,8 +70,7 @@ def test_a_head_learns_runs_as_a_model_and_labels_a_folder_after_a_stop(encoder)
 
 
 def test_the_int8_encoder_is_close_to_the_librarys(encoder):
-    exact = Encoder(DEFAULT_ENCODER, torch.device("cpu"))
-    exact._network = transformers.Dinov2Model.from_pretrained("my encoder").eval()
+    exact = Encoder(DEFAULT_ENCODER, torch.device("cpu"), exact=True)
     ours, theirs = (encode(street(96, 96)) for encode in (encoder, exact))
     assert ours.shape == (26, 26, 64) and (ours - theirs).norm() < 0.05 * theirs.norm()
 
