@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -82,6 +83,13 @@ CITYSCAPES_CATEGORIES = {
     "vehicle": ("car", "truck", "bus", "train", "motorcycle", "bicycle"),
 }
 
+MOVABLE = (
+    *CITYSCAPES_CATEGORIES["human"],
+    *CITYSCAPES_CATEGORIES["vehicle"],
+    "pedestrian",
+    "bicyclist",
+)
+
 # Where a data set lacks the class on the left, it labels those pixels with the one on the right.
 _BROADER = {
     "wall": "building",
@@ -105,6 +113,14 @@ def color_for(name: str) -> Color:
         return CITYSCAPES.palette[CITYSCAPES.names.index(name)]
     red, green, blue = (48 + byte * 13 // 16 for byte in hashlib.sha256(name.encode()).digest()[:3])
     return red, green, blue
+
+
+@lru_cache(maxsize=32)
+def class_table(names: tuple[str, ...], chosen: tuple[str, ...]) -> Array:
+    """Return, for each possible label, whether it is one of the `chosen` classes."""
+    table = np.zeros(VOID + 1, bool)
+    table[: len(names)] = [name in chosen for name in names]
+    return table
 
 
 def class_mapping(source: Sequence[str], target: Sequence[str]) -> Array:

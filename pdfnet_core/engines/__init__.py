@@ -53,12 +53,16 @@ class Choice:
         return self.threads or min(len(os.sched_getaffinity(0)), _DEFAULT_THREADS)
 
 
+def is_onnx(name_or_path: str | Path) -> bool:
+    path = Path(name_or_path).expanduser()
+    return path.suffix.lower() == ".onnx" and path.is_file()
+
+
 def open_model(name_or_path: str | Path, choice: Choice) -> tuple[Engine, LabelSet, str]:
     """Return an engine that runs any kind of model, its classes, and the name of its network."""
-    path = Path(name_or_path).expanduser()
     try:
-        if path.suffix.lower() == ".onnx" and path.is_file():
-            return *_open_onnx(path, choice), "ONNX"
+        if is_onnx(name_or_path):
+            return *_open_onnx(Path(name_or_path).expanduser(), choice), "ONNX"
         model = read_model_or_teacher(name_or_path)
         return _open(model, choice), model.classes, model.network
     except ModuleNotFoundError as error:

@@ -66,7 +66,8 @@ def _unit(model: Model, unit: str) -> Array:
 
 
 def _in_levels(matrix: Array, source: Array) -> Array:
-    return matrix * np.append(source, 1)[:, None]
+    levels: Array = matrix * np.append(source, 1)[:, None]
+    return levels
 
 
 def _reach(weights: Array, bias: Array) -> Array:

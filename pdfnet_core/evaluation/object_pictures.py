@@ -64,6 +64,6 @@ def _tile(rgb: Pixels, box: Sequence[float], caption: str, color: tuple[int, int
         for side in (-1, 1)
     ]
     cv2.rectangle(tile, corners[0], corners[1], color)
-    tile[:16] //= 4
+    tile[:16] = tile[:16] // 4
     cv2.putText(tile, caption, (3, 12), cv2.FONT_HERSHEY_SIMPLEX, 0.4, color, 1, cv2.LINE_AA)
     return tile

@@ -57,4 +57,4 @@ def _open_images(paths: Sequence[Path]) -> Recording:
             name = path.stem if stems[path.stem] == 1 else path.name
             yield Frame(name, Header(time, "camera"), time, partial(read_rgb, path))
 
-    return Recording(items, len(paths))
+    return Recording(items, len(paths), is_photographs=True)

@@ -20,6 +20,7 @@ from pdfnet_core.media.source import DEFAULT_RATE, Frame, Recording
 _log = logging.getLogger(__name__)
 _CAMERA_FRAME, _LIDAR_FRAME = "camera_color_left", "velo_link"
 _IMU_FRAME, _WORLD_FRAME = "base_link", "odom"
+_LIDAR_HEIGHT = 1.73
 
 
 def find_drive(folder: Path) -> Path:
@@ -91,7 +92,9 @@ def _calibration(drive: Path, stamp_ns: int) -> list[Geometry]:
         return []
     camera, from_grey_camera = kitti_text.read_camera(cameras)
     mounting = inverse(from_grey_camera @ kitti_text.read_mounting(lidar))
-    return [camera, Transform(Header(stamp_ns, _LIDAR_FRAME), _CAMERA_FRAME, mounting, static=True)]
+    on_lidar = partial(Transform, Header(stamp_ns, _LIDAR_FRAME), static=True)
+    ground = rigid(np.eye(3), np.array([0, 0, -_LIDAR_HEIGHT]))
+    return [camera, on_lidar(_CAMERA_FRAME, mounting), on_lidar("base_footprint", ground)]
 
 
 def _poses(

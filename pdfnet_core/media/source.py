@@ -32,6 +32,7 @@ class Recording:
     has_geometry: bool = False
     ranging: Literal["cloud", "depth"] | None = "cloud"
     """Which kind of scans its geometry has, if any."""
+    is_photographs: bool = False
 
 
 Source = Recording  # Its earlier name.

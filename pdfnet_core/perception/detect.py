@@ -1,4 +1,4 @@
-"""A box and a score for each connected region of a class."""
+"""A detection, and the plainest way to find some: one for each connected region of a class."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -18,7 +18,7 @@ MAX_DETECTIONS = 256
 class Detection:
     name: str
     score: float
-    """The region's mean confidence, from 0 to 1."""
+    """The chance that it is real; from `detect`, the region's mean confidence."""
     box: tuple[int, int, int, int]
     """Left, top, width and height, in the frame's pixels."""
     id: str = ""

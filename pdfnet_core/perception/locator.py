@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -10,11 +11,14 @@ import numpy as np
 from pdfnet_core.arrays import Array, Pixels
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.geometry import Geometry
+from pdfnet_core.geometry.earth import Fix
 from pdfnet_core.geometry.header import Header
 from pdfnet_core.geometry.lens import Lens
 from pdfnet_core.perception.detect import Detection
 from pdfnet_core.perception.locate import DEFAULT_MAX_RANGE, DEFAULT_MIN_POINTS, Placement, locate
+from pdfnet_core.perception.poses import Poses
 from pdfnet_core.perception.scene import DEFAULT_MAX_OFFSET, MAX_WAITING_FRAMES, Scene
+from pdfnet_core.perception.steadiness import Steadiness
 from pdfnet_core.perception.view import PointsInView
 from pdfnet_core.settings import setting
 
@@ -54,13 +58,29 @@ class Located:
     to_target: Array = field(default_factory=lambda: np.eye(4))
     problem: str = ""
     """Why there are no positions, and the fix."""
+    measured: list[Placement] = field(default_factory=list)
+    """The placements before any was left out for straying, which a map does without ids."""
+    world: str = ""
+    pose: Array | None = None
+    """From the camera's frame to `world`, the map's."""
+    unposed: str = ""
+    """Why there is no pose, and the fix."""
+    ground: Array | None = None
+    """The ground's upward normal in the camera's frame, and the camera's height."""
+    fix: tuple[Fix, Array] | None = None
+    """A satellite fix of about this time, and its place in `world`."""
 
 
 class Locator:
     """Each frame comes out once and in order: when its geometry is in, or has been too long."""
 
-    def __init__(self, settings: LocateSettings, uses_scans: bool = True) -> None:
+    def __init__(
+        self, settings: LocateSettings, uses_scans: bool = True, map_frame: str | None = None
+    ) -> None:
+        """With a `map_frame`, which is empty for the root of TF, frames also get their poses."""
         self.settings, self.scene, self.uses_scans = settings, Scene(), uses_scans
+        self._poses = None if map_frame is None else Poses(self.scene, map_frame)
+        self._steadiness = Steadiness()
         self._waiting: deque[Labelled] = deque()
         self._frames_seen = 0
 
@@ -91,12 +111,15 @@ class Locator:
         ):
             return False
         targets = [settings.target_frame or camera, scene.steady_frame(camera) or camera]
+        if self._poses and not self._poses.has_reached(header):
+            return False
         return all(scene.transforms.has_reached(target, camera, stamp_ns) for target in targets)
 
     def _locate(self, frame: Labelled) -> Located:
         scene, settings, header = self.scene, self.settings, frame.header
         located = Located(frame, settings.target_frame or header.frame_id)
         rectified = {"raw": False, "rectified": True}.get(settings.image_kind)
+        scan = None
         try:
             lens = scene.lens(header, frame.labels.shape, rectified)
             located.to_target = scene.transforms.lookup(
@@ -106,10 +129,24 @@ class Locator:
             if self.uses_scans:
                 scan = scene.nearest_scan(header.stamp_ns, settings.max_offset)
                 located.points = scene.view(header, lens, scan)
-                located.placements = self._place(frame, located.points)
+                located.measured = self._place(frame, located.points)
+                located.placements = self._steady(header, located.measured)
         except PdfnetError as error:
             located.problem = str(error)
+        if self._poses:
+            try:
+                located.world, located.pose = self._poses.of_camera(header, scan)
+                located.ground, located.fix = self._poses.ground(header), self._poses.fix(header)
+            except PdfnetError as error:
+                located.unposed = str(error)
         return located
+
+    def _steady(self, header: Header, placements: list[Placement]) -> list[Placement]:
+        if world := self.scene.steady_frame(header.frame_id):
+            with suppress(PdfnetError):
+                pose = self.scene.transforms.lookup(world, header.frame_id, header.stamp_ns)
+                return self._steadiness(placements, world, pose, header.stamp_ns)
+        return placements
 
     def _place(self, frame: Labelled, points: PointsInView) -> list[Placement]:
         limits = self.settings.min_points, self.settings.max_range

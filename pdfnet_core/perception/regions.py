@@ -50,7 +50,7 @@ def connected_regions(mask: Array, min_area: float = 1) -> Iterator[Region]:
     boxed.sort(key=lambda entry: -entry[0][2] * entry[0][3])
     for (left, top, width, height), outline in boxed:
         window = mask[top : top + height, left : left + width].copy()
-        seed = outline.item(0) - left, outline.item(1) - top
+        seed = int(outline.item(0)) - left, int(outline.item(1)) - top
         area = cv2.floodFill(window, None, seed, 2, flags=8)[0]  # type: ignore[call-overload]
         if area >= min_area:
             yield Region(left, top, window >> 1)

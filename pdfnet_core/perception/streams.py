@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from pdfnet_core.arrays import Pixels
 from pdfnet_core.geometry.header import Header
 from pdfnet_core.perception.detect import Detection
 from pdfnet_core.perception.track import Tracker
@@ -31,8 +32,9 @@ class Streams:
         self._frames = self._returns = 0
 
     def update(
-        self, detections: Sequence[Detection], header: Header, shape: tuple[int, ...]
+        self, detections: Sequence[Detection], header: Header, rgb: Pixels
     ) -> list[Detection]:
+        shape = rgb.shape[:2]
         stream = self._stream_of(header, shape)
         self._returns += stream.last_frame < self._frames
         if stream.last_frame < self._frames and self._returns == _MIXED_AFTER_RETURNS:
@@ -41,6 +43,7 @@ class Streams:
             )
         self._frames += 1
         stream.stamp_ns, stream.last_frame = header.stamp_ns, self._frames
+        stream.tracker.see(rgb)
         return stream.tracker.update(detections, header.stamp_ns, shape)
 
     def _stream_of(self, header: Header, shape: tuple[int, ...]) -> _Stream:

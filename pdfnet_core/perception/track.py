@@ -134,7 +134,7 @@ class Tracker:
         costs[np.array([[track.name] for track in tracks]) != np.array(names)] = _GATE
         costs += (offsets[..., 1] / spread[:, 1:]) ** 2
         costs = self._with_best_turn(costs, offsets[..., 0], spread[:, :1])
-        return {column: tracks[row] for row, column in _cheapest_pairs(costs)}
+        return {column: tracks[row] for row, column in cheapest_pairs(costs, _GATE)}
 
     def _with_best_turn(self, costs: Array, sideways: Array, spread: Array) -> Array:
         """Add the cost of sideways offsets, less the shift that a turn gives everything at once."""
@@ -161,11 +161,11 @@ class Tracker:
         return centers + moves, _POSITION_NOISE + doubt * elapsed + 0.25 * abs(moves) + 0.1 * sizes
 
 
-def _cheapest_pairs(costs: Array) -> Iterator[tuple[int, int]]:
+def cheapest_pairs(costs: Array, gate: float) -> Iterator[tuple[int, int]]:
     """Pair rows with columns, best first. SciPy's optimal solver would cost the node 50 MB."""
-    while costs.min() < _GATE:
+    while costs.min() < gate:
         row, column = divmod(int(costs.argmin()), costs.shape[1])
-        costs[row] = costs[:, column] = _GATE
+        costs[row] = costs[:, column] = gate
         yield row, column
 
 

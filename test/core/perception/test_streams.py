@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from pdfnet_core.geometry.header import Header
@@ -8,7 +9,8 @@ from pdfnet_core.perception.track import Tracker
 
 def ids(streams, tenth, left=100, frame="eye", shape=(300, 900)):
     pole = Detection("pole", 0.9, (left, 50, 8, 100))
-    return tuple(d.id for d in streams.update([pole], Header(tenth * 10**8, frame), shape))
+    blank = np.zeros((*shape, 3), np.uint8)
+    return tuple(d.id for d in streams.update([pole], Header(tenth * 10**8, frame), blank))
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,32 @@
+"""Poses from a lidar alone, through kiss-icp (Vizzo et al., RA-L 2023)."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from kiss_icp.config import load_config
+from kiss_icp.kiss_icp import KissICP
+
+from pdfnet_core.arrays import Array
+from pdfnet_core.geometry.scan import Scan
+
+
+class LidarOdometry:
+    """Its frame is the lidar's at the first scan."""
+
+    def __init__(self) -> None:
+        config = load_config(None)
+        # Finer than its default, since a pole is to be found again within centimetres.
+        config.data.max_range, config.mapping.voxel_size = 80.0, 0.6
+        # Each pose must be that of the scan as it is, which is how the detections were placed.
+        config.data.deskew, config.data.min_range = False, 2.0
+        self._icp = KissICP(config)
+        self._last: Scan | None = None
+
+    def pose(self, scan: Scan, recent: Sequence[Scan]) -> Array:
+        """`recent` holds `scan`, newest first. Those since the last call are registered too."""
+        start = recent.index(self._last) if self._last in recent else len(recent)
+        for own in reversed(recent[recent.index(scan) : start]):
+            points = own.points[np.isfinite(own.points).all(1)]
+            self._icp.register_frame(np.ascontiguousarray(points, float), np.empty(0))
+            self._last = own
+        return np.array(self._icp.last_pose)

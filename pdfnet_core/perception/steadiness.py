@@ -1,0 +1,53 @@
+"""Leaving out a position that disagrees with its id's earlier ones."""
+
+import math
+from collections.abc import Sequence
+from statistics import median
+
+import numpy as np
+
+from pdfnet_core.arrays import Array
+from pdfnet_core.geometry.jumps import Jumps
+from pdfnet_core.perception.locate import Placement
+from pdfnet_core.perception.objects import KINDS
+
+_TOLERANCE = 0.49
+_POSITIONS_KEPT, _IDS_KEPT = 64, 512
+
+
+class Steadiness:
+    """Only poles, signs and lights are held to this, since anything else may move."""
+
+    def __init__(self) -> None:
+        self._jumps, self._world = Jumps(), ""
+        self._level = np.arange(2)
+        self._positions: dict[str, list[tuple[float, float]]] = {}
+
+    def __call__(
+        self, placements: Sequence[Placement], world: str, pose: Array, stamp_ns: int
+    ) -> list[Placement]:
+        if self._jumps.see(stamp_ns, pose) or world != self._world:
+            self._positions, self._world = {}, world
+            # Height is left out: it changes with the part of a pole that the lidar reaches.
+            self._level = np.delete(np.arange(3), abs(pose[:3, 1]).argmax())
+        agreeing = [own for own in placements if self._agrees(own, pose[self._level])]
+        for old in list(self._positions)[:-_IDS_KEPT]:
+            del self._positions[old]
+        return agreeing
+
+    def _agrees(self, placement: Placement, on_ground: Array) -> bool:
+        """It agrees if, with it, all of the id's positions are near their median."""
+        found = placement.detection
+        if not found.id or found.name not in KINDS:
+            return True
+        x, y = (on_ground @ (*placement.position, 1)).tolist()
+        self._positions[found.id] = earlier = self._positions.pop(found.id, [])
+        positions = [*earlier, (x, y)]
+        middle = [median(axis) for axis in zip(*positions, strict=True)]
+        # Of two, the median is half-way, which would let a neighbour's position in.
+        tolerance = _TOLERANCE / 2 if len(earlier) == 1 else _TOLERANCE
+        if any(math.dist(position, middle) > tolerance for position in positions):
+            return False
+        if len(earlier) < _POSITIONS_KEPT:
+            earlier.append((x, y))
+        return True
