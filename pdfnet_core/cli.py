@@ -10,6 +10,7 @@ from typing import Any
 
 from pdfnet_core.engines import ENGINES, PRECISIONS
 from pdfnet_core.errors import run_command
+from pdfnet_core.mapping.mapper import MapSettings
 from pdfnet_core.perception.locator import LocateSettings
 from pdfnet_core.pipeline import DetectionSettings
 
@@ -70,22 +71,31 @@ def _segment_arguments(add: Any) -> None:
     add("--cloud", "--depth", metavar="TOPIC", help="the bag's cloud or depth image topic")
     _segmenter_arguments(add)
     add("--classes", nargs="*", default=defaults.classes, metavar="NAME", help="what to detect")
-    add("--min-area", type=int, default=defaults.min_area, help="in pixels (default: %(default)s)")
-    add("--min-score", type=float, default=defaults.min_score, help="default: %(default)s")
+    add("--min-chance", type=float, default=defaults.min_chance, help="default: %(default)s")
+    add("--min-area", type=int, default=defaults.min_area, help="in the input's pixels")
+    add("--min-score", type=float, default=defaults.min_score, help="the least mean confidence")
+    add("--ignore", dest="ignore_mask", default="", metavar="MASK.png", help="where to detect none")
     add("--no-track", action="store_true", help="for images that are no sequence")
     add("--no-3d", action="store_true", help="ignore the input's lidar")
     add("--no-bag", action="store_true", help="write no MCAP bag")
     add("--every", type=_positive, default=1, metavar="N", help="take every Nth frame, untracked")
     add("--save-frames", action="store_true", help="write frames and draft masks to train on")
     _settings_arguments(add, LocateSettings)
+    _settings_arguments(add, MapSettings)
+    add("--no-map", action="store_true", help="write no map")
 
 
 def _settings_arguments(add: Any, kind: Any) -> None:
     """Give each field of a node's settings a flag."""
     for field in dataclasses.fields(kind):
         flag, default = "--" + field.name.replace("_", "-"), field.default
-        shown = "" if default == "" else " Default: %(default)s"
-        add(flag, type=type(default), default=default, help=field.metadata["meaning"] + shown)
+        forms: dict[type, Any] = {
+            bool: {"action": "store_true"},
+            tuple: {"nargs": "*", "metavar": "NAME"},
+        }
+        form = forms.get(type(default), {"type": type(default)})
+        shown = " Default: %(default)s" if default else ""
+        add(flag, **form, default=default, help=field.metadata["meaning"] + shown)
 
 
 def _evaluate_arguments(add: Any) -> None:

@@ -44,7 +44,7 @@ def missing_package(error: ModuleNotFoundError) -> PdfnetError:
     )
 
 
-def _explain(error: Exception) -> str:
+def explain(error: Exception) -> str:
     if isinstance(error, OSError) and error.errno in _NO_ROOM:
         return (
             f"cannot write {error.filename or 'the output'}: {error.strerror}; "
@@ -66,7 +66,7 @@ def run_command(command: Callable[[], None]) -> int:
     except ModuleNotFoundError as error:
         print(f"error: {missing_package(error)}", file=sys.stderr)
     except (PdfnetError, OSError) as error:
-        print(f"error: {_explain(error)}", file=sys.stderr)
+        print(f"error: {explain(error)}", file=sys.stderr)
     except Terminated:
         return 143
     except KeyboardInterrupt:

@@ -11,7 +11,7 @@ from pdfnet_core.errors import PdfnetError
 from pdfnet_core.media.source import Frame, Recording
 from pdfnet_core.outputs.results import ResultWriter
 from pdfnet_core.perception.locator import Located, LocateSettings, Locator
-from pdfnet_core.pipeline import Pipeline, Result
+from pdfnet_core.pipeline import Pipeline, Result, Survey
 
 _log = logging.getLogger(__name__)
 _WARNINGS_SHOWN = 5
@@ -22,26 +22,29 @@ def segment_source(
     pipeline: Pipeline,
     writer: ResultWriter,
     every: int,
-    locator: Locator | None = None,
+    survey: Survey | None = None,
 ) -> None:
     """Write the results of every `every`-th frame; then raise if some of the input was lost."""
-    locator = locator or Locator(LocateSettings(), bool(source.ranging))
-    run = _Run(pipeline, locator if source.has_geometry else None, writer)
+    survey = survey or Survey(Locator(LocateSettings(), bool(source.ranging)))
+    run = _Run(pipeline, survey if source.has_geometry else None, writer)
     total, count = source.frame_count and -(-source.frame_count // every), 0
     with logging_redirect_tqdm(), tqdm(total=total, unit="frame", disable=None) as progress:
         try:
             for item in source.items():
                 if not isinstance(item, Frame):
-                    run.write(locator.add(item))
+                    run.write(survey.add(item))
                     continue
                 if count % every == 0:
                     run.label(item)
                     progress.update()
                 count += 1
         except PdfnetError:
-            run.write(locator.flush())
+            run.write(survey.flush())
             raise
-        run.write(locator.flush())
+        else:
+            run.write(survey.flush())
+        finally:
+            run.write_map()
     if (skipped := run.warnings["skipped"]) or not writer.written:
         raise PdfnetError(f"{skipped} frames could not be read, and {writer.written} were written")
 
@@ -49,8 +52,9 @@ def segment_source(
 class _Run:
     """Holds each frame's result until the locator has done with it."""
 
-    def __init__(self, pipeline: Pipeline, locator: Locator | None, writer: ResultWriter) -> None:
-        self._pipeline, self._locator, self._writer = pipeline, locator, writer
+    def __init__(self, pipeline: Pipeline, survey: Survey | None, writer: ResultWriter) -> None:
+        self._pipeline, self._survey, self._writer = pipeline, survey, writer
+        self._unmapped = ""
         self._waiting: deque[tuple[Frame, Result]] = deque()
         self.warnings: Counter[str] = Counter()
 
@@ -61,9 +65,9 @@ class _Run:
             self._warn("skipped", f"skipped: {error}")
             return
         result = self._pipeline(rgb, *frame.header)
-        if self._locator:
+        if self._survey:
             self._waiting.append((frame, result))
-            self.write(self._locator.add(result.labelled(frame.header)))
+            self.write(self._survey.add(result.labelled(frame.header)))
         else:
             self._writer.write(frame, result, None)
 
@@ -72,7 +76,17 @@ class _Run:
         for frame, result, located in done:
             if located.problem:
                 self._warn("unplaced", f"no 3D positions in frame {frame.name}: {located.problem}")
+            self._unmapped = located.unposed if located.lens else located.problem
             self._writer.write(frame, result, located if located.points else None)
+
+    def write_map(self) -> None:
+        """Also after a stop, of the frames so far."""
+        if self._survey and self._survey.mapper:
+            content = self._survey.mapper.map()
+            if content.path:
+                self._writer.write_map(content)
+            elif self._unmapped:
+                _log.info("no map: %s", self._unmapped)
 
     def _warn(self, kind: str, message: str) -> None:
         self.warnings[kind] += 1

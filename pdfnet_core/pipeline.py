@@ -1,21 +1,24 @@
-"""A frame to labels and tracked detections. The node and `pdfnet segment` share it."""
+"""The whole algorithm, which the nodes and `pdfnet segment` share.
+
+`Pipeline` takes an image: segment, detect, track. `Survey` takes its result: locate, map.
+"""
 
 import logging
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.classes import LabelSet
+from pdfnet_core.geometry import Geometry
 from pdfnet_core.geometry.header import Header
+from pdfnet_core.mapping.mapper import Mapper
 from pdfnet_core.perception import draw
-from pdfnet_core.perception.detect import (
-    DEFAULT_CLASSES,
-    DEFAULT_MIN_AREA,
-    DEFAULT_MIN_SCORE,
-    Detection,
-    detect,
-)
-from pdfnet_core.perception.locator import Labelled
+from pdfnet_core.perception.detect import DEFAULT_CLASSES, Detection
+from pdfnet_core.perception.ignore import IgnoreMask
+from pdfnet_core.perception.lamps import with_colors
+from pdfnet_core.perception.locator import Labelled, Located, Locator
+from pdfnet_core.perception.objects import DEFAULT_MIN_CHANCE, find_objects
 from pdfnet_core.perception.streams import Streams
 from pdfnet_core.perception.track import Tracker
 from pdfnet_core.segmenter import Segmenter
@@ -27,9 +30,11 @@ _log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class DetectionSettings:
     classes: tuple[str, ...] = setting(DEFAULT_CLASSES, "The classes to report as detections.")
-    min_area: int = setting(DEFAULT_MIN_AREA, "A detection's least area, in the input's pixels.", 1)
-    min_score: float = setting(DEFAULT_MIN_SCORE, "A detection's least mean confidence.", 0, 1)
+    min_area: int = setting(1, "A detection's least area, in the input's pixels.", 1)
+    min_score: float = setting(0.0, "A detection's least mean confidence.", 0, 1)
     track: bool = setting(True, "Give detections lasting ids, and hold back one-frame flickers.")
+    min_chance: float = setting(DEFAULT_MIN_CHANCE, "A detection's least score.", 0, 1)
+    ignore_mask: str = setting("", "A picture whose non-zero pixels give no detection.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +72,8 @@ class Pipeline:
         self.tracker = tracker if isinstance(tracker, Streams) else Streams(tracker or Tracker())
         names = segmenter.classes
         self.classes = LabelSet(names, segmenter.palette)
-        self._wanted = {name: names.index(name) for name in settings.classes if name in names}
+        mask = settings.ignore_mask
+        self._ignore = IgnoreMask(Path(mask).expanduser()) if mask else None
         if lacking := [repr(name) for name in settings.classes if name not in names]:
             _log.warning(
                 "the model has no class %s, so none is detected; set classes to some of: %s",
@@ -79,11 +85,32 @@ class Pipeline:
         started, settings = time.monotonic(), self._settings
         found = self.segmenter(rgb)
         seconds = time.monotonic() - started
-        detections = detect(
-            found.labels, found.confidence, self._wanted, settings.min_area, settings.min_score
+        labels = self._ignore(found.labels) if self._ignore else found.labels
+        least = settings.min_chance, settings.min_area, settings.min_score
+        objects = find_objects(
+            labels, found.confidence, self.classes.names, settings.classes, *least
         )
+        detections = with_colors(objects, rgb)
         if settings.track:
-            detections = self.tracker.update(
-                detections, Header(stamp_ns, frame_id), found.labels.shape
-            )
+            detections = self.tracker.update(detections, Header(stamp_ns, frame_id), rgb)
         return Result(rgb, found.labels, found.confidence, detections, self.classes, seconds)
+
+
+@dataclass(frozen=True)
+class Survey:
+    """Frames and geometry go in, in any order. A frame comes out once its geometry is in."""
+
+    locator: Locator
+    mapper: Mapper | None = None
+
+    def add(self, item: Labelled | Geometry) -> list[Located]:
+        return self._mapped(self.locator.add(item))
+
+    def flush(self) -> list[Located]:
+        return self._mapped(self.locator.flush())
+
+    def _mapped(self, frames: list[Located]) -> list[Located]:
+        for located in frames:
+            if self.mapper:
+                self.mapper.add(located)
+        return frames

@@ -15,7 +15,12 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import numpy as np
 
 from pdfnet_core import PdfnetError, Segmenter
+from pdfnet_core.mapping.mapper import Mapper, MapSettings
 from pdfnet_core.media.inputs import open_input
+from pdfnet_core.outputs.map_folder import load_map, save_map
+from pdfnet_core.perception.detect import Detection
+from pdfnet_core.perception.locator import Labelled, LocateSettings, Locator
+from pdfnet_core.pipeline import Survey
 
 MORE_MEMORY = 1 << 30
 CPU_SECONDS_A_FILE = 5
@@ -31,6 +36,28 @@ def read_recording(path):
 
 def run_model(path):
     Segmenter(path, "cpu", 1)(np.zeros((32, 32, 3), np.uint8))
+
+
+def map_again(path):
+    save_map(path.parent / "again", Mapper(MapSettings(), load_map(path.parent)).map())
+
+
+def survey_drive(path):
+    drive = next(folder for folder in path.parents if (folder / "image_02").is_dir())
+    survey = Survey(Locator(LocateSettings(), True, "odom"), Mapper(MapSettings()))
+    labels = np.zeros((375, 1242), np.uint8)
+    poles = [Detection("pole", 0.9, (left, 100, 8, 150), str(left)) for left in (300, 900)]
+    for item in open_input(drive, geometry=True).items():
+        is_frame = hasattr(item, "read")
+        survey.add(Labelled(item.header, labels, ["pole"], poles) if is_frame else item)
+    survey.flush()
+
+
+def damage_text(data, rng):
+    words = re.split(rb"(\s+)", data)
+    odd = [b"nan", b"inf", b"1e308", b"-1e30", b"0", b"", b"1e-320", b"9" * 30]
+    words[rng.randrange(0, len(words), 2)] = rng.choice(odd)
+    return b"".join(words) if rng.random() < 0.7 else damage_bytes(data, rng)
 
 
 def damage_bytes(data, rng):
@@ -64,10 +91,18 @@ def damage_model(data, rng):
     return len(header).to_bytes(8, "little") + header + data[end:]
 
 
+def damage_map(data, rng):
+    if rng.random() < 0.3:
+        return damage_bytes(data, rng)
+    return json.dumps(damage_json(json.loads(data), rng)).encode()
+
+
 def main(reader, rounds, *files):
     read, damage = {
         "recording": (read_recording, damage_bytes),
         "model": (run_model, damage_model),
+        "map": (map_again, damage_map),
+        "drive": (survey_drive, damage_text),
     }[reader]
     read(Path(files[0]))
     in_use = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
@@ -82,6 +117,7 @@ def main(reader, rounds, *files):
                 read(path)
             except PdfnetError:
                 print("refused")
+        path.write_bytes(whole)
 
 
 if __name__ == "__main__":

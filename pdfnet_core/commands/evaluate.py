@@ -11,6 +11,7 @@ from pdfnet_core.arrays import Pixels
 from pdfnet_core.commands import segmenter_from
 from pdfnet_core.datasets import Dataset, open_dataset
 from pdfnet_core.datasets.boxes import BOXES, BoxedFrame, boxed_frames, split_images
+from pdfnet_core.engines import is_onnx
 from pdfnet_core.evaluation.box_scoring import box_scores, box_table, match_boxes
 from pdfnet_core.evaluation.matching import Matches
 from pdfnet_core.evaluation.objects import ObjectCounts
@@ -81,7 +82,7 @@ def _draw_objects(folder: Path, matches: Matches, read: Callable[[int], Pixels])
 
 
 def _cost(name: str, dataset: Dataset) -> dict[str, int]:
-    if not isinstance(model := read_model_or_teacher(name), Model):
+    if is_onnx(name) or not isinstance(model := read_model_or_teacher(name), Model):
         return {}
     height, width = dataset.read(0)[1].shape
     shape, classes = model.architecture, len(model.classes.names)

@@ -1,31 +1,45 @@
 """`pdfnet segment`."""
 
+import logging
 from argparse import Namespace
 from dataclasses import fields
+from typing import TypeVar
 
 from pdfnet_core.commands import segmenter_from
+from pdfnet_core.mapping.mapper import Mapper, MapSettings
 from pdfnet_core.media.inputs import open_input
 from pdfnet_core.offline import segment_source
 from pdfnet_core.outputs.folder import claim_folder
 from pdfnet_core.outputs.results import ResultWriter
 from pdfnet_core.perception.locator import LocateSettings, Locator
-from pdfnet_core.pipeline import DetectionSettings, Pipeline
+from pdfnet_core.pipeline import DetectionSettings, Pipeline, Survey
 from pdfnet_core.settings import convert
+
+T = TypeVar("T", DetectionSettings, LocateSettings, MapSettings)
+_log = logging.getLogger(__name__)
 
 
 def segment(options: Namespace) -> None:
-    thresholds = {key: getattr(options, key) for key in ("classes", "min_area", "min_score")}
-    tracking = {"track": not options.no_track and options.every == 1}
-    settings = convert(DetectionSettings, thresholds | tracking)
-    locating = convert(
-        LocateSettings, {f.name: getattr(options, f.name) for f in fields(LocateSettings)}
+    def settings(kind: type[T]) -> T:
+        return convert(kind, {field.name: getattr(options, field.name) for field in fields(kind)})
+
+    options.track = not options.no_track and options.every == 1
+    detecting, locating, mapping = (
+        settings(DetectionSettings),
+        settings(LocateSettings),
+        settings(MapSettings),
     )
     source = open_input(options.input, options.topic, not options.no_3d, options.cloud)
-    pipeline = Pipeline(segmenter_from(options), settings)
-    rate, bag = source.rate / options.every, not options.no_bag
-    claim_folder(options.out, options.input, options.overwrite, options.save_frames, bag)
-    with ResultWriter(options.out, pipeline.classes, rate, bag, options.save_frames) as writer:
-        segment_source(
-            source, pipeline, writer, options.every, Locator(locating, bool(source.ranging))
-        )
-    print(f"{writer.written} frames: {options.out}")
+    maps = source.has_geometry and not options.no_map
+    if not source.has_geometry and (mapping.map_frame or mapping.camera_only):
+        _log.warning("no map: it takes a bag or a KITTI drive with a calibration and poses")
+    uses_scans = bool(source.ranging) and not mapping.camera_only
+    locator = Locator(locating, uses_scans, mapping.map_frame if maps else None)
+    survey = Survey(locator, Mapper(mapping) if maps else None)
+    pipeline = Pipeline(segmenter_from(options), detecting)
+    out, rate, bag = options.out, source.rate / options.every, not options.no_bag
+    claim_folder(out, options.input, options.overwrite, options.save_frames, bag, maps)
+    extras = bag, options.save_frames, source.is_photographs
+    with ResultWriter(out, pipeline.classes, rate, *extras) as writer:
+        segment_source(source, pipeline, writer, options.every, survey)
+    print(f"{writer.written} frames: {out}")

@@ -11,27 +11,38 @@ import yaml
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.files import partial_path
 from pdfnet_core.media import data_folder
+from pdfnet_core.outputs.map_folder import BESIDE, MAP, map_files
 
 LABELS, VIDEO, LINES, BAG = "labels", "overlay.mp4", "detections.jsonl", "bag"
+OVERLAYS = "overlays"
 NAMESPACE = "/pdfnet/"
 _LINE_START = b'{"frame": "'
 _LINE_KEYS = {"frame", "stamp_ns", "frame_id", "detections"}
 
 
 def claim_folder(
-    folder: Path, source: Path, overwrite: bool, save_frames: bool, bag: bool = True
+    folder: Path,
+    source: Path,
+    overwrite: bool,
+    save_frames: bool,
+    bag: bool = True,
+    maps: bool = False,
 ) -> None:
     """Make room for new results. If that is refused, nothing has been removed."""
     for name in data_folder.PARTS if save_frames else ():
         # Never replaced, since the masks may hold hours of corrections.
         if (folder / name).exists():
             raise PdfnetError(f"{folder / name} exists; choose another --out, or move it away")
-    earlier = [folder / name for name in (LABELS, VIDEO, LINES, BAG) if (folder / name).exists()]
+    names = LABELS, VIDEO, LINES, BAG, *[MAP] * maps
+    earlier = [folder / name for name in names if (folder / name).exists()]
     if earlier and not overwrite:
         raise PdfnetError(f"{earlier[0]} exists; choose another --out, or add --overwrite")
-    if any(source.resolve().is_relative_to(path.resolve()) for path in earlier):
-        raise PdfnetError(f"the results would replace the input {source}; choose another --out")
     ours, needed = _our_files(folder), [folder / VIDEO, folder / LINES]
+    replaced = {*earlier, *{path.parent for path in ours} - {folder}}
+    if any(source.resolve().is_relative_to(path.resolve()) for path in replaced):
+        raise PdfnetError(f"the results would replace the input {source}; choose another --out")
+    if maps:
+        needed += [folder / name for name in (MAP, *BESIDE)]
     if bag and (folder / BAG).exists():
         needed += (folder / BAG).iterdir() if (folder / BAG).is_dir() else [folder / BAG]
     for path in needed:
@@ -52,36 +63,38 @@ def not_ours(path: Path) -> PdfnetError:
 
 def _our_files(folder: Path) -> list[Path]:
     """The record comes last, so that a removal which is cut short can be done again."""
-    frames = _recorded_frames(folder / LINES)
-    if frames is None:
+    names = _recorded_pictures(folder / LINES)
+    if names is None:
         return []
-    labels = [folder / LABELS / f"{name}.png" for name in frames if "/" not in name]
+    pictures = [folder / name for name in names if name.count("/") == 1]
     bag = ("bag.mcap", "metadata.yaml.tmp", "metadata.yaml") if _is_our_bag(folder / BAG) else ()
     return [
-        *labels,
-        *map(partial_path, labels[-1:]),
+        *map_files(folder),
+        *pictures,
+        *map(partial_path, pictures[-2:]),
         *(folder / BAG / name for name in bag),
         folder / VIDEO,
         folder / LINES,
     ]
 
 
-def _recorded_frames(path: Path) -> list[str] | None:
+def _recorded_pictures(path: Path) -> list[str] | None:
     """Return None unless we wrote the file. A kill or a full disk may have cut its last line."""
     if not path.is_file():
         return None
-    frames: list[str] = []
+    names: list[str] = []
     with path.open("rb") as file:
         for line in filter(bytes.strip, file):
             try:
                 record = json.loads(line)
             except ValueError:
                 is_cut = not line.endswith(b"\n") and _LINE_START.startswith(line[:11])
-                return frames if is_cut else None
+                return names if is_cut else None
             if not (isinstance(record, dict) and record.keys() >= _LINE_KEYS):
                 return None
-            frames.append(str(record["frame"]))
-    return frames
+            kinds = [LABELS, OVERLAYS] if "overlay" in record else [LABELS]
+            names += [f"{kind}/{record['frame']}.png" for kind in kinds]
+    return names
 
 
 def _is_our_bag(folder: Path) -> bool:

@@ -11,6 +11,7 @@ from pdfnet_core.arrays import Array, Pixels
 from pdfnet_core.classes import color_for
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.geometry.header import SECOND, Header
+from pdfnet_core.mapping.grid import Raster
 from pdfnet_core.perception.detect import Detection
 from pdfnet_core.perception.locate import Placement
 
@@ -143,6 +144,19 @@ class Messages:
             data=self.pack(np.ascontiguousarray(table).view(np.uint8)),
             is_dense=is_dense,
         )
+
+    def occupancy(self, header: Any, raster: Raster) -> Any:
+        height, width = raster.cells.shape
+        about = self.make(
+            "nav_msgs/msg/MapMetaData",
+            map_load_time=header.stamp,
+            resolution=raster.resolution,
+            width=width,
+            height=height,
+            origin=self.pose((*raster.origin, 0)),
+        )
+        data = self.pack(raster.cells)
+        return self.make("nav_msgs/msg/OccupancyGrid", header=header, info=about, data=data)
 
     def xyz(self, kind: str, values: Iterable[float]) -> Any:
         x, y, z = map(float, values)

@@ -11,11 +11,13 @@ from pdfnet_core.arrays import Pixels
 from pdfnet_core.classes import LabelSet
 from pdfnet_core.errors import missing_package
 from pdfnet_core.files import write_atomically
+from pdfnet_core.mapping.mapper import Map
 from pdfnet_core.media.data_folder import write_classes, write_frame
 from pdfnet_core.media.images import encode_image
 from pdfnet_core.media.source import Frame
 from pdfnet_core.media.video import VideoWriter
-from pdfnet_core.outputs.folder import BAG, LABELS, LINES, VIDEO, not_ours
+from pdfnet_core.outputs.folder import BAG, LABELS, LINES, OVERLAYS, VIDEO, not_ours
+from pdfnet_core.outputs.map_folder import MAP, save_map
 from pdfnet_core.outputs.topics import located_topics, result_topics
 from pdfnet_core.perception.locate import Placement
 from pdfnet_core.perception.locator import Located
@@ -32,11 +34,17 @@ class ResultWriter(ExitStack):
     """A frame is written whole or not at all, whenever the command is told to stop."""
 
     def __init__(
-        self, folder: Path, classes: LabelSet, rate: float, bag: bool, save_frames: bool
+        self,
+        folder: Path,
+        classes: LabelSet,
+        rate: float,
+        bag: bool,
+        save_frames: bool,
+        overlays: bool = False,
     ) -> None:
         super().__init__()
         self._folder, self._classes, self._save_frames = folder, classes, save_frames
-        self._wants_bag = bag
+        self._wants_bag, self._wants_overlays = bag, overlays
         self._bag: BagWriter | None = None
         self.written = 0
         (folder / LABELS).mkdir(parents=True, exist_ok=True)
@@ -58,20 +66,33 @@ class ResultWriter(ExitStack):
             labelled = result.labelled(frame.header)
             located = Located(labelled, frame.header.frame_id, placements=list(located))
         name, overlay = f"{frame.name}.png", result.overlay()
-        path, labels = self._folder / LABELS / name, encode_image(result.labels, ".png")
-        if path.exists() and path.read_bytes() != labels:
-            raise not_ours(path)
+        record, pictures = _record(frame, result, located), {LABELS: result.labels}
+        if self._wants_overlays:
+            record["overlay"], pictures[OVERLAYS] = f"{OVERLAYS}/{name}", overlay
+        files = {
+            self._folder / kind / name: encode_image(own, ".png") for kind, own in pictures.items()
+        }
+        for path, content in files.items():
+            if path.exists() and path.read_bytes() != content:
+                raise not_ours(path)
         with self._writing():
             if self._wants_bag and not self.written:
                 self._bag = self._open_bag()
             if self._bag:
                 self._write_messages(self._bag, frame, result, overlay, located)
-            self._lines.write(json.dumps(_record(frame, result, located)) + "\n")
-            write_atomically(path, labels)
+            self._lines.write(json.dumps(record) + "\n")
+            for path, content in files.items():
+                write_atomically(path, content)
             if self._save_frames:
                 write_frame(self._folder, frame.name, result.rgb, result.labels, self._classes)
             self._video.write(overlay)
             self.written += 1
+
+    def write_map(self, content: Map) -> None:
+        save_map(self._folder, content)
+        _log.info(
+            "%d landmarks in %s: %s", len(content.landmarks), content.frame, self._folder / MAP
+        )
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

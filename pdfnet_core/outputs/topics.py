@@ -1,6 +1,6 @@
 """What each stage's result gives on which topic. A message is built only if it is asked for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,8 +8,11 @@ import numpy as np
 from pdfnet_core.classes import color_for
 from pdfnet_core.geometry.header import Header
 from pdfnet_core.geometry.rigid import move
+from pdfnet_core.mapping.grid import RESOLUTION, UNKNOWN, Raster
+from pdfnet_core.mapping.landmark import Landmark
 from pdfnet_core.outputs.messages import Messages
-from pdfnet_core.perception.detect import paint_instances
+from pdfnet_core.perception.detect import Detection, paint_instances
+from pdfnet_core.perception.locate import Placement
 from pdfnet_core.perception.locator import Located
 from pdfnet_core.pipeline import Result
 
@@ -47,3 +50,23 @@ def located_topics(build: Messages, located: Located) -> Topics:
         "markers": lambda: build.markers(header, located.placements, to_target),
     }
     return topics | ({"labelled_points": labelled_points} if seen else {})
+
+
+def map_topics(
+    build: Messages, header: Any, landmarks: Sequence[Landmark], raster: Raster | None
+) -> Topics:
+    placed = [
+        Placement(
+            Detection(own.name, 1.0, (0, 0, 0, 0), own.id),
+            own.position,
+            own.size,
+            tuple(np.eye(3).ravel() * own.sigma**2),
+        )
+        for own in landmarks
+    ]
+    nothing = Raster(np.full((1, 1), UNKNOWN, np.int8), (0, 0), RESOLUTION)
+    return {
+        "landmarks": lambda: build.landmarks(header, placed),
+        "landmark_markers": lambda: build.markers(header, placed, up=(0, 0, 1)),
+        "drivable": lambda: build.occupancy(header, raster or nothing),
+    }

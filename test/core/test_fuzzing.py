@@ -4,6 +4,7 @@ PDFNET_FUZZ_ROUNDS sets the number of copies of each file.
 """
 
 import os
+import shutil
 import subprocess
 import sys
 
@@ -15,11 +16,11 @@ from pdfnet_core.model_file import write_model
 ROUNDS = int(os.environ.get("PDFNET_FUZZ_ROUNDS", 40))
 
 
-def fuzz(reader, files):
+def fuzz(reader, files, refused=0.25):
     command = [sys.executable, ROOT / "test/fuzz.py", reader, str(ROUNDS), *files]
     done = subprocess.run(command, capture_output=True, text=True, errors="replace")
     assert done.returncode == 0, done.stdout[-200:] + done.stderr[-3000:]
-    assert done.stdout.count("refused") > ROUNDS * len(files) / 4
+    assert done.stdout.count("refused") > ROUNDS * len(files) * refused
 
 
 def test_bags(tmp_path):
@@ -36,3 +37,15 @@ def test_model_files(tmp_path):
     pytest.importorskip("safetensors")
     write_model(random_model(), tmp_path / "model.safetensors")
     fuzz("model", [tmp_path / "model.safetensors"])
+
+
+def test_maps(tmp_path):
+    fuzz("map", [shutil.copy(ROOT / "test/released/map-1/map.json", tmp_path)])
+
+
+def test_a_drives_calibration_times_and_poses(drive, tmp_path):
+    own = shutil.copytree(drive, tmp_path / "drive")
+    for image in sorted(own.glob("image_02/data/*"))[2:]:
+        image.unlink()
+    texts = [*own.glob("calib*"), own / "oxts/data/0000000001.txt", own / "image_02/timestamps.txt"]
+    fuzz("drive", texts, refused=0.1)

@@ -49,6 +49,22 @@ def test_images_of_any_size_keep_their_names_and_order(photos, tmp_path):
     assert pdfnet("segment", photos, "--out", tmp_path) == 0
     assert [record["frame"] for record in read_records(tmp_path)] == ["1", "2", "10"]
     assert cv2.imread(str(tmp_path / "labels/2.png"), -1).shape == (96, 201)
+    assert cv2.imread(str(tmp_path / "overlays/2.png")).shape == (96, 201, 3)
+
+
+def test_an_ignore_mask_hides_detections_and_no_labels(tmp_path, capsys):
+    write_image(tmp_path / "street.png", street(1242, 375))
+    write_image(tmp_path / "left.png", np.repeat(np.uint8([[255, 0]]), 207, 1).repeat(125, 0))
+    write_image(tmp_path / "square.png", np.zeros((50, 50), np.uint8))
+    for out, flags in (("all", []), ("right", ["--ignore", "left.png"])):
+        assert pdfnet("segment", "street.png", "--out", out, "--no-bag", *flags) == 0
+    every, right = (
+        [d["box"] for d in read_records(tmp_path / o)[0]["detections"]] for o in ("all", "right")
+    )
+    assert right == [box for box in every if box[0] > 621] and 0 < len(right) < len(every)
+    assert np.array_equal(read_labels(tmp_path / "all"), read_labels(tmp_path / "right"))
+    assert pdfnet("segment", "street.png", "--out", "bad", "--ignore", "square.png") == 1
+    assert "square.png is 50x50" in capsys.readouterr().err
 
 
 def test_earlier_results_are_replaced_only_when_asked(photos, tmp_path, capsys):

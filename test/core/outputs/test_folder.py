@@ -37,7 +37,7 @@ def test_overwrite_removes_our_files_and_leaves_the_users_among_them(tmp_path):
         (out / name).write_text("mine")
     assert pdfnet("segment", images / "1.png", "--out", out, "--overwrite", "--no-bag") == 0
     left = {str(path.relative_to(out)) for path in contents(out)}
-    ours = {"labels/1.png", "detections.jsonl", "overlay.mp4"}
+    ours = {"labels/1.png", "overlays/1.png", "detections.jsonl", "overlay.mp4"}
     assert left == ours | {"labels/0.txt", "labels/mine.png", "notes.txt"}
 
 
@@ -45,6 +45,7 @@ def test_overwrite_removes_our_files_and_leaves_the_users_among_them(tmp_path):
     ("name", "text"),
     [
         ("labels/0.png", "a true mask"),
+        ("overlays/0.png", "a painting"),
         ("overlay.mp4", "a film"),
         ("detections.jsonl", '{"image": 1}\n'),
         ("detections.jsonl", "no line end"),

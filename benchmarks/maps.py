@@ -1,0 +1,141 @@
+"""How repeatable a KITTI raw drive's map is, and how much of it the camera finds alone."""
+
+import argparse
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+
+from pdfnet_core import Segmenter
+from pdfnet_core.arrays import Array
+from pdfnet_core.geometry import Geometry
+from pdfnet_core.mapping.mapper import Map, Mapper, MapSettings
+from pdfnet_core.media.inputs import open_input
+from pdfnet_core.media.source import Frame
+from pdfnet_core.perception.locator import Labelled, Located, LocateSettings, Locator
+from pdfnet_core.perception.streams import Streams
+from pdfnet_core.perception.track import Tracker
+from pdfnet_core.pipeline import DetectionSettings, Pipeline, Survey
+from tools.street import Street
+from tools.survey import drive, judge, shoot
+
+Items = Sequence[Geometry | Labelled]
+
+
+def label(folder: Path, model: str) -> Items:
+    pipeline = Pipeline(Segmenter(model), DetectionSettings(track=False))
+    return [
+        pipeline(item.read(), *item.header).labelled(item.header)
+        if isinstance(item, Frame)
+        else item
+        for item in open_input(folder, geometry=True).items()
+    ]
+
+
+def survey(
+    items: Items, frames: slice = slice(None), scans: bool = True
+) -> tuple[Map, list[Located]]:
+    mapper, tracker, located = Mapper(MapSettings()), Streams(Tracker()), []
+    stages = Survey(Locator(LocateSettings(), scans, ""), mapper)
+    chosen = [item for item in items if isinstance(item, Labelled)][frames]
+    for item in items:
+        if not isinstance(item, Labelled):
+            located += stages.add(item)
+        elif item in chosen:
+            tracked = tracker.update(item.detections, item.header, np.asarray(item.rgb))
+            located += stages.add(replace(item, detections=tracked))
+    located += stages.flush()
+    return mapper.map(), located
+
+
+def poles(content: Map) -> Array:
+    return np.reshape(
+        [own.position[:2] for own in content.landmarks if own.name == "pole"], (-1, 2)
+    )
+
+
+def share_near(places: Array, others: Array, metres: float) -> str:
+    near = (np.linalg.norm(places[:, None] - others, axis=2) < metres).any(1)
+    return f"{near.mean():.0%} of {len(near)}"
+
+
+def steady_ids(frames: Sequence[Located]) -> str:
+    tracks = defaultdict(list)
+    for frame in frames:
+        for own in frame.placements:
+            tracks[own.detection.id].append((np.asarray(frame.pose) @ [*own.position, 1])[:2])
+    strays = [
+        np.linalg.norm(track - np.median(track, axis=0), axis=1).max()
+        for track in tracks.values()
+        if len(track) >= 5
+    ]
+    return f"{np.mean(np.less(strays, 0.5)):.0%} of {len(strays)}"
+
+
+def on_moving_things(tracklets: Path, items: Items, content: Map) -> list[str]:
+    """Return the landmarks that lie, at any time, in the footprint of a tracklet that moves."""
+    locator, stamps = Locator(LocateSettings()), []
+    for item in items:
+        stamps.append(item.header.stamp_ns) if isinstance(item, Labelled) else locator.add(item)
+    places, hit = np.array([(*own.position, 1) for own in content.landmarks]), set()
+    for tracklet in ElementTree.parse(tracklets).iterfind("tracklets/item"):
+        height, width, length, first = (
+            float(tracklet.findtext(k, "")) for k in ("h", "w", "l", "first_frame")
+        )
+        poses = []
+        for frame, step in enumerate(tracklet.iterfind("poses/item"), int(first)):
+            x, y, z, yaw = (float(step.findtext(key, "")) for key in ("tx", "ty", "tz", "rz"))
+            cos, sin = np.cos(yaw), np.sin(yaw)
+            box = np.array([[cos, -sin, 0, x], [sin, cos, 0, y], [0, 0, 1, z], [0, 0, 0, 1]])
+            poses.append(
+                locator.scene.transforms.lookup(content.frame, "velo_link", stamps[frame]) @ box
+            )
+        if np.linalg.norm(poses[0][:2, 3] - poses[-1][:2, 3]) > 2:
+            for x, y, z in (np.linalg.inv(poses) @ places.T)[:, :3]:
+                hit |= {
+                    *np.flatnonzero((abs(x) < length / 2) & (abs(y) < width / 2) & (z < height))
+                }
+    return [content.landmarks[index].id for index in sorted(hit)]
+
+
+def report(folder: Path, items: Items) -> None:
+    (whole, frames), alone = survey(items), poles(survey(items, scans=False)[0])
+    odd, even = (poles(survey(items, slice(first, None, 2))[0]) for first in (1, 0))
+    kept = sum(len(f.placements) for f in frames) / sum(len(f.measured) for f in frames)
+    reach = np.linalg.norm(alone[:, None] - whole.path, axis=2).min(1) < LocateSettings().max_range
+    print(f"{len(whole.landmarks)} landmarks")
+    print(f"ids placed five times that stay within 0.5 m: {steady_ids(frames)}")
+    print(f"positions that are not left out for straying: {kept:.0%}")
+    print(f"odd frames' poles in the even frames' map: {share_near(odd, even, 0.3)}")
+    print(f"even frames' poles in the odd frames' map: {share_near(even, odd, 0.3)}")
+    print(f"mapped poles that the camera finds alone: {share_near(poles(whole), alone, 1)}")
+    print(f"the camera's poles that are mapped: {share_near(alone[reach], poles(whole), 1)}")
+    if (tracklets := folder / "tracklet_labels.xml").exists():
+        print(f"landmarks on moving tracklets: {on_moving_things(tracklets, items, whole)}")
+
+
+def report_rendered(model: str) -> None:
+    """A street is driven twice, the second time in another lane and with 0.1 m of pose error."""
+    street = Street(0)
+    for name, segmenter in (("true labels", None), (model, Segmenter(model))):
+        first, second = (
+            [shoot(street, at, lane, segmenter) for at in range(0, 170, 2)] for lane in (0, -2.5)
+        )
+        noise = np.random.default_rng(0).normal(0, 0.03, (len(second), 3))
+        mapper = drive(first, Mapper(MapSettings()))
+        drive(second, mapper, 1000, np.add(noise, (0.07, -0.07, 0)).__getitem__)
+        print(f"{name}: {judge(street, first + second, mapper.map().landmarks)}")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("drive", type=Path, nargs="?", help="default: a rendered street")
+    parser.add_argument("--model", default="default")
+    options = parser.parse_args()
+    if options.drive:
+        report(options.drive, label(options.drive, options.model))
+    else:
+        report_rendered(options.model)
