@@ -43,6 +43,7 @@ setup(
         "train": ["torch>=2.4", "matplotlib", "pillow>=9", "safetensors", "tensorboard"],
         "teacher": ["torch>=2.4", "transformers>=4.41"],
         "baselines": ["segmentation-models-pytorch>=0.4"],
+        "odometry": ["kiss-icp>=1.2"],
         "onnx": ["onnxruntime"],
         "export": ["torch>=2.5", "onnx"],
         "test": ["pytest"],
@@ -52,6 +53,7 @@ setup(
             "pdfnet = pdfnet_core.cli:main",
             "segment_node = pdfnet_ros.executables:segment_node",
             "locate_node = pdfnet_ros.executables:locate_node",
+            "map_node = pdfnet_ros.executables:map_node",
             "play = pdfnet_ros.executables:play",
         ]
     },

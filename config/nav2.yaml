@@ -1,11 +1,31 @@
-# Nav2's semantic segmentation layer (github.com/kiwicampus/semantic_segmentation_layer), fed by
-# pdfnet_ros and a depth camera. Merge it into your Nav2 parameters; docs/nav2.md has the rest.
+# Two ways to feed Nav2's local costmap. docs/nav2.md says what each needs.
+# A `plugins` list replaces yours, so copy the layers that you want, and add their names to your own.
 local_costmap:
   local_costmap:
     ros__parameters:
-      plugins: [semantic_layer, inflation_layer]
+      # Without a depth camera: [drivable_layer, obstacle_layer, inflation_layer]
+      plugins: [semantic_layer, obstacle_layer, inflation_layer]
       inflation_layer:
         plugin: nav2_costmap_2d::InflationLayer
+      # From map_node.
+      drivable_layer:
+        plugin: nav2_costmap_2d::StaticLayer
+        map_topic: /pdfnet/drivable
+        map_subscribe_transient_local: true
+      # A wrong label must not be all that stands between the robot and a wall.
+      obstacle_layer:
+        plugin: nav2_costmap_2d::ObstacleLayer
+        observation_sources: points
+        points:
+          topic: /camera/depth_registered/points  # Or a lidar's cloud.
+          data_type: PointCloud2
+          marking: true
+          clearing: true
+          min_obstacle_height: 0.3
+          max_obstacle_height: 2.0
+          obstacle_max_range: 10.0
+          raytrace_max_range: 12.0
+      # github.com/kiwicampus/semantic_segmentation_layer
       semantic_layer:
         plugin: semantic_segmentation_layer::SemanticSegmentationLayer
         enabled: true

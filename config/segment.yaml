@@ -1,16 +1,19 @@
 # Every parameter, at its default. Copy this file and pass it as params:=FILE.
-# All but autostart can be changed while the node runs, with `ros2 param set`.
+# Most can be changed while the node runs, with `ros2 param set`.
 /**/segment_node:
   ros__parameters:
-    model: default      # A shipped model's name, or the path of a model file.
+    model: default      # A shipped model's name, or the path of a model or ONNX file.
     engine: auto        # auto, cpu, cuda or torch.
     device: auto        # auto, cpu, cuda or cuda:N.
+    precision: auto     # auto, fp32 or int16.
     threads: 0          # CPU threads; 0 for the cores allowed, up to 8.
     max_pixels: 0       # Larger frames are scaled down; 0 for the engine's default.
     max_rate: 0.0       # The most frames to label a second; 0 for no limit.
     classes: [pole, traffic sign, traffic light]  # The classes to report as detections.
-    min_area: 60        # A detection's least area, in the input's pixels.
-    min_score: 0.6      # A detection's least mean confidence.
+    min_chance: 0.3     # A detection's least score.
+    min_area: 1         # A detection's least area, in the input's pixels.
+    min_score: 0.0      # A detection's least mean confidence.
+    ignore_mask: ""     # A picture whose non-zero pixels give no detection.
     track: true         # Give detections lasting ids, and hold back one-frame flickers.
     reliability: auto   # auto (the camera's), reliable or best_effort.
     log_period: 10.0    # Seconds between logs of rate and latency; 0 for none.
@@ -23,4 +26,19 @@
     max_offset: 0.06    # The most seconds from image to scan.
     image_kind: auto    # auto, raw or rectified.
     target_frame: ""    # The frame of the outputs; empty for the camera's.
+    autostart: true     # Configure and activate without a lifecycle manager.
+
+/**/map_node:
+  ros__parameters:
+    map_frame: ""       # The map's frame; empty for the root of the camera's TF tree.
+    map_folder: ""      # Where the map is saved. If it holds one, the node starts from it.
+    camera_only: false  # Ignore the lidar or the depth.
+    min_sightings: 4    # How many must agree to make a landmark.
+    drivable: [road, sidewalk]  # The classes that are free ground.
+    clearance: 2.0      # Metres above the road from which nothing is an obstacle.
+    camera_height: 0.0  # Metres above the ground; 0 to take it from TF.
+    min_points: 3       # The fewest points that place an object.
+    max_range: 45.0     # Metres away beyond which none is placed.
+    max_offset: 0.06    # The most seconds from image to scan.
+    image_kind: auto    # auto, raw or rectified.
     autostart: true     # Configure and activate without a lifecycle manager.

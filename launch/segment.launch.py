@@ -1,4 +1,4 @@
-"""Segment one camera; optionally place its detections in 3D, play a recording, and show RViz."""
+"""Segment one camera; optionally place and map its detections, play a recording, and show RViz."""
 
 from pathlib import Path
 
@@ -25,12 +25,15 @@ ARGUMENTS = {
     "depth": ("", "A depth Image topic, registered to the camera; starts locate_node."),
     "camera_info": ("", "The camera's calibration; by default beside the image topic."),
     "odometry": ("", "An Odometry topic, if the vehicle's pose is not in TF."),
+    "fix": ("", "A NavSatFix topic, which puts the map on the earth."),
+    "map_frame": ("", "A frame that the camera moves in, such as odom; starts map_node."),
+    "map_folder": ("", "Where map_node saves its map, and starts from one; overrides params."),
     "rviz": ("false", "Show the results in RViz."),
     "respawn": ("false", "Start a node again if it ends."),
 }
 SWITCHES = ("use_sim_time", "clock", "loop", "rviz", "respawn")
-TOPICS = ("image", "cloud", "depth", "camera_info", "odometry")
-SHOWN = ("overlay", "color", "labelled_points", "markers")
+TOPICS = ("image", "cloud", "depth", "camera_info", "odometry", "fix")
+SHOWN = ("overlay", "color", "labelled_points", "markers", "landmark_markers", "drivable")
 
 
 def stop_on_failure(event: ProcessExited, context: LaunchContext) -> None:
@@ -80,9 +83,15 @@ def nodes(context: LaunchContext) -> list[Action]:
     actions, has_scans = [ours("segment_node", chosen, **lasting)], given["cloud"] or given["depth"]
     if has_scans:
         actions.append(ours("locate_node", {}, **lasting))
+    if given["map_frame"]:
+        mapping = {key: given[key] for key in ("map_frame", "map_folder") if given[key]}
+        actions.append(
+            ours("map_node", mapping if has_scans else mapping | {"camera_only": True}, **lasting)
+        )
     if given["bag"]:
+        has_geometry = has_scans or given["map_frame"]
         scans = given["bag_cloud"] or given["depth"]
-        flags = {"--loop": on["loop"], "--geometry": has_scans, f"--cloud={scans}": scans}
+        flags = {"--loop": on["loop"], "--geometry": has_geometry, f"--cloud={scans}": scans}
         flags[f"--topic={given['bag_topic']}"] = given["bag_topic"]
         arguments = [given["bag"], *(flag for flag, wanted in flags.items() if wanted)]
         values = {} if on["clock"] else {"use_sim_time": False}

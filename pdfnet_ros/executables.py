@@ -17,6 +17,10 @@ def locate_node() -> int:
     return _run("locate_node")
 
 
+def map_node() -> int:
+    return _run("map_node")
+
+
 def play() -> int:
     return _run("play")
 

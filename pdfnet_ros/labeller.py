@@ -91,4 +91,5 @@ def _load(settings: SegmentSettings) -> Segmenter:
         settings.threads or None,
         device=settings.device,
         max_pixels=settings.max_pixels or None,
+        precision=settings.precision,
     )

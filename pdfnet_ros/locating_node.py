@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from pdfnet_core.geometry import Geometry
 from pdfnet_core.geometry.header import SECOND
 from pdfnet_core.perception.locator import Labelled, Located, Locator
+from pdfnet_core.pipeline import Survey
 from pdfnet_ros.feed import Feed
 from pdfnet_ros.health import Health, Timing
 from pdfnet_ros.managed_node import ManagedNode
@@ -20,8 +21,8 @@ _PAUSE_SECONDS = 1.0
 class LocatingNode(ManagedNode[T]):
     reads_fixes = False
 
-    def make_locator(self) -> Locator:
-        return Locator(self.settings)
+    def make_survey(self) -> Survey:
+        return Survey(Locator(self.settings))
 
     def use(self, located: Located) -> str:
         """Do the node's work on a frame. Return why it could not, if so."""
@@ -32,7 +33,7 @@ class LocatingNode(ManagedNode[T]):
         return {}
 
     def start(self) -> None:
-        self._locator, self._health = self.make_locator(), Health()
+        self._survey, self._health = self.make_survey(), Health()
         self._arrivals: deque[float] = deque()
         self._last_frame = time.monotonic()
         self._feed = Feed(self, self._take, self.throttle, self.reads_fixes)
@@ -46,8 +47,8 @@ class LocatingNode(ManagedNode[T]):
     def watch(self) -> None:
         if time.monotonic() > self._last_frame + _PAUSE_SECONDS:
             self._feed.flush()
-            self._finish(self._locator.flush())
-        missing = self._feed.missing(self._locator.uses_scans)
+            self._finish(self._survey.flush())
+        missing = self._feed.missing(self._survey.locator.uses_scans)
         for topic, reason in missing.items():
             self.throttle.warn(f"no {topic}", f"no {topic}: {reason}")
         report = self._health.report(0, lambda: next(iter(missing.values()), "no frame has come"))
@@ -60,8 +61,8 @@ class LocatingNode(ManagedNode[T]):
             self._health.count("received")
             self._last_frame = time.monotonic()
             self._arrivals.append(self._last_frame)
-        self._locator.settings = self.settings
-        self._finish(self._locator.add(item))
+        self._survey.locator.settings = self.settings
+        self._finish(self._survey.add(item))
 
     def _finish(self, frames: Iterable[Located]) -> None:
         for located in frames:

@@ -24,7 +24,7 @@ def message_class(name: str) -> Any:
 
 def _pack(values: Array) -> "array.array[int]":
     """rclpy checks any other type byte by byte, which takes longer than the network."""
-    packed = array.array("B")
+    packed = array.array("b" if values.dtype == np.int8 else "B")
     packed.frombytes(np.ascontiguousarray(values).reshape(-1).view(np.uint8).data)
     return packed
 

@@ -1,9 +1,10 @@
 """The parameters of the nodes."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 
 from pdfnet_core.engines import MAX_THREADS
+from pdfnet_core.mapping.mapper import MapSettings
 from pdfnet_core.perception.locator import LocateSettings
 from pdfnet_core.pipeline import DetectionSettings
 from pdfnet_core.settings import setting
@@ -14,9 +15,10 @@ _AUTOSTART = "Configure and activate without a lifecycle manager."
 
 @dataclass(frozen=True)
 class SegmentSettings(DetectionSettings):
-    model: str = setting("default", "A shipped model's name, or the path of a model file.")
+    model: str = setting("default", "A shipped model's name, or the path of a model or ONNX file.")
     engine: str = setting("auto", "auto, cpu, cuda or torch.")
     device: str = setting("auto", "auto, cpu, cuda or cuda:N.")
+    precision: str = setting("auto", "auto, fp32 or int16.")
     threads: int = setting(0, "CPU threads; 0 for the cores allowed, up to 8.", 0, MAX_THREADS)
     max_pixels: int = setting(0, "Larger frames are scaled down; 0 for the engine's default.", 0)
     max_rate: float = setting(0.0, "The most frames to label a second; 0 for no limit.", 0)
@@ -27,9 +29,18 @@ class SegmentSettings(DetectionSettings):
     @property
     def engine_choice(self) -> tuple[object, ...]:
         """The values whose change needs the model loaded again."""
-        return self.model, self.engine, self.device, self.threads, self.max_pixels
+        return self.model, self.engine, self.device, self.precision, self.threads, self.max_pixels
 
 
 @dataclass(frozen=True)
 class LocateNodeSettings(LocateSettings):
     autostart: bool = setting(True, _AUTOSTART)
+
+
+@dataclass(frozen=True)
+class MapNodeSettings(MapSettings, LocateNodeSettings):
+    map_folder: str = setting(
+        "", "Where the map is saved. If it holds one, the node starts from it."
+    )
+    # No parameter here, since the outputs are in the map's frame.
+    target_frame: ClassVar[str] = ""  # type: ignore[misc]

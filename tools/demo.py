@@ -1,16 +1,19 @@
-"""Play a drive into the real node, and record its overlay topic as a video."""
+"""Play a drive into the real nodes; record the overlay topic as a video, and save the map."""
 
 import argparse
 import itertools
+import json
 import sys
 import time
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 from sensor_msgs.msg import Image
+from std_srvs.srv import Trigger
 from vision_msgs.msg import LabelInfo
 
 from pdfnet_core.errors import PdfnetError, run_command
+from pdfnet_core.files import write_atomically
 from pdfnet_core.media.encodings import decode_message
 from pdfnet_core.media.inputs import open_input
 from pdfnet_core.media.video import VideoWriter
@@ -30,22 +33,27 @@ def demo(path: Path | None, topic: str | None) -> None:
             print(f"rendering a drive into {path}", flush=True)
             write_drive(path, _RENDERED_FRAMES)
     path = path.expanduser().resolve()
-    source = open_input(path, topic)
+    source = open_input(path, topic, geometry=True)
     _OUT.mkdir(exist_ok=True)
     names = (f"demo-{number}.mp4" if number > 1 else "demo.mp4" for number in itertools.count(1))
-    video = next(_OUT / name for name in names if not (_OUT / name).exists())
+    video = next(_OUT / name for name in names if not any(_OUT.glob(f"{Path(name).stem}[.-]m*")))
     keep_ros_private()
-    wiring = ros_arguments("/pdfnet", {"image": "/camera/image_raw"})
-    play = [executable("play"), path, *(["--topic", topic] if topic else []), *wiring]
+    maps, map_folder = source.has_geometry, video.resolve().with_name(f"{video.stem}-map")
+    topics = {"image": "/camera/image_raw", "camera_info": "/camera/camera_info", "cloud": "/cloud"}
+    wiring = ros_arguments("/pdfnet", topics)
+    flags = [*(["--topic", topic] if topic else []), *["--geometry"] * maps]
+    mapping = {"map_folder": json.dumps(str(map_folder)), "camera_only": not source.ranging}
+    map_node = [executable("map_node"), *ros_arguments("/pdfnet", topics, **mapping)]
     with (
         closing(VideoWriter(video, source.rate)) as writer,
         probe() as listener,
         Process([executable("segment_node"), *wiring]) as node,
+        Process(map_node) if maps else nullcontext() as mapper,
     ):
         overlays, recorded = listener.collect(Image, "/pdfnet/overlay"), 0
         ready = listener.collect(LabelInfo, "/pdfnet/label_info", LATCHED)
         wait_until(lambda: ready or not node.running, _START_SECONDS)
-        with Process(play) as player:
+        with Process([executable("play"), path, *flags, *wiring]) as player:
             active_at = time.monotonic()
             while node.running and time.monotonic() < active_at + 1:
                 if player.running or overlays:
@@ -57,6 +65,13 @@ def demo(path: Path | None, topic: str | None) -> None:
                     time.sleep(0.02)
             failed = not node.running or player.stop() != 0
             print(node.output + player.output, end="")
+        if mapper and not failed:
+            saved = listener.call(Trigger, "/pdfnet/save_map")
+            print(mapper.output, end="")
+            if saved.success:
+                picture = video.with_name(f"{video.stem}-map.png")
+                write_atomically(picture, (map_folder / "map.png").read_bytes())
+                print(f"the map: {picture}")
     if recorded:
         print(f"the node answered {recorded} of {source.frame_count or 'the'} frames: {video}")
     if failed or not recorded:

@@ -32,7 +32,7 @@ def table(node, heading):
     return {row[0]: row[1:] for row in rows}
 
 
-@pytest.mark.parametrize("node", ["segment_node", "locate_node"])
+@pytest.mark.parametrize("node", ["segment_node", "locate_node", "map_node"])
 def test_a_nodes_page_and_configuration_are_true(rig, node):
     for topic, kind in {
         "image": Image,
@@ -54,7 +54,7 @@ def test_a_nodes_page_and_configuration_are_true(rig, node):
     def call(kind, service, **fields):
         return rig.probe.call(kind, rig.topic(f"{node}/{service}_parameters"), **fields)
 
-    with rig.start(), rig.start("locate_node"):
+    with rig.start(), rig.start("locate_node" if node == "segment_node" else node):
         names = set(call(ListParameters, "list").result.names) - {
             "use_sim_time",
             "start_type_description_service",
@@ -108,3 +108,7 @@ def test_the_nav2_example_gives_every_class_a_cost():
         for key in ("segmentation", "confidence", "labels")
     ]
     assert set(topics) <= table("segment_node", "Published").keys()
+    layers = costmap["ros__parameters"]
+    assert "obstacle_layer" in layers["plugins"] and set(layers["plugins"]) < layers.keys()
+    grid = layers["drivable_layer"]["map_topic"].removeprefix("/pdfnet/")
+    assert table("map_node", "Published")[grid][0] == "nav_msgs/OccupancyGrid"
