@@ -1,93 +1,65 @@
 """Frame to labels on a CPU: the `cpu` engine against ONNX Runtime and OpenVINO."""
 
 import argparse
-import io
+import importlib.util
 import os
 import time
-import warnings
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from pathlib import Path
+from statistics import fmean
 from unittest import mock
 
 import cv2
 import numpy as np
-import onnxruntime
-import openvino
 import torch
 
+from benchmarks.peers import Labeller, peers
 from benchmarks.timing import model_of, take_turns
 from pdfnet_core import _native
 from pdfnet_core.arrays import Pixels
-from pdfnet_core.engines.cpu import CpuEngine
-from pdfnet_core.model_file import Model
-from pdfnet_core.models.pdfnet import normalise, restore
+from pdfnet_core.datasets import open_dataset
+from pdfnet_core.engines import cpu
+from pdfnet_core.evaluation.metrics import Confusion
+from pdfnet_core.model_file import Model, read_model
 from tools.street import Street
 
-Rivals = Iterator[tuple[str, Callable[[], Any]]]
+_CALIBRATING_FRAMES = 8
 
 
-class _Labels(torch.nn.Module):
-    """The peers are spared the confidence, which our engine always computes."""
-
-    def __init__(self, model: Model, classes_last: bool) -> None:
-        super().__init__()
-        self.network, self._scaling, self._last = restore(model), model.scaling, classes_last
-
-    def forward(self, rgb: torch.Tensor) -> torch.Tensor:
-        logits: torch.Tensor = self.network(
-            normalise(rgb.permute(0, 3, 1, 2).float(), *self._scaling)
-        )
-        return logits.permute(0, 2, 3, 1).argmax(3) if self._last else logits.argmax(1)
+def _labeller(engine: cpu.CpuEngine) -> tuple[str, Labeller]:
+    return engine.description, lambda rgb: engine(rgb)[0]
 
 
-def _graph(model: Model, frame: Pixels, classes_last: bool) -> bytes:
-    """A fixed size, batch norms folded, and the last 1x1 before the resize."""
-    content: Any = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        network, example = _Labels(model, classes_last).eval(), (torch.tensor(frame[None]),)
-        torch.onnx.export(network, example, content, input_names=["image"], dynamo=False)
-    return bytes(content.getvalue())
-
-
-def _onnx_runtime(graphs: dict[str, bytes], frame: Pixels, threads: int) -> Rivals:
-    for name, graph in graphs.items():
-        for level in ("ALL", "EXTENDED"):
-            options = onnxruntime.SessionOptions()
-            options.intra_op_num_threads = threads
-            options.graph_optimization_level = getattr(
-                onnxruntime.GraphOptimizationLevel, f"ORT_ENABLE_{level}"
-            )
-            session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
-            yield (
-                f"ONNX Runtime ({name}, {level})",
-                partial(session.run, None, {"image": frame[None]}),
-            )
-
-
-def _openvino(graphs: dict[str, bytes], frame: Pixels, threads: int) -> Rivals:
-    core = openvino.Core()
-    settings = {
-        "PERFORMANCE_HINT": "LATENCY",
-        "INFERENCE_NUM_THREADS": threads,
-        "INFERENCE_PRECISION_HINT": "f32",
-    }
-    for name, graph in graphs.items():
-        request = core.compile_model(core.read_model(graph), "CPU", settings).create_infer_request()
-        yield (
-            f"OpenVINO ({name})",
-            partial(request.infer, [frame[None]], share_inputs=True, share_outputs=True),
-        )
-
-
-def _ours(model: Model, frame: Pixels, threads: int) -> Rivals:
+def _ours(model: Model, threads: int) -> Iterator[tuple[str, Labeller]]:
+    """The fastest comes first."""
     for kernels in _native.instruction_sets():
         with mock.patch.dict(os.environ, PDFNET_CPU_KERNELS=kernels):
-            engine = CpuEngine(model, threads)
-        yield engine.description, partial(engine, frame)
-    engine = CpuEngine(model, 1)
-    yield engine.description, partial(engine, frame)
+            engines = [cpu.CpuEngine(model, threads, own) for own in cpu.PRECISIONS[kernels]]
+        yield from map(_labeller, engines)
+
+
+def _earlier(library: Path, model: Model, threads: int) -> Labeller:
+    """Return the fp32 kernels of another build."""
+    spec = importlib.util.spec_from_file_location("earlier._native", library)
+    assert spec
+    native, shape = importlib.util.module_from_spec(spec), model.architecture
+    how = (
+        native.instruction_sets()[0],
+        shape.strided,
+        shape.depth,
+        len(model.classes.names),
+        threads,
+    )
+    network = native.Network(*how, cpu.pack(model))
+
+    def run(rgb: Pixels) -> Pixels:
+        labels, confidence = np.empty((2, *rgb.shape[:2]), np.uint8)
+        network.run(labels.shape, rgb, labels, confidence)
+        return np.asarray(labels)
+
+    return run
 
 
 def _sgemm_rate(threads: int) -> float:
@@ -101,32 +73,61 @@ def _sgemm_rate(threads: int) -> float:
     return 1024**3 / min(times)
 
 
-def compare(architecture: str, frame: Pixels, threads: int, turns: int) -> None:
-    model = model_of(architecture)
-    graphs = {
-        "classes first": _graph(model, frame, False),
-        "classes last": _graph(model, frame, True),
-    }
-    rivals = dict(_ours(model, frame, threads))
-    ours, labels = next(iter(rivals)), CpuEngine(model, threads)(frame)[0]
-    for peer in (_onnx_runtime, _openvino):
-        variants = dict(peer(graphs, frame, threads))
-        trial = take_turns(variants, 1)
+def compare(architecture: str, frame: Pixels, options: argparse.Namespace) -> None:
+    model, threads = model_of(architecture), options.threads
+    rivals, fastest = dict(_ours(model, threads)), cpu.PRECISIONS[_native.instruction_sets()[0]][0]
+    ours = next(iter(rivals))
+    rivals |= [_labeller(cpu.CpuEngine(model, 1, fastest))]
+    if options.against:
+        rivals["the earlier kernels"] = _earlier(options.against, model, threads)
+    forms: dict[str, dict[str, Labeller]] = defaultdict(dict)
+    for peer, variant, run in peers(model, [frame], threads):
+        forms[peer][f"{peer} ({variant})"] = run
+    for variants in forms.values():
+        trial = take_turns({name: partial(run, frame) for name, run in variants.items()}, 1)
         best = min(trial, key=trial.__getitem__)
-        agreement = (np.squeeze(variants[best]()[0]) == labels).mean()
-        rivals[f"{best}, {agreement:.3%} the same"] = variants[best]
-    large = cv2.resize(frame, None, fx=10**0.5, fy=10**0.5)
-    times = take_turns(rivals, turns)
+        rivals[best] = variants[best]
+    times = take_turns({name: partial(run, frame) for name, run in rivals.items()}, options.turns)
+    labels, large = (
+        cpu.CpuEngine(model, threads)(frame)[0],
+        cv2.resize(frame, None, fx=10**0.5, fy=10**0.5),
+    )
     scaling = take_turns(
-        {"small": rivals[ours], "large": partial(CpuEngine(model, threads), large)}, 3
+        {
+            "small": partial(rivals[ours], frame),
+            "large": partial(cpu.CpuEngine(model, threads, fastest), large),
+        },
+        2,
     )
     work = model.architecture.multiply_accumulates(len(model.classes.names), *frame.shape[1::-1])
     print(f"\n{architecture}, {frame.shape[1]}x{frame.shape[0]}")
     for name, milliseconds in times.items():
-        print(f"  {milliseconds:7.1f} ms  {milliseconds / times[ours]:5.2f}x  {name}")
+        same, ratio = (rivals[name](frame) == labels).mean(), milliseconds / times[ours]
+        print(f"  {milliseconds:7.1f} ms  {ratio:5.2f}x  {name}, {same:.2%} the same")
     print(f"  {work / _sgemm_rate(threads):7.1f} ms         {work / 1e9:.2f} GMAC at sgemm's rate")
     growth = scaling["large"] / large.size / (scaling["small"] / frame.size)
     print(f"  at ten times the pixels, {growth:.2f} times the time a pixel")
+
+
+def accuracy(model: Model, camvid: Path, threads: int) -> None:
+    """Print what each precision keeps of a CamVid model's mIoU on val."""
+    train, val = (open_dataset("camvid", camvid, split) for split in ("train", "val"))
+    samples = [
+        train.read(i * len(train) // _CALIBRATING_FRAMES)[0] for i in range(_CALIBRATING_FRAMES)
+    ]
+    rivals = {peer: run for peer, _, run in peers(model, samples, threads)}
+    frames, merged = (
+        [val.read(index) for index in range(len(val))],
+        val.merging(model.classes.names),
+    )
+    exact = [cpu.CpuEngine(model, threads)(rgb)[0] for rgb, _ in frames]
+    for name, run in (*_ours(model, threads), *rivals.items()):
+        confusion, same = Confusion(val.classes.names), []
+        for (rgb, truth), reference in zip(frames, exact, strict=True):
+            confusion.add(truth, merged[labels := run(rgb)])
+            same.append((labels == reference).mean())
+        miou = fmean(confusion.iou({own: [own] for own in val.classes.names}).values())
+        print(f"  {miou:6.2f} mIoU, {fmean(same):.2%} the same as fp32  {name}")
 
 
 if __name__ == "__main__":
@@ -134,6 +135,11 @@ if __name__ == "__main__":
     parser.add_argument("architectures", nargs="*", default=["pdfnet3-2s", "pdfnet3"])
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--turns", type=int, default=10)
+    parser.add_argument("--against", type=Path, metavar="_native.so", help="time that build too")
+    parser.add_argument("--accuracy", nargs=2, metavar=("MODEL", "CAMVID"), help="score instead")
     arguments = parser.parse_args()
-    for name in arguments.architectures:
-        compare(name, Street(0).view(0).rgb, arguments.threads, arguments.turns)
+    if arguments.accuracy:
+        accuracy(read_model(arguments.accuracy[0]), Path(arguments.accuracy[1]), arguments.threads)
+    else:
+        for name in arguments.architectures:
+            compare(name, Street(0).view(0).rgb, arguments)

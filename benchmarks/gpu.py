@@ -31,8 +31,8 @@ def _tensorrt(model: Model, frame: Pixels) -> Callable[[], Any]:
     options = onnxruntime.SessionOptions()
     options.add_free_dimension_override_by_name("height", frame.shape[0])
     options.add_free_dimension_override_by_name("width", frame.shape[1])
-    provider = ("TensorrtExecutionProvider", {"trt_fp16_enable": True})
-    session = onnxruntime.InferenceSession(to_onnx(model), options, [provider])
+    provider = ("TensorrtExecutionProvider", {"device_id": 0})
+    session = onnxruntime.InferenceSession(to_onnx(model, half=True), options, [provider])
     if provider[0] not in session.get_providers():
         raise RuntimeError("this ONNX Runtime has no TensorRT")
     return partial(session.run, None, {"image": frame})

@@ -16,6 +16,11 @@ from pdfnet_core.engines.blocks import Layer, Module
 
 _PIXELS = 64
 _LEAST_DOT_SIDE = 16
+_SIZES = [
+    f"{of}{side}" for of in ("", "image_", "vote_", "source_") for side in ("height", "width")
+]
+# Triton would compile again whenever a size became, or ceased to be, a multiple of 16.
+_for_any_size = triton.jit(do_not_specialize=_SIZES)
 
 
 @triton.jit
@@ -35,7 +40,7 @@ def _depthwise(source, step, kernel, bias, channel, y, x, height, width, dilatio
     return total
 
 
-@triton.jit
+@_for_any_size
 def stem_kernel(
     image, kernel, bias, out, image_height, image_width, height, width, stride, PIXELS: tl.constexpr
 ):
@@ -50,7 +55,7 @@ def stem_kernel(
     tl.store(out + pixel * 32 + lane, tl.maximum(total + tl.load(bias + lane), 0), valid)
 
 
-@triton.jit
+@_for_any_size
 def mix_kernel(
     source, spread, spread_bias, kernel, bias, out, step, height, width, dilation,
     CHANNELS: tl.constexpr, PIXELS: tl.constexpr,
@@ -67,7 +72,7 @@ def mix_kernel(
     tl.store(out + pixel * 32 + lane, tl.maximum(total + tl.load(bias + lane), 0), valid)
 
 
-@triton.jit
+@_for_any_size
 def refine_kernel(
     source, kernel, bias, residual, out, out_step, height, width, dilation,
     JOIN: tl.constexpr, PIXELS: tl.constexpr,
@@ -80,7 +85,7 @@ def refine_kernel(
     tl.store(out + pixel * out_step + lane, tl.maximum(total, 0), valid)
 
 
-@triton.jit
+@_for_any_size
 def vote_kernel(
     features, kernel, bias, share, out, height, width, classes,
     CHANNELS: tl.constexpr, SLOTS: tl.constexpr, PIXELS: tl.constexpr,
@@ -114,7 +119,7 @@ def _resized(source, source_height, source_width, y, x, height, width, valid, SL
     return total
 
 
-@triton.jit
+@_for_any_size
 def add_kernel(
     vote, logits, vote_height, vote_width, height, width, SLOTS: tl.constexpr, PIXELS: tl.constexpr
 ):
@@ -124,7 +129,7 @@ def add_kernel(
     tl.store(at, tl.load(at, valid, 0.0) + enlarged, valid)
 
 
-@triton.jit
+@_for_any_size
 def label_kernel(
     logits, out, source_height, source_width, height, width, classes,
     SLOTS: tl.constexpr, PIXELS: tl.constexpr,

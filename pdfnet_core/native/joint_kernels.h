@@ -11,7 +11,8 @@ static void step_patches(const float *planes, int height, int width, int stride,
             for (int plane = 0; plane < 3; plane++)
                 UNROLL for (int t = 0; t < TAPS; t++) {
                     const int row = y + t / 3 - 1, column = x + t % 3 - 1;
-                    const int real = inside || (row >= 0 && column >= 0 && row < height && column < width);
+                    const int real =
+                        inside || (row >= 0 && column >= 0 && row < height && column < width);
                     window[plane * TAPS + t] =
                         real ? planes[((size_t)plane * height + row) * width + column] : 0;
                 }
@@ -57,7 +58,8 @@ static void step_pool(float *fine, float *coarse, int height, int width, int nar
                 Halves sum = {0};
                 if (!backward)
                     UNROLL for (int i = 0; i < 4; i++)
-                        sum = plus(sum, recall(fine, (size_t)(2 * y + i / 2) * width + 2 * x + i % 2,
+                        sum = plus(sum, recall(fine,
+                                               (size_t)(2 * y + i / 2) * width + 2 * x + i % 2,
                                                c, narrow));
                 else if (y / 2 < rows && x / 2 < columns)
                     sum = recall(coarse, (size_t)(y / 2) * columns + x / 2, c, narrow);

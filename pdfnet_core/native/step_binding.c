@@ -114,8 +114,8 @@ PyObject *py_tally(PyObject *self, PyObject *args)
     int height, width, learn_void, backward;
     if (!PyArg_ParseTuple(args, "(ii)(ii)i(ii)pippy*y*w*w*w*w*|w*w*w*w*", &t.height, &t.width,
                           &t.top, &t.left, &t.stride, &height, &width, &t.narrow, &t.classes,
-                          &learn_void, &backward, b, b + 1, b + 2, b + 3, b + 4, b + 5, b + 6, b + 7,
-                          b + 8, b + 9))
+                          &learn_void, &backward, b, b + 1, b + 2, b + 3, b + 4, b + 5, b + 6,
+                          b + 7, b + 8, b + 9))
         return NULL;
     t.rows = pixels_in(b + COVERS, 0), t.void_row = learn_void ? t.rows - 1 : -1;
     int valid = imin(imin(t.height, t.width), imin(height, width)) > 1 && t.stride > 0 &&

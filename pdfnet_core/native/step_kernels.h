@@ -38,7 +38,8 @@ static void through_norm(const Step *s, int block, size_t at, int pixels, float 
         for (int i = 0; i < pixels; i++)
             store_halves(tile + i * WIDTH + c,
                          multiply_add(recall(grad, at + i, c, narrow), scale,
-                                      multiply_add(recall(output, at + i, c, narrow), slope, offset)));
+                                      multiply_add(recall(output, at + i, c, narrow), slope,
+                                                   offset)));
     }
 }
 
@@ -104,7 +105,7 @@ typedef struct {
     float weight[TAPS * WIDTH], weight_grad[TAPS * WIDTH];
 } Strip;
 
-/* Every dilation-th row from `top`, in a strip of columns: each row then needs only the last two. */
+/* Every dilation-th row from `top`, in a strip of columns: each then needs only the last two. */
 INLINE void depthwise_strip(const Step *s, Strip *strip, int block, int image, int top, int left,
                             int pixels, const int backward)
 {
@@ -155,7 +156,8 @@ INLINE void depthwise_step(const Step *s, const int backward)
             }
             for (int c = 0; backward && c < WIDTH; c++)
                 for (int t = 0; t < TAPS; t++)
-                    s->weight_grad[own + c * TAPS + TAPS - 1 - t] += strip.weight_grad[t * WIDTH + c];
+                    s->weight_grad[own + c * TAPS + TAPS - 1 - t] +=
+                        strip.weight_grad[t * WIDTH + c];
         }
 }
 
@@ -166,7 +168,8 @@ static void lay_out_matrix(const Step *s, int backward)
     memset(s->scratch, 0, sizeof(float) * step_scratch_floats(s));
     for (int out = 0; out < s->outputs; out++)
         for (int in = 0; in < s->inputs; in++)
-            s->scratch[backward ? (in / WIDTH * WIDTH + out) * WIDTH + in % WIDTH : in * WIDTH + out] =
+            s->scratch[backward ? (in / WIDTH * WIDTH + out) * WIDTH + in % WIDTH
+                                : in * WIDTH + out] =
                 s->weight[out * s->inputs + in];
 }
 
@@ -210,8 +213,8 @@ static void pointwise_backward(const Step *s)
                      s->outputs, WIDTH);
             if (!s->input_grad) continue;
             multiply((Product){output_grad, WIDTH, 1, s->outputs,
-                               s->scratch + block * WIDTH * WIDTH, WIDTH, no_bias, 0, grad, WIDTH, 0,
-                               ahead(s, s->input, s->input_grad, own + STEP_TILE)},
+                               s->scratch + block * WIDTH * WIDTH, WIDTH, no_bias, 0, grad,
+                               WIDTH, 0, ahead(s, s->input, s->input_grad, own + STEP_TILE)},
                      pixels, WIDTH);
             through_gate(s, block, own, pixels, grad, activated);
         }

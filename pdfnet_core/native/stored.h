@@ -61,5 +61,6 @@ INLINE void add_moments(Moments m, double *plain, double *weighted)
     const vec runs[] = {m.plain.low, m.plain.high, m.weighted.low, m.weighted.high};
     double *const sums[] = {plain, plain + HALF, weighted, weighted + HALF};
     typedef double doubles __attribute__((vector_size(8 * LANES), aligned(8)));
-    UNROLL for (int i = 0; i < 4; i++) *(doubles *)sums[i] += __builtin_convertvector(runs[i], doubles);
+    UNROLL for (int i = 0; i < 4; i++)
+        *(doubles *)sums[i] += __builtin_convertvector(runs[i], doubles);
 }

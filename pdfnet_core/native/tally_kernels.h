@@ -1,4 +1,4 @@
-/* Training: from one image's votes to the few sums that its loss depends on, and back. See Tally. */
+/* Training: from one image's votes to the sums that its loss depends on, and back. See Tally. */
 
 enum { VECTORS = WIDTH / LANES };
 
@@ -76,7 +76,8 @@ static void convert_plane(const Tally *t, const Votes *votes, float *plane, int 
 {
     for (size_t p = 0; p < (size_t)votes->height * votes->width; p++)
         UNROLL for (int c = 0; c < HALF; c += LANES) {
-            if (backward) remember(votes->data, p, c, t->narrow, load_halves(plane + p * WIDTH + c));
+            if (backward)
+                remember(votes->data, p, c, t->narrow, load_halves(plane + p * WIDTH + c));
             else store_halves(plane + p * WIDTH + c, recall(votes->data, p, c, t->narrow));
         }
 }

@@ -184,7 +184,8 @@ INLINE void depthwise_run(Depthwise d, const int dilation, ptrdiff_t at, const i
         UNROLL for (int x = 0; x < pixels; x++) {
             sum[x] = d.bias ? load(d.bias + c) : splat(0);
             if (d.residual)
-                sum[x] = with_residual(sum[x], load(d.residual + at + x * PIXEL), d.bias + PIXEL + c);
+                sum[x] =
+                    with_residual(sum[x], load(d.residual + at + x * PIXEL), d.bias + PIXEL + c);
         }
         /* Each turn of this loop asks for its share of the lines that come next. */
         const ptrdiff_t share = at - c + c * pixels, lines = pixels * LANES / LINE;

@@ -1,5 +1,5 @@
 /* Runs the network without Python, for sanitizers and emulators. Each case on standard input is
- * seven ints, the weights and a frame; its labels go to the output. */
+ * eight ints, the weights and a frame; its labels go to the output. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -10,7 +10,7 @@ int main(void)
     const Kernels *sets[MAX_KERNEL_SETS];
     const int set_count = usable_kernels(sets);
     struct {
-        int strided, depth, classes, threads, height, width, weights;
+        int fixed, strided, depth, classes, threads, height, width, weights;
     } c;
     while (fread(&c, sizeof c, 1, stdin)) {
         const size_t pixels = (size_t)c.height * c.width;
@@ -20,9 +20,10 @@ int main(void)
             !fread(rgb, 3 * pixels, 1, stdin))
             return 1;
         for (int i = 0; i < set_count; i++) {
+            if (c.fixed && !int16_encoder(sets[i])) continue;
             Network n;
-            if (network_init(&n, sets[i], c.strided, c.depth, c.classes, c.threads, weights,
-                             c.weights) ||
+            if (network_init(&n, sets[i], c.fixed, c.strided, c.depth, c.classes, c.threads,
+                             weights, c.weights) ||
                 !network_resize(&n, c.height, c.width))
                 return 1;
             network_run(&n, rgb, labels, confidence);

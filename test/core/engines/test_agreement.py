@@ -1,5 +1,6 @@
 """Every way of running a model against the reference, on a CPU."""
 
+import dataclasses
 import os
 import subprocess
 import sys
@@ -10,7 +11,7 @@ import pytest
 from helpers import ROOT, pdfnet, random_model, street
 from pdfnet_core import PdfnetError, Segmenter, _native
 from pdfnet_core.architecture import ARCHITECTURES
-from pdfnet_core.engines.cpu import CpuEngine
+from pdfnet_core.engines.cpu import PRECISIONS, CpuEngine, open_cpu_engine
 from pdfnet_core.media.images import read_rgb
 from pdfnet_core.model_file import read_model
 
@@ -52,8 +53,36 @@ def test_cpu_with_any_number_of_classes(classes):
 
 def test_cpu_on_a_real_frame(data):
     frame = read_rgb(data / "kitti_clip/0000000000.jpg")
-    ours, reference = (Segmenter(engine=e, device="cpu")(frame) for e in ("cpu", "torch"))
+    ours, reference = (
+        Segmenter(engine=e, device="cpu", precision="fp32")(frame) for e in ("cpu", "torch")
+    )
     assert_same((ours.labels, ours.confidence), (reference.labels, reference.confidence))
+
+
+WITH_INT16 = [name for name in _native.instruction_sets() if "int16" in PRECISIONS[name]]
+
+
+@pytest.mark.parametrize("kernels", WITH_INT16)
+def test_int16_agrees_with_fp32_at_any_size_and_on_any_threads(kernels, monkeypatch):
+    monkeypatch.setenv("PDFNET_CPU_KERNELS", kernels)
+    model = read_model("default")
+    assert "int16" in open_cpu_engine(model, 1, "auto").description
+    for frame in (street(16, 16), street(333, 131), street(1242, 375)):
+        labels = [CpuEngine(model, threads, "int16")(frame)[0] for threads in (1, 2, 5)]
+        assert (labels[0] == CpuEngine(model, 2)(frame)[0]).mean() >= 0.995
+        assert np.array_equal(labels[0], labels[1]) and np.array_equal(labels[0], labels[2])
+
+
+@pytest.mark.parametrize("kernels", WITH_INT16)
+def test_features_past_int16s_range_are_clipped_or_send_auto_to_fp32(kernels, monkeypatch):
+    monkeypatch.setenv("PDFNET_CPU_KERNELS", kernels)
+    model, frame = read_model("default"), street(640, 192)
+    frame[80:112, 300:332] = np.random.default_rng(0).integers(2, size=(32, 32, 3)) * 255
+    ours, exact = (CpuEngine(model, 2, own)(frame)[0] for own in ("int16", "fp32"))
+    assert (ours == exact).mean() >= 0.99
+    name = "stages.0.0.mix.conv.weight"
+    loud = dataclasses.replace(model, tensors=model.tensors | {name: model.tensors[name] * 300})
+    assert "fp32" in open_cpu_engine(loud, 1, "auto").description
 
 
 def test_cpu_refuses_what_it_cannot_run(monkeypatch):
@@ -120,3 +149,17 @@ def test_the_onnx_export_at_any_size(tmp_path):
     for frame in (street(), street(131, 77), street(16, 16)):
         ours = session.run(["labels", "confidence"], {"image": frame})
         assert_same(ours, TorchEngine(read_model("default"), CPU)(frame))
+
+
+def test_the_fp16_export_has_bytes_only_at_its_ends(tmp_path):
+    onnx = pytest.importorskip("onnx")
+    pytest.importorskip("onnxruntime")
+    assert pdfnet("export", "default", "--out", "m.onnx", "--precision", "fp16") == 0
+    graph = onnx.shape_inference.infer_shapes(onnx.load("m.onnx")).graph
+    inner = {value.type.tensor_type.elem_type for value in graph.value_info}
+    assert onnx.TensorProto.FLOAT16 in inner and onnx.TensorProto.UINT8 not in inner
+    assert [node.op_type for node in graph.node if "image" in node.input] == ["Cast"]
+    frame = street()
+    assert (
+        Segmenter("m.onnx")(frame).labels == Segmenter(precision="fp32")(frame).labels
+    ).mean() > 0.99

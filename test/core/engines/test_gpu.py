@@ -34,7 +34,7 @@ def test_each_engine_takes_the_gpu_without_falling_back(engine, caplog):
     assert "failed its check" not in caplog.text
 
 
-def test_training_in_mixed_precision_learns(tmp_path):
+def test_training_in_mixed_precision_learns(tmp_path, caplog):
     pytest.importorskip("tensorboard")
     from pdfnet_core.training.loop import train
     from pdfnet_core.training.recipe import parse_recipe
@@ -42,5 +42,14 @@ def test_training_in_mixed_precision_learns(tmp_path):
     write_site(tmp_path / "site")
     site = [{"dataset": "folder", "root": str(tmp_path / "site"), "split": "all"}]
     recipe = {"output": str(tmp_path / "run"), "architecture": "pdfnet3-2s", "device": "cuda"}
+    recipe["augment"] = {"dark": 0.05, "glare": 0.1, "rain": 0.1, "final_crop": [96, 64]}
     results = train(parse_recipe(recipe | {"train": site, "validate": site, "steps": 200}))
+    assert "without a CUDA graph" not in caplog.text and "failed its check" not in caplog.text
     assert results["scores"]["site all"]["miou"] > 80
+
+
+def test_the_teacher_gives_the_cpus_labels():
+    pytest.importorskip("transformers")
+    on_gpu, on_cpu = Segmenter("teacher"), Segmenter("teacher", device="cpu", precision="fp32")
+    frame = street(621, 188)
+    assert "fp16" in on_gpu.engine and (on_gpu(frame).labels == on_cpu(frame).labels).mean() > 0.99

@@ -3,13 +3,17 @@
 import os
 import shutil
 import subprocess
+import sys
+import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 from helpers import ROOT, random_model, street
-from pdfnet_core.engines.cpu import CpuEngine, pack
+from pdfnet_core import _native
+from pdfnet_core.engines.cpu import PRECISIONS, CpuEngine, pack
+from pdfnet_core.engines.fixed_point import pack_int16
 
 NATIVE = ROOT / "pdfnet_core/native"
 CASES = int(os.environ.get("PDFNET_NATIVE_CASES", "8"))
@@ -38,7 +42,7 @@ def build(folder, compiler, flags, native=NATIVE):
     return folder / "driver"
 
 
-def check(command, pixels):
+def check(command, pixels, has_int16=True):
     """Compare the driver's labels with the installed engine's; return its instruction sets."""
     rng = np.random.default_rng(1)
     for case in range(CASES):
@@ -48,13 +52,16 @@ def check(command, pixels):
             depth, threads, width = 3, 2, 1290
         height = rng.integers(16, max(20, pixels // width))
         model = random_model(f"pdfnet{depth}{'-2s' * strided}", classes, seed=case)
-        frame, weights = street(width, height), pack(model)
-        shape = np.array([strided, depth, classes, threads, height, width, len(weights)], np.int32)
+        fixed = case // 2 % 2 if case > 3 else case in (1, 2)
+        fixed = fixed and has_int16 and "int16" in PRECISIONS[_native.instruction_sets()[0]]
+        frame, weights = street(width, height), (pack_int16 if fixed else pack)(model)
+        shape = np.int32([fixed, strided, depth, classes, threads, height, width, len(weights)])
         given = shape.tobytes() + weights.tobytes() + frame.tobytes()
         done = subprocess.run(command, input=given, capture_output=True)
         assert done.returncode == 0, (shape, done.stderr.decode())
         for labels in np.frombuffer(done.stdout, np.uint8).reshape(-1, height, width):
-            assert (labels == CpuEngine(model, 1)(frame)[0]).mean() >= 0.999, shape
+            engine = CpuEngine(model, 1, "int16" if fixed else "fp32")
+            assert (labels == engine(frame)[0]).mean() >= 0.999, shape
     return done.stderr.decode().split()
 
 
@@ -73,11 +80,52 @@ def test_avx512s_vector_width_on_any_processor(tmp_path):
         'const Kernels portable_kernels = KERNELS("wide");\n'
     )
     flags = ["-DUNROLL=", "-Wno-psabi", "-fsanitize=address"]
-    assert "wide" in check(["setarch", "-R", build(tmp_path, "gcc", flags, native)], 1500)
+    assert "wide" in check(
+        ["setarch", "-R", build(tmp_path, "gcc", flags, native)], 1500, has_int16=False
+    )
 
 
 def test_neon_under_qemu(tmp_path):
     if not (shutil.which("aarch64-linux-gnu-gcc") and shutil.which("qemu-aarch64")):
         pytest.skip("needs the packages gcc-aarch64-linux-gnu and qemu-user")
     driver = build(tmp_path, "aarch64-linux-gnu-gcc", ["-static", "-O3"])
-    assert check(["qemu-aarch64", driver], 1500) == ["neon"]
+    assert check(["qemu-aarch64", driver], 1500, has_int16=False) == ["neon"]
+
+
+def test_the_training_kernels_are_clean_under_sanitizers(tmp_path):
+    """Python itself is not instrumented, so the sanitizer's library is loaded before it."""
+    pytest.importorskip("torch")
+    package = shutil.copytree(
+        ROOT / "pdfnet_core",
+        tmp_path / "pdfnet_core",
+        ignore=shutil.ignore_patterns("*.so", "weights"),
+    )
+    flags = [
+        "-O1",
+        "-std=gnu11",
+        "-fPIC",
+        "-DUNROLL=",
+        "-fsanitize=address,undefined",
+        "-fno-sanitize-recover=all",
+    ]
+    include, sources = f"-I{sysconfig.get_path('include')}", NATIVE.glob("*.c")
+    subprocess.run(
+        ["gcc", *flags, include, "-shared", *sources, "-o", package / "_native.so"], check=True
+    )
+    libraries = [
+        subprocess.check_output(["gcc", f"-print-file-name={name}"], text=True).strip()
+        for name in ("libasan.so", "libstdc++.so")
+    ]
+    env = {
+        "LD_PRELOAD": " ".join(libraries),
+        "ASAN_OPTIONS": "detect_leaks=0",
+        "PYTHONPATH": str(tmp_path),
+    }
+    script = ROOT / "test/core/engines/training_checks.py"
+    done = subprocess.run(
+        ["setarch", "-R", sys.executable, script],
+        env=os.environ | env,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0 and done.stdout.startswith(str(package)), done.stderr[-3000:]

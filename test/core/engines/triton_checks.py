@@ -54,6 +54,8 @@ def compile_all():
     run(read_model("default"), street(), torch.float16, recorder)
     assert len(recorder.calls) == 6
     for kernel, arguments in recorder.calls.items():
+        sizes = [own for own in kernel.params if own.name.endswith(("height", "width"))]
+        assert sizes and all(own.do_not_specialize for own in sizes)
         constants = {name: value for name, value in arguments.items() if name.isupper()}
         signature = {
             name: POINTERS[value.dtype] if torch.is_tensor(value) else "i32"

@@ -1,0 +1,23 @@
+"""Training steps over odd shapes, for a sanitizer to watch."""
+
+import torch
+
+from pdfnet_core import _native
+from pdfnet_core.architecture import find_architecture
+from pdfnet_core.models.pdfnet import PDFNet
+from pdfnet_core.training.batches import Batch
+from pdfnet_core.training.fused import FusedVotes
+from pdfnet_core.training.losses import SourceLoss
+from pdfnet_core.training.recipe import Loss
+
+print(_native.__file__)
+for name, classes, size, narrow, stride in (
+    ("pdfnet3-2s", 32, (33, 107), True, 2),
+    ("pdfnet3", 3, (35, 32), False, 3),
+):
+    names, network = list(map(str, range(classes))), PDFNet(find_architecture(name), classes)
+    images, labels = torch.randn(2, 3, *size), torch.randint(classes, (2, *size)).byte()
+    labels[0, 5:9] = 255
+    losses = [SourceLoss(Loss(iou=1), names, names, None)]
+    batch = Batch(images, labels, None, [2], (stride - 1, 1))
+    assert FusedVotes(network, 2, narrow).learn(images, batch, losses, stride).isfinite()
