@@ -40,7 +40,14 @@ setup(
     install_requires=["numpy", "PyYAML", "scipy", "tqdm"],
     extras_require={
         "standalone": ["opencv-python-headless", "rosbags>=0.11.9"],
-        "train": ["torch>=2.4", "matplotlib", "pillow>=9", "safetensors", "tensorboard"],
+        "train": [
+            "torch>=2.4",
+            "matplotlib",
+            "pillow>=9",
+            "pycocotools",
+            "safetensors",
+            "tensorboard",
+        ],
         "teacher": ["torch>=2.4", "transformers>=4.41"],
         "baselines": ["segmentation-models-pytorch>=0.4"],
         "odometry": ["kiss-icp>=1.2"],

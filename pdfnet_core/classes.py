@@ -1,7 +1,7 @@
 """Label sets, their palettes, and the mappings between them."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -11,6 +11,8 @@ from pdfnet_core.arrays import Array
 
 VOID = 255
 """The label of a pixel whose class is unknown."""
+
+BACKGROUND = "background"
 
 Color = tuple[int, int, int]
 
@@ -25,6 +27,15 @@ class LabelSet:
     def with_void(self) -> "LabelSet":
         """Return the set of a model that learns void as one more class, as the paper's do."""
         return LabelSet((*self.names, "void"), (*self.palette, (0, 0, 0)))
+
+    def distinct(self) -> "LabelSet":
+        """Return the set in colours that tell its classes apart, and from black, which is void."""
+        colors: list[Color] = []
+        for red, green, blue in self.palette:
+            while (red, green, blue) in ((0, 0, 0), *colors):
+                blue = (blue + 1) % 256
+            colors.append((red, green, blue))
+        return LabelSet(self.names, tuple(colors))
 
 
 def _label_set(colors: dict[str, Color]) -> LabelSet:
@@ -123,8 +134,29 @@ def class_table(names: tuple[str, ...], chosen: tuple[str, ...]) -> Array:
     return table
 
 
-def class_mapping(source: Sequence[str], target: Sequence[str]) -> Array:
-    """Return, for each class of `source`, the label that `target` gives it, or VOID."""
-    index = {name: label for label, name in enumerate(target)}
-    labels = [index.get(name, index.get(_BROADER.get(name, name), VOID)) for name in source]
-    return np.array(labels, np.uint8)
+def is_background(name: str) -> bool:
+    """Say whether this is a labelling tool's name for what nobody painted."""
+    return _spelling(name) == BACKGROUND
+
+
+def class_mapping(
+    source: Sequence[str], target: Sequence[str], broader: Mapping[str, str] | None = None
+) -> Array:
+    """Return, for each class of `source`, the label that `target` gives it, or VOID.
+
+    `broader` adds to the table of which class covers which, and overrules it.
+    """
+    index = {_spelling(name): label for label, name in enumerate(target)}
+    index |= {name: label for label, name in enumerate(target)}
+    covers = _BROADER | {_spelling(name): cover for name, cover in (broader or {}).items()}
+
+    def label(name: str) -> int:
+        spelt = _spelling(name)
+        return next((index[key] for key in (name, spelt, covers.get(spelt)) if key in index), VOID)
+
+    return np.array([label(name) for name in source], np.uint8)
+
+
+def _spelling(name: str) -> str:
+    """Some tools allow no spaces in a name."""
+    return name.casefold().replace("_", " ").replace("-", " ").strip()

@@ -38,6 +38,12 @@ def run_model(path):
     Segmenter(path, "cpu", 1)(np.zeros((32, 32, 3), np.uint8))
 
 
+def open_export(path):
+    from pdfnet_core.datasets import open_dataset
+
+    open_dataset("folder", path if path.suffix == ".zip" else path.parent, "all").check()
+
+
 def map_again(path):
     save_map(path.parent / "again", Mapper(MapSettings(), load_map(path.parent)).map())
 
@@ -101,6 +107,8 @@ def main(reader, rounds, *files):
     read, damage = {
         "recording": (read_recording, damage_bytes),
         "model": (run_model, damage_model),
+        "json export": (open_export, damage_map),
+        "export": (open_export, damage_bytes),
         "map": (map_again, damage_map),
         "drive": (survey_drive, damage_text),
     }[reader]

@@ -1,6 +1,9 @@
 """What tests in several folders share."""
 
 import json
+import os
+import subprocess
+import sys
 from functools import cache
 from pathlib import Path
 from types import SimpleNamespace
@@ -165,3 +168,13 @@ def write_site(folder, frames=5, size=(96, 64), classes="grass\nmud\nwater\n"):
         cv2.imwrite(str(folder / f"images/{index}.png"), colors[masks[-1]])
         cv2.imwrite(str(folder / f"masks/{index}.png"), masks[-1])
     return masks
+
+
+ROUNDS = int(os.environ.get("PDFNET_FUZZ_ROUNDS", 40))
+
+
+def fuzz(reader, files, refused=0.25):
+    command = [sys.executable, ROOT / "test/fuzz.py", reader, str(ROUNDS), *files]
+    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    assert done.returncode == 0, done.stdout[-200:] + done.stderr[-3000:]
+    assert done.stdout.count("refused") > ROUNDS * len(files) * refused

@@ -43,7 +43,9 @@ def _open_truth(options: Namespace) -> tuple[Dataset | None, list[BoxedFrame]]:
     root, dataset = options.root.expanduser(), None
     boxes = options.boxes or (root / BOXES if (root / BOXES).is_file() else None)
     if not boxes or options.dataset not in ("bdd", "folder") or (root / MASKS).exists():
-        dataset = open_dataset(options.dataset, root, options.split, options.size)
+        dataset = open_dataset(
+            options.dataset, root, options.split, options.size, options.unpainted, options.covers
+        )
     if not boxes:
         return dataset, []
     return dataset, boxed_frames(boxes, split_images(root, options.split, dataset), options.size)

@@ -1,26 +1,55 @@
 """Labelled data sets, in the layouts in which they are published."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
 from pdfnet_core.datasets.dataset import Dataset
-from pdfnet_core.datasets.folder import open_folder
+from pdfnet_core.datasets.exports import open_labelled
 from pdfnet_core.datasets.layouts import open_bdd, open_camvid, open_cityscapes, open_kitti
 from pdfnet_core.errors import PdfnetError, suggest
+from pdfnet_core.settings import read_yaml
 
 __all__ = ["DATASETS", "Dataset", "open_dataset"]
 
-DATASETS = {
+DATASETS: dict[str, Callable[[Path, str], Dataset]] = {
     "bdd": open_bdd,
     "camvid": open_camvid,
     "cityscapes": open_cityscapes,
-    "folder": open_folder,
+    "folder": open_labelled,
     "kitti": open_kitti,
 }
 
 
-def open_dataset(name: str, root: Path, split: str, size: tuple[int, int] | None = None) -> Dataset:
-    """Return one split of the data set that lies at `root`."""
+def open_dataset(
+    name: str,
+    root: Path,
+    split: str,
+    size: tuple[int, int] | None = None,
+    unpainted: str = "auto",
+    covers: str | Path | None = None,
+) -> Dataset:
+    """Return one split of the data set that lies at `root`.
+
+    `unpainted` is for an export. `covers` is a YAML file of which class covers which others.
+    """
     if name not in DATASETS:
         raise PdfnetError(f"unknown data set '{name}'; {suggest(name, DATASETS)}")
-    return replace(DATASETS[name](root.expanduser(), split), size=size)
+    root, broader = root.expanduser(), _read_covers(Path(covers).expanduser()) if covers else {}
+    dataset = (
+        open_labelled(root, split, unpainted) if name == "folder" else DATASETS[name](root, split)
+    )
+    for cover in set(broader.values()) - set(dataset.classes.names):
+        raise PdfnetError(
+            f"{covers}: {root} has no class '{cover}'; {suggest(cover, dataset.classes.names)}"
+        )
+    return replace(dataset, size=size, broader=broader)
+
+
+def _read_covers(path: Path) -> dict[str, str]:
+    broader: dict[str, str] = {}
+    for cover, names in read_yaml(path).items():
+        if not isinstance(names, list) or broader.keys() & map(str, names):
+            raise PdfnetError(f"{path}: write lines such as `vehicle: [car, bus]`, each class once")
+        broader |= dict.fromkeys(map(str, names), str(cover))
+    return broader

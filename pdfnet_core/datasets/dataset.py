@@ -1,15 +1,15 @@
 """Photographs paired with masks."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import cv2
 import numpy as np
 from PIL import Image
 
-from pdfnet_core.arrays import Pixels
-from pdfnet_core.classes import LabelSet
+from pdfnet_core.arrays import Array, Pixels
+from pdfnet_core.classes import LabelSet, class_mapping
 from pdfnet_core.datasets.masks import MaskCode
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.media.images import read_rgb
@@ -32,9 +32,19 @@ class Dataset:
     """The width and height to which frames are resized."""
     true_size: tuple[int, int] | None = None
     """The camera's width and height, where photographs or masks may be stored at another."""
+    broader: Mapping[str, str] = field(default_factory=dict)
+    """A user's additions to the classes that one of `classes` covers: each with its cover."""
+    is_export: bool = False
+    """Of a labelling tool, so that void is only what nobody painted."""
+    has_val: bool = False
+    """Whether a user's data names frames of its own to validate on."""
 
     def __len__(self) -> int:
         return len(self.pairs)
+
+    def merging(self, classes: Sequence[str]) -> Array:
+        """Return the label that this data set gives each of a model's classes, or VOID."""
+        return class_mapping(classes, self.classes.names, self.broader)
 
     def read(self, index: int) -> tuple[Pixels, Pixels]:
         """Return a frame and its labels, which index `classes` or are VOID."""

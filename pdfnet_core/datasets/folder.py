@@ -22,9 +22,19 @@ def open_folder(root: Path, split: str) -> Dataset:
     if (root / f"{split}.txt").is_file():
         pairs = pair_by_name(root / IMAGES, root / MASKS, root / f"{split}.txt")
     elif split != "all":
-        pairs = _default_split(pairs, root, split)
-    terms = "\n".join(read_lines(root / TERMS)) if (root / TERMS).is_file() else None
-    return Dataset(f"{root.resolve().name} {split}", terms, classes, pairs, code)
+        pairs = default_split(pairs, root, split)
+    return Dataset(
+        f"{root.resolve().name} {split}",
+        read_terms(root),
+        classes,
+        pairs,
+        code,
+        has_val=(root / "val.txt").is_file(),
+    )
+
+
+def read_terms(root: Path) -> str | None:
+    return "\n".join(read_lines(root / TERMS)) if (root / TERMS).is_file() else None
 
 
 def _mask_code(classes: LabelSet, pairs: Pairs) -> MaskCode:
@@ -41,7 +51,7 @@ def _mask_code(classes: LabelSet, pairs: Pairs) -> MaskCode:
     return MaskCode(ids, {color: label for label, color in enumerate(classes.palette)}, advice)
 
 
-def _default_split(pairs: Pairs, root: Path, split: str) -> Pairs:
+def default_split(pairs: Pairs, root: Path, split: str) -> Pairs:
     """Hold out the last frames: neighbours are near twins, so a random choice would flatter."""
     kept = max(1, min(len(pairs) - 1, round(len(pairs) * (1 - _HELD_OUT_SHARE))))
     if split not in ("train", "val") or any((root / f"{s}.txt").exists() for s in ("train", "val")):

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from pdfnet_core.classes import VOID, class_mapping
+from pdfnet_core.classes import VOID
 from pdfnet_core.datasets import Dataset
 from pdfnet_core.evaluation.scoring import Predict, Scores
 from pdfnet_core.media.images import write_image
@@ -23,7 +23,7 @@ def write_pictures(
     _confusion_plot(np.array(scores.confusion), dataset.classes.names).savefig(
         folder / "confusion.png"
     )
-    merged = class_mapping(classes, dataset.classes.names)
+    merged = dataset.merging(classes)
     for rank, index in enumerate(np.argsort(scores.frame_accuracy)[:_WORST_FRAMES], 1):
         rgb, truth = dataset.read(index)
         predicted, errors = merged[predict(rgb).labels], rgb // 2

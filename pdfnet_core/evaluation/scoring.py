@@ -7,7 +7,7 @@ from statistics import fmean
 from tqdm import tqdm
 
 from pdfnet_core.arrays import Pixels
-from pdfnet_core.classes import CITYSCAPES, CITYSCAPES_CATEGORIES, VOID, class_mapping
+from pdfnet_core.classes import CITYSCAPES, CITYSCAPES_CATEGORIES, VOID
 from pdfnet_core.datasets.dataset import Dataset, resize_labels
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.evaluation.metrics import Calibration, Confusion, bitwise_overlap
@@ -60,7 +60,7 @@ def score(
     Give `objects` to look at single detections afterwards.
     """
     names = dataset.classes.names
-    merged = class_mapping(classes, names)
+    merged = dataset.merging(classes)
     if (merged == VOID).all():
         raise PdfnetError(
             f"the model's classes ({', '.join(classes)}) are none of {dataset.name}'s "

@@ -3,24 +3,12 @@
 PDFNET_FUZZ_ROUNDS sets the number of copies of each file.
 """
 
-import os
 import shutil
-import subprocess
-import sys
 
 import pytest
 
-from helpers import ROOT, random_model
+from helpers import ROOT, fuzz, random_model
 from pdfnet_core.model_file import write_model
-
-ROUNDS = int(os.environ.get("PDFNET_FUZZ_ROUNDS", 40))
-
-
-def fuzz(reader, files, refused=0.25):
-    command = [sys.executable, ROOT / "test/fuzz.py", reader, str(ROUNDS), *files]
-    done = subprocess.run(command, capture_output=True, text=True, errors="replace")
-    assert done.returncode == 0, done.stdout[-200:] + done.stderr[-3000:]
-    assert done.stdout.count("refused") > ROUNDS * len(files) * refused
 
 
 def test_bags(tmp_path):

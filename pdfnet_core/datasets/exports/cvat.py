@@ -1,0 +1,82 @@
+"""CVAT's XML, for images and for video."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+
+from pdfnet_core.arrays import Pixels
+from pdfnet_core.datasets.exports.painted import Export, Painted, blank, polygon, runs
+
+
+def read_cvat(export: Export, path: Path) -> Iterator[Painted]:
+    document = ElementTree.parse(path).getroot()
+    for label in document.iterfind("meta//labels/label"):
+        color = bytes.fromhex((label.findtext("color") or "").lstrip("#"))
+        export.label(label.findtext("name", ""), (color[0], color[1], color[2]) if color else None)
+    for image in document.iterfind("image"):
+        labels = _paint(export, list(image), blank(image.attrib["width"], image.attrib["height"]))
+        found = export.image(
+            image.attrib["name"], path, has_suffix="." in image.attrib["name"][-5:]
+        )
+        yield Painted(found, labels, export.split(found, image.get("subset", ""), path.stem))
+    frames = defaultdict(list)
+    for track in document.iterfind("track"):
+        for shape in track:
+            if shape.get("outside") != "1":
+                shape.set("label", track.attrib["label"])
+                frames[int(shape.attrib["frame"])].append(shape)
+    for frame, shapes in sorted(frames.items()):
+        size = [
+            document.findtext(f"meta//original_size/{side}", "") for side in ("width", "height")
+        ]
+        found = export.image(f"frame_{frame:06}", path, has_suffix=False)
+        yield Painted(found, _paint(export, shapes, blank(*size)), None)
+
+
+def _paint(export: Export, shapes: Sequence[ElementTree.Element], labels: Pixels) -> Pixels:
+    for shape in sorted(shapes, key=lambda shape: int(shape.get("z_order", 0))):
+        keys = shape.attrib
+        if shape.tag == "mask":
+            left, top, width, height = (
+                int(keys[key]) for key in ("left", "top", "width", "height")
+            )
+            window = labels[top : top + height, left : left + width]
+            if min(left, top) < 0 or height * width > 2 * labels.size:
+                raise ValueError("a mask lies outside its image")
+            inside = runs(list(map(int, keys["rle"].split(","))), width * height).reshape(
+                height, width
+            )
+            window[inside[: len(window), : window.shape[1]]] = export.label(keys["label"])
+        elif shape.tag in ("polygon", "box", "ellipse"):
+            labels[polygon(_corners(shape.tag, keys), labels.shape)] = export.label(keys["label"])
+        elif shape.tag != "tag":
+            export.skipped[shape.tag] += 1
+    return labels
+
+
+def _corners(kind: str, keys: dict[str, str]) -> list[float]:
+    if kind == "polygon":
+        return list(map(float, keys["points"].replace(";", ",").split(",")))
+    if kind == "box":
+        left, top, right, bottom = (float(keys[key]) for key in ("xtl", "ytl", "xbr", "ybr"))
+        middle = complex(left + right, top + bottom) / 2
+        outline = (
+            np.array(
+                [
+                    complex(*at)
+                    for at in ((left, top), (right, top), (right, bottom), (left, bottom))
+                ]
+            )
+            - middle
+        )
+    else:
+        middle, angles = (
+            complex(float(keys["cx"]), float(keys["cy"])),
+            np.linspace(0, 2 * np.pi, 90),
+        )
+        outline = float(keys["rx"]) * np.cos(angles) + 1j * float(keys["ry"]) * np.sin(angles)
+    turned = middle + outline * np.exp(1j * np.radians(float(keys.get("rotation", 0))))
+    return list(np.c_[turned.real, turned.imag].ravel())
