@@ -35,6 +35,7 @@ from pdfnet_core.teaching.features import FeatureCache, for_each, read_features
 from pdfnet_core.teaching.fit import fit_head
 from pdfnet_core.teaching.labelling import write_labelled_folder
 from pdfnet_core.teaching.lessons import Example, Lessons
+from pdfnet_core.training.draws import Draws
 from pdfnet_core.training.store import Store
 from pdfnet_core.training.weather import add_glare, darken, is_night
 
@@ -87,14 +88,18 @@ class Roads:
         """Return half of BDD100K's masked frames as if at night, since so few are."""
 
         def read(index: int) -> Pixels:
-            (rgb, labels), rng = self.bdd.read(index), np.random.default_rng(index)
+            rgb, labels = self.bdd.read(index)
             if is_night(rgb):
                 return rgb
             # A coarse mask leaves a void rim round the sky, which must not stay bright.
             sky = (labels == CITYSCAPES.names.index("sky")).view(np.uint8)
             rim = cv2.dilate(sky, np.ones((41, 41), np.uint8)) & (labels == VOID)
-            dark = darken(rgb, sky | rim, rng)
-            return add_glare(dark, rng) if index % 4 else dark
+            images = torch.from_numpy(rgb).permute(2, 0, 1)[None].float()
+            dark = darken(
+                images, torch.from_numpy(sky | rim)[None, None], draw := Draws(images, index)
+            )
+            lit = add_glare(dark, draw) if index % 4 else dark
+            return lit[0].permute(1, 2, 0).byte().contiguous().numpy()
 
         examples = enumerate(self.masked(self.bdd))
         return [dataclasses.replace(e, read=partial(read, i)) for i, e in examples if i % 2 == 0]

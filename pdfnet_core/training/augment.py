@@ -1,4 +1,4 @@
-"""Varying the frames: crops and camera faults as they are loaded, colour on the device."""
+"""Varying the frames: crops, the faults of real codecs, and colour."""
 
 import cv2
 import numpy as np
@@ -91,7 +91,7 @@ def color_changes(augment: Augment, rng: np.random.Generator) -> Array:
 
 
 def recolor(images: Tensor, changes: Tensor) -> Tensor:
-    """Apply `color_changes` to uint8 images of (N, H, W, 3); return floats of (N, 3, H, W)."""
+    """Apply `color_changes` to images of (N, H, W, 3); return floats of (N, 3, H, W)."""
     planes = images.flatten(1, 2).transpose(1, 2).float()
     changed = torch.baddbmm(changes[..., 3:], changes[..., :3], planes)
     return changed.clamp_(0, 255).view(-1, 3, *images.shape[1:3])

@@ -10,12 +10,25 @@ import torch
 from torch import Tensor
 
 from pdfnet_core.architecture import MIN_SIDE
-from pdfnet_core.arrays import Array, Pixels
+from pdfnet_core.arrays import Pixels
 from pdfnet_core.classes import VOID
 from pdfnet_core.training.augment import color_changes, cut, degrade
 from pdfnet_core.training.frames import Frames
 from pdfnet_core.training.recipe import Augment, Recipe
-from pdfnet_core.training.weather import add_glare, add_rain, darken, is_night
+from pdfnet_core.training.weather import is_night
+
+GROUND, SKY = 1, 2
+_REGIONS = {"road": GROUND, "sidewalk": GROUND, "sky": SKY}
+
+
+class Effects(NamedTuple):
+    """What is still to be done to the crops, on the device."""
+
+    seed: int
+    regions: Tensor
+    """For each crop and label: GROUND, SKY or 0."""
+    crops: dict[str, list[int]]
+    """By the name of their share in `Augment`."""
 
 
 class Batch(NamedTuple):
@@ -28,13 +41,20 @@ class Batch(NamedTuple):
     """How many frames each source gave."""
     lattice: tuple[int, int]
     """The first row and column that the loss looks at."""
+    effects: Effects | None = None
 
 
 class Batches(torch.utils.data.Dataset[Batch]):
     """Indexed by the step, and by whether the run is in its final phase."""
 
-    def __init__(self, sources: Sequence[Frames], recipe: Recipe, rank: int, ranks: int) -> None:
+    def __init__(
+        self, sources: Sequence[Frames], recipe: Recipe, rank: int, ranks: int, on_gpu: bool = False
+    ) -> None:
         self._sources, self._recipe, self._rank, self._ranks = sources, recipe, rank, ranks
+        self._on_gpu, self._regions = on_gpu, torch.zeros(len(sources), VOID + 1, dtype=torch.uint8)
+        for table, frames in zip(self._regions, sources, strict=True):
+            names = frames.dataset.classes.names
+            table[: len(names)] = torch.tensor([_REGIONS.get(name, 0) for name in names])
 
     def __getitem__(self, key: tuple[int, bool]) -> Batch:
         step, final = key
@@ -48,13 +68,35 @@ class Batches(torch.utils.data.Dataset[Batch]):
         ]
         changes = [color_changes(augment, rng) if augment else np.eye(3, 4) for _ in pairs]
         row, column = rng.integers(self._recipe.loss.stride, size=2).tolist()
+        sizes = [len(indices) for indices in chosen]
+        effects = self._effects(pairs, sizes, augment, rng) if augment else None
         return Batch(
             _stack([rgb for rgb, _ in pairs], 0),
             _stack([labels for _, labels in pairs], VOID),
             torch.tensor(np.array(changes), dtype=torch.float32),
-            [len(indices) for indices in chosen],
+            sizes,
             (row, column),
+            effects,
         )
+
+    def _effects(
+        self,
+        pairs: list[tuple[Pixels, Pixels]],
+        sizes: list[int],
+        augment: Augment,
+        rng: np.random.Generator,
+    ) -> Effects:
+        crops = {
+            name: np.flatnonzero(rng.random(len(pairs)) < getattr(augment, name)).tolist()
+            for name in ("rain", "dark", "glare", "camera")
+        }
+        crops["dark"] = [index for index in crops["dark"] if not is_night(pairs[index][0])]
+        # On a CPU the real codecs are faster than their likenesses.
+        while crops["camera"] and not self._on_gpu:
+            rgb, labels = pairs[index := crops["camera"].pop()]
+            pairs[index] = degrade(rgb, rng), labels
+        regions = self._regions.repeat_interleave(torch.tensor(sizes), 0)
+        return Effects(int(rng.integers(1 << 62)), regions, crops)
 
     def load(self, keys: Iterable[tuple[int, bool]], workers: int) -> Iterator[Batch]:
         """Yield the batches of endless keys. Workers are threads, as a fork can deadlock."""
@@ -91,19 +133,7 @@ def _augmented(
         other_rgb, other_labels = cut(frames.read(index), spot, size, augment, rng)
         pasted = other_labels == label
         rgb[pasted], labels[pasted] = other_rgb[pasted], label
-    names = frames.dataset.classes.names
-    if rng.random() < augment.rain:
-        rgb = add_rain(rgb, _region(labels, names, "road", "sidewalk"), rng)
-    if rng.random() < augment.dark and not is_night(rgb):
-        rgb = darken(rgb, _region(labels, names, "sky"), rng)
-    if rng.random() < augment.glare:
-        rgb = add_glare(rgb, rng)
-    return degrade(rgb, rng) if rng.random() < augment.camera else rgb, labels
-
-
-def _region(labels: Pixels, names: Sequence[str], *wanted: str) -> Array:
-    region: Array = np.isin(labels, [label for label, name in enumerate(names) if name in wanted])
-    return region
+    return rgb, labels
 
 
 def _stack(images: Sequence[Pixels], fill: int) -> Tensor:

@@ -10,12 +10,14 @@ from pdfnet_core.models.devices import torch_device
 
 class Cluster:
     def __init__(self, device: str) -> None:
-        self.device = torch_device(device)
         self.rank, self.size = int(os.getenv("RANK", "0")), int(os.getenv("WORLD_SIZE", "1"))
         self.leads = self.rank == 0
+        # Chosen before any GPU is touched, or every process would take memory on the first.
+        if self.size > 1 and device != "cpu" and torch.cuda.is_available():
+            device = f"cuda:{os.environ['LOCAL_RANK']}"
+        self.device = torch_device(device)
         if self.size > 1:
             if self.device.type == "cuda":
-                self.device = torch_device(f"cuda:{os.environ['LOCAL_RANK']}")
                 torch.cuda.set_device(self.device)
             distributed.init_process_group("nccl" if self.device.type == "cuda" else "gloo")
 
@@ -33,9 +35,10 @@ class Cluster:
 
 
 def average_gradients(network: nn.Module) -> None:
-    """What DDP does, for gradients that autograd did not make."""
+    """What DDP does, for gradients that come from the C kernels or a CUDA graph."""
     if distributed.is_initialized():
         grads = [parameter.grad for parameter in network.parameters() if parameter.grad is not None]
-        flat = nn.utils.parameters_to_vector(grads) / distributed.get_world_size()
+        flat = torch.cat([grad.flatten() for grad in grads]) / distributed.get_world_size()
         distributed.all_reduce(flat)
-        nn.utils.vector_to_parameters(flat, grads)
+        for grad, own in zip(grads, flat.split([grad.numel() for grad in grads]), strict=True):
+            grad.copy_(own.view(grad.shape))

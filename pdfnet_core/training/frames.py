@@ -9,7 +9,6 @@ from tqdm import tqdm
 
 from pdfnet_core.arrays import Array, Pixels
 from pdfnet_core.classes import VOID
-from pdfnet_core.datasets import open_dataset
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.training.recipe import TrainingSource
 from pdfnet_core.training.store import Store, Stored
@@ -23,7 +22,7 @@ class Frames:
 
     def __init__(self, source: TrainingSource, store: Store | None = None) -> None:
         self.source = source
-        self.dataset = open_dataset(source.dataset, Path(source.root), source.split, source.size)
+        self.dataset = source.open()
         self._members = _subset(len(self.dataset), source)
         self._cache: list[tuple[Stored, Stored]] = []
         self._spots: list[Stored] = []

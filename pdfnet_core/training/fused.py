@@ -32,7 +32,7 @@ def can_fuse(network: nn.Module) -> bool:
 class FusedVotes:
     """Stands in for `network.votes`; the votes last until the next call.
 
-    Gradients hold in training mode only, and replace the parameters' `grad`. `narrow` keeps
+    Gradients replace the parameters' `grad`. `narrow` keeps
     features and their gradients in bfloat16; the arithmetic is always fp32.
     """
 
@@ -170,6 +170,7 @@ class _Stage:
     def __init__(self, network: PDFNet, index: int, workers: Workers) -> None:
         self._index, self._workers = index, workers
         self._modules = [_Module(glance, workers) for glance in network.glances(index)]
+        self._is_frozen = not any(p.requires_grad for p in network.stages.parameters())
         self._inherited = sum(map(len, network.architecture.stages[:index]))
         self._head, self._share = Layer(network.head(index), workers), Convolution(workers, 0)
         classifier = network.classifier.weight.detach().numpy()
@@ -195,6 +196,9 @@ class _Stage:
         inner = self._workers.features("inner", self._share.output.shape)
         sums, share_grad = self._share.backward(self._share.output, terms(1, 1, 0, 0), inner, False)
         grad = self._workers.features(("grad", self._index % 2), self._features.shape)
+        if self._is_frozen:
+            self._head.backward(inner, sums, grad, accumulate=False)
+            return grad, share_grad
         if coarser_grad is not None:
             self._pool(grad, coarser_grad, backward=True)
         self._head.backward(inner, sums, grad, accumulate=coarser_grad is not None)

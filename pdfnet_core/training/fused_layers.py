@@ -128,7 +128,7 @@ class Layer:
     def backward(self, grad: Array, sums: Array, source_grad: Array, accumulate: bool) -> Array:
         bias_grad, weighted = sums[:, : len(self._gain)]
         gain_grad = (weighted - self._mean * bias_grad) * self._inverse_std
-        share = self._scale / -self._count
+        share = self._scale / -self._count * self._norm.training
         slope = share * self._inverse_std * gain_grad
         own = self._terms(self._scale, slope, share * bias_grad - slope * self._mean)
         sums, weight_grad = self._conv.backward(grad, own, source_grad, accumulate)

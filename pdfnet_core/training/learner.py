@@ -2,6 +2,8 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,8 +13,8 @@ from torch.nn.parallel import DistributedDataParallel
 
 from pdfnet_core.architecture import MIN_SIDE
 from pdfnet_core.arrays import Pixels
-from pdfnet_core.classes import LabelSet
 from pdfnet_core.datasets import Dataset
+from pdfnet_core.engines import open_engine
 from pdfnet_core.engines.cpu import CpuEngine
 from pdfnet_core.engines.reference import decide
 from pdfnet_core.errors import PdfnetError
@@ -21,12 +23,14 @@ from pdfnet_core.model_file import IMAGENET_MEAN, IMAGENET_STD, Model, read_mode
 from pdfnet_core.models import build
 from pdfnet_core.models.pdfnet import PDFNet, normalise, resize
 from pdfnet_core.segmenter import Segmentation
-from pdfnet_core.training.augment import recolor
 from pdfnet_core.training.averaging import Average
 from pdfnet_core.training.batches import Batch
+from pdfnet_core.training.captured import CapturedVotes
 from pdfnet_core.training.cluster import average_gradients
+from pdfnet_core.training.effects import apply_effects
 from pdfnet_core.training.frames import Frames
 from pdfnet_core.training.fused import FusedVotes, can_fuse
+from pdfnet_core.training.inheritance import NewClassesOnly, inherit
 from pdfnet_core.training.losses import SourceLoss, sample_logits
 from pdfnet_core.training.optimizers import NormDecay, load_optimizer, make_optimizers
 from pdfnet_core.training.recipe import Recipe
@@ -60,8 +64,11 @@ class Learner:
         self.network: nn.Module = build(name, len(self.classes.names), pretrained=recipe.pretrained)
         self._scaling = (IMAGENET_MEAN, IMAGENET_STD, "rgb") if start is None else start.scaling
         self.inherited = start.about if start else {}
-        if start:
-            _adopt(self.network, start, self.classes)
+        self._new_only = None
+        if start and isinstance(self.network, PDFNet):
+            is_new = inherit(self.network, start, self.classes.names, sources[0].dataset.broader)
+            if recipe.learn == "new_classes":
+                self._new_only = NewClassesOnly(self.network, is_new, len(start.classes.names))
         if not isinstance(self.network, PDFNet) and recipe.train[0].per_batch < 2:
             raise PdfnetError("a baseline's batch norm needs two frames; raise train.0.per_batch")
         self.network.to(device)
@@ -77,27 +84,32 @@ class Learner:
         else:
             self._votes = _Votes(self.network.to(memory_format=torch.channels_last))  # type: ignore[call-overload]
         self._training_votes: Callable[[Tensor], list[Tensor]] = self._votes
-        if torch.distributed.is_initialized() and isinstance(self._votes, _Votes):
-            self._training_votes = DistributedDataParallel(
-                self._votes, find_unused_parameters=not isinstance(self.network, PDFNet)
-            )
-        self._optimizers = make_optimizers(self.network, recipe.optimizer)
-        self._norm_decay = NormDecay(self.network, recipe.optimizer)
+        if on_gpu and isinstance(self.network, PDFNet):
+            self._training_votes = CapturedVotes(partial(_Votes, self.network))
+        elif torch.distributed.is_initialized() and not isinstance(self.network, PDFNet):
+            self._training_votes = DistributedDataParallel(self._votes, find_unused_parameters=True)
+        settings = recipe.optimizer
+        if self._new_only:
+            settings = replace(settings, weight_decay=0, norm_decay=0)
+        self._optimizers = make_optimizers(self.network, settings)
+        self._norm_decay = NormDecay(self.network, settings)
         self.average = Average(self.network, recipe.average)
 
     def step(self, batch: Batch, rate: float) -> Tensor:
         """Learn from one batch, and return its loss."""
-        images, changes = (t.to(self._device) for t in (batch.images, batch.color_changes))
-        if not self.network.training:
-            self.network.train()
-        images = normalise(recolor(images, changes), *self._scaling)
+        if self.network.training == bool(self._new_only):
+            self.network.train(not self._new_only)
+        images = normalise(apply_effects(batch, self._device), *self._scaling)
         if isinstance(self._votes, FusedVotes):
             # The loop says in one line that a run has diverged.
             with np.errstate(all="ignore"):
                 loss = self._votes.learn(images, batch, self._losses, self._recipe.loss.stride)
-            average_gradients(self.network)
         else:
             loss = self._learn_in_torch(images, batch)
+        if isinstance(self.network, PDFNet):
+            average_gradients(self.network)
+        if self._new_only:
+            self._new_only.mask_gradients()
         for optimizer in self._optimizers:
             for group in optimizer.param_groups:
                 group["lr"] = rate
@@ -108,7 +120,7 @@ class Learner:
         return loss
 
     def _learn_in_torch(self, images: Tensor, batch: Batch) -> Tensor:
-        with torch.autocast(self._device.type, self._half, enabled=self._autocast):
+        with torch.autocast(self._device.type, self._half, self._autocast, cache_enabled=False):
             votes = self._training_votes(images)
         stride, labels = self._recipe.loss.stride, batch.labels.to(self._device)
         rows, columns = (slice(first, None, stride) for first in batch.lattice)
@@ -143,7 +155,7 @@ class Learner:
         by hundreds. When an unusual frame wakes it, the result swamps a large part of the labels.
         """
         for name, variance in self.network.named_buffers():
-            if name.endswith("running_var"):
+            if name.endswith("running_var") and not self._new_only:
                 variance.clamp_(min=self._recipe.variance_floor * float(variance.median()))
 
     @torch.no_grad()
@@ -155,8 +167,14 @@ class Learner:
 
     def score(self, dataset: Dataset) -> Scores:
         predict = self.predict
-        if isinstance(self._votes, FusedVotes) and (model := self.model({})):
-            engine = CpuEngine(model, torch.get_num_threads())
+        on_gpu = self._device.type == "cuda"
+        if (on_gpu or isinstance(self._votes, FusedVotes)) and (model := self.model({})):
+            # On a GPU, each frame is one launch of a graph.
+            engine = (
+                open_engine(model, "cuda", str(self._device), torch.get_num_threads())
+                if on_gpu
+                else CpuEngine(model, torch.get_num_threads())
+            )
 
             def predict(rgb: Pixels) -> Segmentation:
                 fits = min(rgb.shape[:2]) >= MIN_SIDE
@@ -206,14 +224,7 @@ class Learner:
         torch.set_rng_state(state["random"])
 
     def _loss(self, dataset: Dataset, counts: Any) -> SourceLoss:
-        loss = SourceLoss(self._recipe.loss, self.classes.names, dataset.classes.names, counts)
+        loss = SourceLoss(
+            self._recipe.loss, self.classes.names, dataset.classes.names, counts, dataset.broader
+        )
         return loss.to(self._device)
-
-
-def _adopt(network: nn.Module, start: Model, classes: LabelSet) -> None:
-    """Copy a model's weights: all of them, or for other classes the encoder's."""
-    whole = start.classes.names == classes.names
-    if not whole:
-        _log.info("the classes differ from the starting model's, so the decoder starts anew")
-    tensors = {n: t for n, t in start.tensors.items() if whole or n.startswith("stages.")}
-    network.load_state_dict({name: torch.tensor(t) for name, t in tensors.items()}, strict=False)

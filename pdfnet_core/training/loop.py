@@ -9,13 +9,12 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import closing, nullcontext
-from pathlib import Path
 from typing import Any
 
 import torch
 from tqdm import tqdm
 
-from pdfnet_core.datasets import Dataset, open_dataset
+from pdfnet_core.datasets import Dataset
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.files import exclusive
 from pdfnet_core.model_file import write_model
@@ -50,7 +49,7 @@ def train(recipe: Recipe) -> dict[str, Any]:
 
 
 def _checked(source: Source) -> Dataset:
-    dataset = open_dataset(source.dataset, Path(source.root), source.split, source.size)
+    dataset = source.open()
     dataset.check()
     return dataset
 
@@ -135,10 +134,11 @@ class _Run:
                 bar.update()
 
     def _batches(self) -> Iterator[Batch]:
-        batches = Batches(self._sources, self._recipe, self._cluster.rank, self._cluster.size)
-        on_gpu, workers = self._cluster.device.type == "cuda", self._recipe.workers
+        cluster, workers = self._cluster, self._recipe.workers
+        on_gpu = cluster.device.type == "cuda"
+        batches = Batches(self._sources, self._recipe, cluster.rank, cluster.size, on_gpu)
         if workers is None:
-            workers = min(4, len(os.sched_getaffinity(0)) // self._cluster.size) * on_gpu
+            workers = min(4, len(os.sched_getaffinity(0)) // cluster.size) * on_gpu
         ahead = (
             dataclasses.replace(self._progress, step=step)
             for step in itertools.count(self._progress.step)

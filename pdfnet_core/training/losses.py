@@ -1,6 +1,6 @@
 """The loss, for data sets whose classes may be broader than the model's."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -61,13 +61,18 @@ class SourceLoss(nn.Module):
     row_numbers: Tensor
 
     def __init__(
-        self, settings: Loss, classes: Sequence[str], labels: Sequence[str], counts: Array | None
+        self,
+        settings: Loss,
+        classes: Sequence[str],
+        labels: Sequence[str],
+        counts: Array | None,
+        broader: Mapping[str, str] | None = None,
     ) -> None:
         """`classes` are the model's; `labels` the data set's, with their pixel `counts`."""
         super().__init__()
         self._settings, self.learns_void = settings, settings.learn_void
         self.counted_rows = len(labels) + settings.learn_void
-        covers = class_mapping(classes, labels) == np.arange(len(labels))[:, None]
+        covers = class_mapping(classes, labels, broader) == np.arange(len(labels))[:, None]
         for label, covered in zip(labels, covers, strict=True):
             if not covered.any():
                 raise PdfnetError(

@@ -1,12 +1,15 @@
 """What a training run is to do. docs/training.md explains each key."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.settings import bounded, check_version, convert, read_yaml
+
+if TYPE_CHECKING:
+    from pdfnet_core.datasets import Dataset
 
 FORMAT_VERSION = 1
 _MAX_SIDE = 8192
@@ -20,6 +23,14 @@ class Source:
     root: str
     split: str
     size: tuple[int, int] | None = bounded(None, 32, _MAX_SIDE)
+    unpainted: Literal["auto", "void", "background"] = field(default="auto", kw_only=True)
+    covers: str | None = field(default=None, kw_only=True)
+
+    def open(self) -> "Dataset":
+        from pdfnet_core.datasets import open_dataset
+
+        how = self.split, self.size, self.unpainted, self.covers
+        return open_dataset(self.dataset, Path(self.root), *how)
 
 
 @dataclass(frozen=True)
@@ -104,6 +115,7 @@ class Recipe:
     workers: int | None = bounded(None, 0, 1024)
     average: int = bounded(1, 1)
     precision: Literal["mixed", "fp32"] = "mixed"
+    learn: Literal["all", "new_classes"] = "all"
 
     def __post_init__(self) -> None:
         if not self.train:
@@ -112,6 +124,8 @@ class Recipe:
             raise PdfnetError("the first data set is in every batch; remove train.0.every")
         if (self.architecture is None) == (self.start_from is None):
             raise PdfnetError("set architecture or start_from, and leave the other null")
+        if self.learn == "new_classes" and not (self.start_from and self.optimizer.name == "adamw"):
+            raise PdfnetError("to learn only new classes, set start_from and optimizer.name=adamw")
         if not (self.steps or self.epochs or self.minutes):
             raise PdfnetError("the run has no end; set steps, epochs or minutes")
         if self.schedule.name == "plateau" and not self.validate:
@@ -124,9 +138,31 @@ def parse_recipe(document: dict[str, Any]) -> Recipe:
     return convert(Recipe, document)
 
 
+def shipped_or_own(path: Path, kind: str) -> Path:
+    """Return `path`, or if there is no such file, the shipped one of that name."""
+    # In a clone, `config` is beside the package. Installed, it is under the prefix above it.
+    places = (
+        up / down / kind
+        for up in Path(__file__).parents[2:]
+        for down in ("config", "share/pdfnet_ros/config")
+    )
+    folder = next((place for place in places if place.is_dir()), None)
+    if path.is_file() or not folder:
+        return path
+    shipped = {
+        str(own.relative_to(folder).with_suffix("")): own for own in sorted(folder.rglob("*.yaml"))
+    }
+    name = str(path).removeprefix(f"config/{kind}/").removesuffix(".yaml")
+    if name not in shipped:
+        raise PdfnetError(
+            f"{path} is missing; give the path of a YAML file, or one of: {', '.join(shipped)}"
+        )
+    return shipped[name]
+
+
 def read_recipe(path: Path, overrides: Sequence[str] = ()) -> Recipe:
     """Read a recipe file, with overrides such as `optimizer.rate=0.01`."""
-    document = read_yaml(path, overrides)
+    document = read_yaml(shipped_or_own(path, "recipes"), overrides)
     try:
         return parse_recipe(document)
     except PdfnetError as error:

@@ -15,7 +15,7 @@ from pdfnet_core.evaluation.study_report import write_report
 from pdfnet_core.models.baselines import BASELINES
 from pdfnet_core.settings import apply_overrides, check_version, convert, read_yaml, set_key
 from pdfnet_core.training.loop import train
-from pdfnet_core.training.recipe import Recipe, parse_recipe
+from pdfnet_core.training.recipe import Recipe, parse_recipe, shipped_or_own
 from pdfnet_core.training.run_folder import RunFolder
 
 FORMAT_VERSION = 1
@@ -38,6 +38,7 @@ class Study:
 
 def read_study(path: Path, overrides: Sequence[str] = ()) -> tuple[Study, list[Recipe]]:
     """Return a study and its runs, all checked. Overrides with `set.` in front go to the recipe."""
+    path = shipped_or_own(path, "studies")
     for_recipe = [text.removeprefix("set.") for text in overrides if text.startswith("set.")]
     document = read_yaml(path, [text for text in overrides if not text.startswith("set.")])
     try:

@@ -1,4 +1,5 @@
 import dataclasses
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -85,3 +86,10 @@ def test_any_text_gives_a_recipe_or_our_error(tmp_path, at, junk):
 )
 def test_any_override_gives_a_recipe_or_our_error(changes):
     reads_or_is_refused(RECIPE, [f"{key}={value}" for key, value in changes])
+
+
+@pytest.mark.parametrize("name", ["fine-tune", "fine-tune.yaml", "config/recipes/fine-tune.yaml"])
+def test_a_shipped_recipe_is_found_from_any_folder(name):
+    assert read_recipe(Path(name)) == read_recipe(RECIPE)
+    with pytest.raises(PdfnetError, match=r"one of: .*fine-tune"):
+        read_recipe(Path("fine-tuning"))

@@ -3,15 +3,19 @@ import copy
 import numpy as np
 import pytest
 
-from helpers import random_model
+from helpers import random_model, street
 from pdfnet_core.architecture import find_architecture
 from pdfnet_core.classes import CAMVID, CITYSCAPES, VOID
 
 torch = pytest.importorskip("torch")
+from pdfnet_core.model_file import read_model
 from pdfnet_core.models.pdfnet import PDFNet, restore
+from pdfnet_core.training import augment, faults
 from pdfnet_core.training.augment import cut
-from pdfnet_core.training.batches import Batch
+from pdfnet_core.training.batches import GROUND, SKY, Batch, Effects
+from pdfnet_core.training.effects import apply_effects
 from pdfnet_core.training.fused import FusedVotes
+from pdfnet_core.training.inheritance import inherit
 from pdfnet_core.training.losses import SourceLoss, sample_logits
 from pdfnet_core.training.optimizers import Muon
 from pdfnet_core.training.recipe import Augment, Loss, Optimizer
@@ -132,15 +136,55 @@ def test_a_batch_of_void_teaches_nothing(iou):
     assert not logits.grad.any()
 
 
-@pytest.mark.parametrize("augment", [Augment(), Augment(stretch=1.4, roll=5)])
-def test_crops_keep_labels_on_their_pixels_and_hold_the_spot(augment):
+@pytest.mark.parametrize("settings", [Augment(), Augment(stretch=1.4, roll=5)])
+def test_crops_keep_labels_on_their_pixels_and_hold_the_spot(settings):
     rng = np.random.default_rng(0)
     labels = rng.integers(2, size=(9, 12)).astype(np.uint8).repeat(16, 0).repeat(16, 1)
     labels[-4:, -4:] = 2
     frame = np.dstack([labels * 100] * 3), labels
     for _ in range(30):
-        rgb, cropped = cut(frame, np.array([190, 142]), (64, 48), augment, rng)
-        known = (cropped != VOID) | (not augment.roll)
+        rgb, cropped = cut(frame, np.array([190, 142]), (64, 48), settings, rng)
+        known = (cropped != VOID) | (not settings.roll)
         assert (np.round(rgb[..., 0] / 100) == cropped)[known].mean() > 0.97 and (
             cropped == 2
         ).any()
+
+
+def test_the_gpus_camera_faults_are_like_the_real_ones():
+    rgb = street(320, 96)
+    images = torch.from_numpy(rgb).permute(2, 0, 1)[None].float()
+    for ours, real in (
+        (
+            faults.through_jpeg(images, torch.full((1, 1, 1, 1), 40.0)),
+            augment.through_jpeg(rgb, 40),
+        ),
+        (faults.through_422(images), augment.through_422(rgb)),
+        (faults.through_bayer(images), augment.through_bayer(rgb)),
+    ):
+        ours = ours[0].permute(1, 2, 0).numpy().clip(0, 255)
+        assert np.square(ours - real).mean() < 0.6 * np.square(rgb - real.astype(float)).mean()
+
+
+@pytest.mark.parametrize("name", ["rain", "dark", "glare", "camera"])
+def test_an_effect_changes_only_its_own_crops_and_repeats(name):
+    images, labels = torch.from_numpy(np.stack([street(70, 50)] * 4)), torch.zeros(4, 50, 70).byte()
+    labels[:, 25:], regions = 1, torch.tensor([[SKY, GROUND]] * 4)
+    crops = {"rain": [], "dark": [], "glare": [], "camera": [], name: [1, 2, 3]}
+    batch = Batch(
+        images, labels, torch.eye(3, 4).expand(4, 3, 4), [4], (0, 0), Effects(1, regions, crops)
+    )
+    first, again = (apply_effects(batch, torch.device("cpu")).permute(0, 2, 3, 1) for _ in range(2))
+    assert torch.equal(first, again) and torch.equal(first[0], images[0].float())
+    assert 0.5 < (first - images)[1:].abs().mean() < 160 and not torch.equal(first[1], first[2])
+    assert name != "dark" or first[1:, :20].mean() < 30
+
+
+@pytest.mark.parametrize(
+    "names", [("new", *CITYSCAPES.names[::-1]), ("Traffic-Sign", "tree", "road")]
+)
+def test_classes_are_inherited_by_name(names):
+    start, images = read_model("default"), torch.randn(1, 3, 40, 40)
+    network = PDFNet(start.architecture, len(names)).eval()
+    assert inherit(network, start, names, {}).tolist() == [name == "new" for name in names]
+    if len(names) > 19:
+        assert torch.allclose(network(images)[:, 1:].flip(1), restore(start)(images), atol=1e-3)
