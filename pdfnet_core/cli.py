@@ -15,6 +15,7 @@ from pdfnet_core.perception.locator import LocateSettings
 from pdfnet_core.pipeline import DetectionSettings
 
 _MODEL_HELP = "a shipped model's name, or a model file"
+_COVERS_HELP = "YAML: which of the data's classes covers which of the model's"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -38,12 +39,13 @@ def _parser() -> argparse.ArgumentParser:
 
     _segment_arguments(command("segment", "segment.segment", "label a recording or images"))
     _evaluate_arguments(command("evaluate", "evaluate.evaluate", "score a model on labelled data"))
+    _adapt_arguments(command("adapt", "adapt.adapt", "make a model for your site and classes"))
     for name, kind, summary in (
         ("train", "RECIPE", "train a model, or resume its run"),
         ("study", "STUDY", "train and score a grid of models, subset sizes and seeds"),
     ):
         add = command(name, f"train.{name}", summary)
-        add("file", type=Path, metavar=f"{kind}.yaml")
+        add("file", type=Path, metavar=kind, help="a YAML file, or a shipped one's name")
         add("overrides", nargs="*", metavar="KEY=VALUE", help="replaces the file's value")
 
     add = command("import", "models.import_model", "convert a checkpoint of the paper's authors")
@@ -80,9 +82,26 @@ def _segment_arguments(add: Any) -> None:
     add("--no-bag", action="store_true", help="write no MCAP bag")
     add("--every", type=_positive, default=1, metavar="N", help="take every Nth frame, untracked")
     add("--save-frames", action="store_true", help="write frames and draft masks to train on")
+    add("--pick", type=_positive, metavar="N", help="save only the N most varied and uncertain")
+    add("--draft-with", metavar="MODEL", help="draft the saved masks with this, such as teacher")
+    add("--draft-for", choices=["cvat", "labelme"], help="write the drafts for that tool too")
     _settings_arguments(add, LocateSettings)
     _settings_arguments(add, MapSettings)
     add("--no-map", action="store_true", help="write no map")
+
+
+def _adapt_arguments(add: Any) -> None:
+    add("labelled", type=Path, help="a data folder, or a labelling tool's export, zipped or not")
+    recordings = {"type": Path, "nargs": "+", "action": "extend", "default": [], "metavar": "INPUT"}
+    add("--unlabelled", **recordings, help="bags, videos or folders of the same site")
+    add("--out", required=True, type=Path, metavar="DIR")
+    add("--minutes", type=float, default=30, help="for the whole job (default: %(default)s)")
+    add("--model", help="the model to start from (default: default)")
+    add("--from-scratch", action="store_true", help="use none of our non-commercial weights")
+    add("--unpainted", choices=["background", "unlabelled"], help="what such pixels mean")
+    add("--covers", type=Path, metavar="FILE", help=_COVERS_HELP)
+    add("--topic", help="the bags' image topic, if they have several")
+    add("--device", default="auto", help="auto, cpu, cuda or cuda:N")
 
 
 def _settings_arguments(add: Any, kind: Any) -> None:
@@ -105,6 +124,8 @@ def _evaluate_arguments(add: Any) -> None:
     add("--boxes", type=Path, metavar="FILE", help="COCO JSON; default: DIR/boxes.json, if there")
     add("--split", default="val", help="default: val")
     add("--size", type=_size, metavar="WxH", help="resize frames and masks first")
+    add("--unpainted", choices=["auto", "background", "void"], default="auto", help="in an export")
+    add("--covers", type=Path, metavar="FILE", help=_COVERS_HELP)
     add("--json", type=Path, metavar="FILE", help="write the scores here too")
     add("--pictures", type=Path, metavar="DIR", help="write plots and the worst errors")
 

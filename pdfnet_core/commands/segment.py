@@ -5,14 +5,19 @@ from argparse import Namespace
 from dataclasses import fields
 from typing import TypeVar
 
+from pdfnet_core.classes import LabelSet
 from pdfnet_core.commands import segmenter_from
+from pdfnet_core.errors import PdfnetError
 from pdfnet_core.mapping.mapper import Mapper, MapSettings
 from pdfnet_core.media.inputs import open_input
 from pdfnet_core.offline import segment_source
+from pdfnet_core.outputs.drafts import Drafts
 from pdfnet_core.outputs.folder import claim_folder
 from pdfnet_core.outputs.results import ResultWriter
+from pdfnet_core.perception.choice import MAX_CHOSEN
 from pdfnet_core.perception.locator import LocateSettings, Locator
 from pdfnet_core.pipeline import DetectionSettings, Pipeline, Survey
+from pdfnet_core.segmenter import Segmenter
 from pdfnet_core.settings import convert
 
 T = TypeVar("T", DetectionSettings, LocateSettings, MapSettings)
@@ -38,8 +43,23 @@ def segment(options: Namespace) -> None:
     survey = Survey(locator, Mapper(mapping) if maps else None)
     pipeline = Pipeline(segmenter_from(options), detecting)
     out, rate, bag = options.out, source.rate / options.every, not options.no_bag
-    claim_folder(out, options.input, options.overwrite, options.save_frames, bag, maps)
-    extras = bag, options.save_frames, source.is_photographs
+    drafts = _drafts(options, pipeline)
+    claim_folder(out, options.input, options.overwrite, bool(drafts), bag, maps)
+    extras = bag, drafts or False, source.is_photographs
     with ResultWriter(out, pipeline.classes, rate, *extras) as writer:
         segment_source(source, pipeline, writer, options.every, survey)
     print(f"{writer.written} frames: {out}")
+
+
+def _drafts(options: Namespace, pipeline: Pipeline) -> Drafts | None:
+    if not (options.save_frames or options.pick or options.draft_with or options.draft_for):
+        return None
+    if (options.pick or 0) > MAX_CHOSEN:
+        raise PdfnetError(f"--pick is {options.pick}; make it at most {MAX_CHOSEN}, or use --every")
+    other = (
+        Segmenter(options.draft_with, threads=options.threads, device=options.device)
+        if options.draft_with
+        else None
+    )
+    classes = LabelSet(other.classes, other.palette) if other else pipeline.classes
+    return Drafts(options.out, classes, options.draft_for, options.pick, other)

@@ -56,6 +56,20 @@ class TeacherHead(nn.Module):
         return refined
 
     @torch.no_grad()
+    def inherit(self, other: "TeacherHead", forebears: Sequence[int | None]) -> None:
+        """Take another head's weights. `forebears` has, for each class, that head's or None."""
+        classes, theirs = len(forebears) + 1, other.classifier.out_channels
+        rows = {own: row for own, row in enumerate([*forebears, theirs - 1]) if row is not None}
+        inherited = other.state_dict()
+        for name, tensor in self.state_dict().items():
+            if name.startswith(("across_patches", "from_quarter", "classifier")):
+                features = len(tensor) - classes
+                tensor[:features] = inherited[name][:features]
+                tensor[features:][list(rows)] = inherited[name][features:][list(rows.values())]
+            else:
+                tensor.copy_(inherited[name])
+
+    @torch.no_grad()
     def probabilities(self, features: Tensor, rgb: Pixels, size: Sequence[int]) -> Tensor:
         """Return a whole frame's probabilities, as (classes + 1, *size)."""
         device = self.classifier.weight.device

@@ -11,6 +11,7 @@ import yaml
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.files import partial_path
 from pdfnet_core.media import data_folder
+from pdfnet_core.outputs.drafts import FOR_TOOLS
 from pdfnet_core.outputs.map_folder import BESIDE, MAP, map_files
 
 LABELS, VIDEO, LINES, BAG = "labels", "overlay.mp4", "detections.jsonl", "bag"
@@ -29,7 +30,7 @@ def claim_folder(
     maps: bool = False,
 ) -> None:
     """Make room for new results. If that is refused, nothing has been removed."""
-    for name in data_folder.PARTS if save_frames else ():
+    for name in (*data_folder.PARTS, *FOR_TOOLS) if save_frames else ():
         # Never replaced, since the masks may hold hours of corrections.
         if (folder / name).exists():
             raise PdfnetError(f"{folder / name} exists; choose another --out, or move it away")

@@ -12,10 +12,10 @@ from pdfnet_core.classes import LabelSet
 from pdfnet_core.errors import missing_package
 from pdfnet_core.files import write_atomically
 from pdfnet_core.mapping.mapper import Map
-from pdfnet_core.media.data_folder import write_classes, write_frame
 from pdfnet_core.media.images import encode_image
 from pdfnet_core.media.source import Frame
 from pdfnet_core.media.video import VideoWriter
+from pdfnet_core.outputs.drafts import Drafts
 from pdfnet_core.outputs.folder import BAG, LABELS, LINES, OVERLAYS, VIDEO, not_ours
 from pdfnet_core.outputs.map_folder import MAP, save_map
 from pdfnet_core.outputs.topics import located_topics, result_topics
@@ -39,17 +39,18 @@ class ResultWriter(ExitStack):
         classes: LabelSet,
         rate: float,
         bag: bool,
-        save_frames: bool,
+        save_frames: bool | Drafts,
         overlays: bool = False,
     ) -> None:
         super().__init__()
-        self._folder, self._classes, self._save_frames = folder, classes, save_frames
+        self._folder, self._classes = folder, classes
         self._wants_bag, self._wants_overlays = bag, overlays
         self._bag: BagWriter | None = None
         self.written = 0
         (folder / LABELS).mkdir(parents=True, exist_ok=True)
-        if save_frames:
-            write_classes(folder, classes)
+        self._drafts = Drafts(folder, classes) if save_frames is True else save_frames or None
+        if self._drafts:
+            self.enter_context(closing(self._drafts))
         self._lines = self.enter_context((folder / LINES).open("x", 1, "utf-8"))
         self._video = self.enter_context(closing(VideoWriter(folder / VIDEO, rate)))
 
@@ -83,8 +84,8 @@ class ResultWriter(ExitStack):
             self._lines.write(json.dumps(record) + "\n")
             for path, content in files.items():
                 write_atomically(path, content)
-            if self._save_frames:
-                write_frame(self._folder, frame.name, result.rgb, result.labels, self._classes)
+            if self._drafts:
+                self._drafts.add(frame.name, result)
             self._video.write(overlay)
             self.written += 1
 

@@ -2,6 +2,8 @@
 
 import io
 import logging
+import math
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -25,21 +27,30 @@ _BALANCE = 1.25
 _SAVE_EVERY = 250
 
 
-def fit_head(head: TeacherHead, sources: Sequence[Lessons], steps: int, checkpoint: Path) -> None:
-    """Train `head` on its device. After a stop, it goes on from `checkpoint`."""
+def fit_head(
+    head: TeacherHead,
+    sources: Sequence[Lessons],
+    steps: int,
+    checkpoint: Path,
+    seconds: float = math.inf,
+) -> None:
+    """Train `head` on its device, for `steps` or `seconds`. It goes on from `checkpoint`."""
     device = head.classifier.weight.device
     optimizers = make_optimizers(head.to(memory_format=torch.channels_last), _OPTIMIZER)  # type: ignore[call-overload]
     parts = [head, *optimizers]
-    first = 0
+    first, share = 0, 0.0
     if checkpoint.exists():
-        first, *states = torch.load(checkpoint, device, weights_only=True)
+        first, share, *states = torch.load(checkpoint, device, weights_only=True)
         for part, state in zip(parts, states, strict=True):
             part.load_state_dict(state)  # type: ignore[attr-defined]
     counts = sum(lessons.counts.sum(0) for lessons in sources)
     weights = torch.tensor(1 / np.log(_BALANCE + counts / np.sum(counts))).float().to(device)
     head.train()
-    losses = []
+    losses, started, first_share = [], time.monotonic(), share
     for step in tqdm(range(first, steps), "head", steps, initial=first, disable=None):
+        share = max(step / steps, first_share + (time.monotonic() - started) / seconds)
+        if share >= 1:
+            break
         rng = np.random.default_rng([0, step])
         crops = [lessons.crop(rng) for lessons in sources for _ in range(lessons.per_batch)]
         features, rgb, allowed = (torch.stack(part).to(device) for part in zip(*crops, strict=True))
@@ -50,7 +61,7 @@ def fit_head(head: TeacherHead, sources: Sequence[Lessons], steps: int, checkpoi
         loss = evidence_loss(head(features, rgb * features.new_tensor(gains)), allowed, weights)
         head.zero_grad()
         loss.backward()
-        factor = min(1, (step + 1) / _WARMUP, (1 - step / steps) / _DECAY_SHARE)
+        factor = min(1, (step + 1) / _WARMUP, (1 - share) / _DECAY_SHARE)
         for optimizer in optimizers:
             for group in optimizer.param_groups:
                 group["lr"] = _OPTIMIZER.rate * factor
@@ -60,7 +71,7 @@ def fit_head(head: TeacherHead, sources: Sequence[Lessons], steps: int, checkpoi
             _log.info("head, step %d: loss %.3f", step + 1, torch.stack(losses).mean())
             losses.clear()
             content = io.BytesIO()
-            torch.save([step + 1, *(part.state_dict() for part in parts)], content)  # type: ignore[attr-defined]
+            torch.save([step + 1, share, *(part.state_dict() for part in parts)], content)  # type: ignore[attr-defined]
             write_atomically(checkpoint, content.getvalue())
     head.eval()
 

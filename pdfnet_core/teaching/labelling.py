@@ -1,5 +1,7 @@
 """Labelling frames with a teacher, held to whatever is known of them."""
 
+import math
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,6 +15,7 @@ from pdfnet_core.datasets.folder import TERMS
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.files import write_atomically
 from pdfnet_core.media.data_folder import IMAGES, MASKS, write_classes
+from pdfnet_core.media.images import list_images, write_image, write_palette_image
 from pdfnet_core.model_file import Teacher
 from pdfnet_core.models.teacher import restore_head
 from pdfnet_core.teaching.evidence import as_planes
@@ -47,15 +50,22 @@ def write_labelled_folder(
     cache: FeatureCache,
     terms: Sequence[str],
     max_pixels: int,
+    until: float = math.inf,
 ) -> None:
-    """Write a data folder of model-labelled frames. After a stop, it skips those that are done."""
+    """Write a data folder of model-labelled frames. After a stop, it skips those that are done.
+
+    It begins no frame after the steady time `until`.
+    """
     _claim(folder, teacher)
+    classes = teacher.classes.distinct()
     head = restore_head(teacher, cache.encoder.channels).to(cache.encoder.device)
 
     def mask_path(example: Example) -> Path:
         return folder / MASKS / f"{example.name}.png"
 
     def label(example: Example) -> None:
+        if time.monotonic() > until:
+            return
         rgb = example.read()
         scale = min(1, (max_pixels / rgb[..., 0].size) ** 0.5)
         shape = [int(side * scale) for side in rgb.shape[:2]]
@@ -64,11 +74,17 @@ def write_labelled_folder(
         bgr = cv2.cvtColor(cv2.resize(rgb, shape[::-1]), cv2.COLOR_RGB2BGR)
         photograph = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1]
         write_atomically(folder / IMAGES / f"{example.name}.jpg", photograph.tobytes())
-        write_atomically(mask_path(example), cv2.imencode(".png", labels)[1].tobytes())
+        if len(classes.names) == 2:  # As a plain number, their void could pass for the second.
+            write_palette_image(mask_path(example), labels, classes.palette)
+        else:
+            write_image(mask_path(example), labels)
 
     for_each(label, [e for e in examples if not mask_path(e).exists()], folder.name)
     write_atomically(folder / TERMS, "".join(f"{line}\n" for line in terms).encode())
-    write_classes(folder, teacher.classes)
+    write_classes(folder, classes)
+    for image in list_images(folder / IMAGES) if (folder / IMAGES).is_dir() else ():
+        if not (folder / MASKS / f"{image.stem}.png").exists():  # Left by a stop.
+            image.unlink()
 
 
 def _claim(folder: Path, teacher: Teacher) -> None:

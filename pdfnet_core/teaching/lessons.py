@@ -16,7 +16,7 @@ from pdfnet_core.models.teacher import PATCH_LOGITS, PATCH_PIXELS
 from pdfnet_core.teaching.features import FeatureCache, read_features
 from pdfnet_core.training.store import Store, Stored
 
-_CROP_PATCHES = 10
+CROP_PATCHES = 10
 _RARE_FREQUENCY = 0.02
 
 
@@ -70,11 +70,11 @@ class Lessons:
         spot = rng.random(2) * grid
         if label is not None:
             spot = rng.choice(np.argwhere(allowed == 1 << label)) / PATCH_LOGITS
-        corner = np.clip(spot - rng.uniform(1, _CROP_PATCHES - 1, 2), 0, grid - _CROP_PATCHES)
+        corner = np.clip(spot - rng.uniform(1, CROP_PATCHES - 1, 2), 0, grid - CROP_PATCHES)
 
         def window(scale: int) -> tuple[slice, ...]:
             return tuple(
-                slice(at * scale, (at + _CROP_PATCHES) * scale) for at in map(round, corner)
+                slice(at * scale, (at + CROP_PATCHES) * scale) for at in map(round, corner)
             )
 
         return (

@@ -27,16 +27,6 @@ from pdfnet_core.teaching.lessons import Example, Lessons
 from pdfnet_core.training.store import Store
 
 
-@pytest.fixture
-def encoder(tmp_path, monkeypatch):
-    """A DINOv2 with random weights, and narrow enough to be quick."""
-    torch.manual_seed(0)
-    shape = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 1}
-    transformers.Dinov2Model(transformers.Dinov2Config(**shape)).save_pretrained("my encoder")
-    monkeypatch.setenv("PDFNET_ENCODER", "my encoder")
-    return Encoder(DEFAULT_ENCODER, torch.device("cpu"))
-
-
 def test_a_head_learns_runs_as_a_model_and_labels_a_folder_after_a_stop(encoder):
     masks, site = write_site(Path("site"), frames=3), open_dataset("folder", Path("site"), "all")
     bits, cache = Evidence(site.classes.names), FeatureCache(Path("features"), encoder)

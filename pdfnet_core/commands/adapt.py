@@ -1,0 +1,32 @@
+"""`pdfnet adapt`."""
+
+import time
+from argparse import Namespace
+
+from pdfnet_core.errors import PdfnetError
+
+
+def adapt(options: Namespace) -> None:
+    # Importing torch is a part of the minutes.
+    started = time.monotonic()
+    if options.from_scratch and options.model:
+        raise PdfnetError("--from-scratch starts from no model; leave it or --model out")
+    if not 0 < options.minutes < 1e6:
+        raise PdfnetError(f"--minutes is {options.minutes}; give a number above 0")
+    from pdfnet_core.teaching.adapting.adapt import adapt
+    from pdfnet_core.teaching.adapting.job import MODEL, REPORT, Request
+    from pdfnet_core.teaching.adapting.report import run_line
+
+    request = Request(
+        labelled=options.labelled,
+        out=options.out,
+        unlabelled=tuple(options.unlabelled),
+        topic=options.topic,
+        minutes=options.minutes,
+        model=None if options.from_scratch else options.model or "default",
+        unpainted=options.unpainted,
+        covers=options.covers,
+        device=options.device,
+    )
+    adapt(request, started)
+    print(f"see {options.out / REPORT}, and run the model with:\n{run_line(options.out / MODEL)}")

@@ -1,0 +1,148 @@
+"""A site's labelled frames: what their masks mean, and which are kept back to judge by."""
+
+import hashlib
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from pdfnet_core.arrays import Array, Pixels
+from pdfnet_core.classes import BACKGROUND, VOID, LabelSet, is_background
+from pdfnet_core.datasets import Dataset, open_dataset
+from pdfnet_core.datasets.dataset import resize_labels
+from pdfnet_core.datasets.exports import GAPS_SHARE
+from pdfnet_core.errors import PdfnetError
+from pdfnet_core.segmenter import CPU_MAX_PIXELS
+from pdfnet_core.teaching.adapting.job import Request
+from pdfnet_core.training.inheritance import forebears
+
+LEAST_JUDGED, HELD_BACK_FROM = 3, 15
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Site:
+    learnt: Dataset
+    held_back: Dataset | None
+    classes: LabelSet
+    """The new model's."""
+    is_partial: bool
+    """Void is what was not labelled, and is to be filled in."""
+    painted: Array
+    """Whether each of the data set's classes is in any mask."""
+    rare: Sequence[str]
+    """Classes that are painted, but in fewer than three frames."""
+    fingerprint: bytes
+
+    def only_adds_to(self, known: LabelSet) -> bool:
+        """Say whether the masks hold new classes, and nothing else."""
+        return self.is_partial and bool(
+            len(self.classes.names) - len(known.names) == self.painted.sum()
+        )
+
+    def read(self, index: int) -> tuple[Pixels, Pixels]:
+        rgb, labels = self.learnt.read(index)
+        return (rgb := working_size(rgb)), resize_labels(labels, rgb.shape)
+
+    def fill(self, labels: Pixels, guess: Pixels) -> Pixels:
+        """Turn a mask into the new model's classes. `guess`, in those, says the rest."""
+        merged = np.full(VOID + 1, VOID, np.uint8)
+        merged[: len(self.classes.names)] = self.learnt.merging(self.classes.names)
+        own = np.full(VOID + 1, VOID, np.uint8)
+        firsts = forebears(self.classes.names, self.learnt.classes.names, self.learnt.broader)
+        own[: len(firsts)] = [VOID if first is None else first for first in firsts]
+        return np.where((own[labels] == VOID) | (merged[guess] == labels), guess, own[labels])
+
+
+def working_size(rgb: Pixels) -> Pixels:
+    """Return the frame as the network sees it on a CPU."""
+    scale = (CPU_MAX_PIXELS / rgb[..., 0].size) ** 0.5
+    size = [int(side * scale) for side in rgb.shape[1::-1]]
+    return cv2.resize(rgb, size, interpolation=cv2.INTER_AREA) if scale < 1 else rgb
+
+
+def open_site(request: Request, known: LabelSet | None) -> Site:
+    """`known` are the starting model's classes."""
+    is_class = request.unpainted == BACKGROUND
+
+    def split(name: str) -> Dataset:
+        how = BACKGROUND if is_class else "void"
+        return open_dataset("folder", request.labelled, name, None, how, request.covers)
+
+    whole = split("all")
+    counts, frames = np.zeros((2, VOID + 1), int)
+    digest = hashlib.sha256(repr(whole.classes.names).encode())
+    for index in range(len(whole)):
+        labels = whole.read(index)[1]
+        counts += (own := np.bincount(labels.ravel(), minlength=VOID + 1))
+        frames += own > 0
+        digest.update(np.ascontiguousarray(labels).data)
+    names = whole.classes.names
+    blanks = [label for label, name in enumerate(names) if is_background(name)]
+    is_partial = _is_partial(
+        request, whole, counts[VOID] / counts.sum(), counts[blanks].sum() / counts.sum()
+    )
+
+    def as_meant(dataset: Dataset) -> Dataset:
+        if is_partial:
+            return _relabelled(dataset, dict.fromkeys(blanks, VOID))
+        return _with_background(dataset) if is_class and not blanks else dataset
+
+    learnt, held_back = as_meant(whole), None
+    if whole.has_val or len(whole) >= HELD_BACK_FROM:
+        val = split("val")
+        if len(whole) > len(val) >= LEAST_JUDGED:
+            rest = [pair for pair in whole.pairs if pair not in val.pairs]
+            learnt, held_back = replace(learnt, pairs=rest), as_meant(val)
+    painted = counts[: len(learnt.classes.names)] > 0
+    painted[blanks] &= not is_partial
+    classes = _joined(known, learnt, painted) if known and is_partial else learnt.classes
+    has_rest = bool(known and is_partial) or learnt.classes != whole.classes
+    if painted.sum() + has_rest < 2:
+        raise PdfnetError(
+            f"{request.labelled} has fewer than two classes painted, so there is nothing to tell "
+            "apart; paint more, or give --unpainted background"
+        )
+    rare = [name for name, count in zip(names, frames, strict=False) if 0 < count < 3]
+    return Site(learnt, held_back, classes, is_partial, painted, rare, digest.digest())
+
+
+def _is_partial(request: Request, whole: Dataset, void: float, blank: float) -> bool:
+    """In our own folder, void can only mean "not labelled". Anything else may be background."""
+    if request.unpainted:
+        return request.unpainted != BACKGROUND
+    if blank + void * whole.is_export > GAPS_SHARE:
+        raise PdfnetError(
+            f"{blank + void:.0%} of {request.labelled} is unpainted or 'background'. If that is a "
+            "class of its own, give --unpainted background; if it is just not labelled, give "
+            "--unpainted unlabelled, and the model keeps its own classes there"
+        )
+    return void > 2 * GAPS_SHARE
+
+
+def _relabelled(dataset: Dataset, changes: dict[int, int]) -> Dataset:
+    ids, colors = (
+        {key: changes.get(label, label) for key, label in own.items()}
+        for own in (dataset.code.ids, dataset.code.colors)
+    )
+    return replace(dataset, code=replace(dataset.code, ids=ids, colors=colors))  # type: ignore[arg-type]
+
+
+def _with_background(dataset: Dataset) -> Dataset:
+    names, palette = dataset.classes.names, dataset.classes.palette
+    classes = LabelSet((*names, BACKGROUND), (*palette, (0, 0, 0)))
+    code = replace(dataset.code, colors={(0, 0, 0): VOID, **dataset.code.colors})
+    return _relabelled(replace(dataset, classes=classes, code=code), {VOID: len(names)})
+
+
+def _joined(known: LabelSet, dataset: Dataset, painted: Sequence[bool] | Array) -> LabelSet:
+    own = dataset.classes
+    firsts = forebears(known.names, own.names, dataset.broader)
+    new = [label for label, first in enumerate(firsts) if first is None and painted[label]]
+    _log.info("new classes: %s", ", ".join(own.names[label] for label in new) or "none")
+    return LabelSet(
+        (*known.names, *(own.names[k] for k in new)),
+        (*known.palette, *(own.palette[k] for k in new)),
+    )

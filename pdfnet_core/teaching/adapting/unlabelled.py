@@ -1,0 +1,83 @@
+"""Taking a few hundred frames, evenly, from recordings of any length."""
+
+import logging
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from pdfnet_core.arrays import Array, Pixels
+from pdfnet_core.datasets import Dataset
+from pdfnet_core.errors import PdfnetError
+from pdfnet_core.media.images import list_images, write_image
+from pdfnet_core.media.source import Frame, Recording
+from pdfnet_core.perception.likeness import thumbnail
+from pdfnet_core.teaching.adapting.job import Job
+from pdfnet_core.teaching.adapting.site import working_size
+
+_log = logging.getLogger(__name__)
+_READING_SHARE = 0.1
+_TWINS = 0.9
+_GOLDEN = (5**0.5 - 1) / 2
+
+
+def take_frames(
+    job: Job, sources: Sequence[Recording], count: int, held_back: Dataset | None
+) -> list[Path]:
+    """Return them in an order whose every beginning is spread over all the recordings.
+
+    The twins of frames that are held back stay out, or those would be judged after being learnt.
+    """
+    folder = job.work / "frames"
+    if "frames" not in job.state:
+        folder.mkdir(exist_ok=True)
+        kept_out = (
+            [_pattern(held_back.read(i)[0]) for i in range(len(held_back))] if held_back else []
+        )
+        for number, source in enumerate(sources):
+            seconds = _READING_SHARE * job.seconds / len(sources)
+            _take(
+                job, number, source, -(-count // len(sources)), kept_out, time.monotonic() + seconds
+            )
+        job.save(frames=True)
+    paths = list_images(folder)
+    return [paths[index] for index in np.argsort(np.arange(len(paths)) * _GOLDEN % 1)]
+
+
+def _take(
+    job: Job, number: int, source: Recording, count: int, kept_out: list[Array], until: float
+) -> None:
+    name, step = job.request.unlabelled[number], max(1, (source.frame_count or 10 * count) / count)
+    frames, due, taken = (item for item in source.items() if isinstance(item, Frame)), 0.0, 0
+    try:
+        for index, frame in enumerate(
+            tqdm(frames, name.name, source.frame_count, leave=False, disable=None)
+        ):
+            if time.monotonic() > until or taken == count:
+                if taken < count:
+                    job.note(f"There was time to read only the first {index} frames of {name}.")
+                break
+            if index >= due:
+                due, taken = due + step, taken + 1
+                _save(job, frame, f"{number}-{frame.name}"[:200], kept_out)
+    except PdfnetError as error:
+        job.note(f"Only a part of {name} was read: {error}")
+
+
+def _save(job: Job, frame: Frame, name: str, kept_out: list[Array]) -> None:
+    try:
+        rgb = working_size(frame.read())
+    except PdfnetError as error:
+        _log.warning("skipped: %s", error)
+        return
+    if kept_out and np.max(np.array(kept_out) @ _pattern(rgb)) > _TWINS:
+        job.note("Unlabelled frames that look the same as one that is held back were left out.")
+    else:
+        write_image(job.work / "frames" / f"{name}.jpg", rgb)
+
+
+def _pattern(rgb: Pixels) -> Array:
+    pattern = thumbnail(rgb).ravel()
+    return np.asarray(pattern / (np.linalg.norm(pattern) + 1e-6))

@@ -1,0 +1,143 @@
+"""`pdfnet adapt` from end to end, on stripes, and with an encoder of random weights."""
+
+import re
+import sys
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+
+from helpers import pdfnet, street, write_site
+from pdfnet_core import Segmenter
+from pdfnet_core.classes import CITYSCAPES, VOID
+from pdfnet_core.files import exclusive
+from pdfnet_core.media.images import read_rgb, write_image
+from pdfnet_core.model_file import read_model
+from pdfnet_core.signals import Terminated
+
+pytest.importorskip("tensorboard")
+pytest.importorskip("transformers")
+from pdfnet_core.teaching.adapting import site_teacher, student
+
+CLASSES = "grass\n<b>mud</b>\nwater\n"
+
+
+@pytest.fixture(autouse=True)
+def few_steps(monkeypatch):
+    monkeypatch.setattr(site_teacher, "_MOST_STEPS", 30)
+    monkeypatch.setattr(site_teacher, "_CROPS", 2)
+    monkeypatch.setattr(student, "_STEPS_A_FRAME", 0)
+    monkeypatch.setattr(student, "_LEAST_STEPS", 40)
+    monkeypatch.setattr(student, "_AUGMENT", {"crop": [48, 48], "grey": 0, "color": 0.1})
+
+
+def write_cones(frames):
+    """Streets with an orange square, which alone is painted."""
+    Path("site").mkdir()
+    Path("site/classes.txt").write_text("background\ncone\n")
+    for index in range(frames):
+        rgb, mask = street().copy(), np.zeros((96, 320), np.uint8)
+        mask[60:84, 40 * index + 20 :][:, :24] = 1
+        rgb[mask == 1] = 255, 0, 255
+        write_image(Path(f"site/images/{index}.png"), rgb)
+        write_image(Path(f"site/masks/{index}.png"), mask)
+
+
+def test_from_scratch_through_a_teacher_after_a_stop(encoder, monkeypatch, capsys):
+    write_site(Path("site"), frames=6, classes=CLASSES)
+    Path("site/val.txt").write_text("3\n4\n5\n")
+    for index in range(4):
+        write_image(
+            Path(f"drive/{index}.png"),
+            np.rot90(read_rgb(Path(f"site/images/{index % 3}.png"))).copy(),
+        )
+    write_image(Path("drive/twin.png"), read_rgb(Path("site/images/4.png")))
+    arguments = ["adapt", "site", "--unlabelled", "drive", "--out", "my site's", "--from-scratch"]
+    with monkeypatch.context() as patch:
+        patch.setattr(student, "train", lambda _: (_ for _ in ()).throw(Terminated))
+        assert pdfnet(*arguments) == 143
+    with monkeypatch.context() as patch:
+        patch.setattr(site_teacher, "Encoder", None)
+        assert pdfnet(*arguments) == 0
+    assert "model:='" in capsys.readouterr().out
+    about, page = (
+        read_model("my site's/model.safetensors").about,
+        Path("my site's/report.html").read_text(),
+    )
+    assert about["training_data"] == ["site (3 labelled frames)", "drive (4 model-labelled frames)"]
+    assert about["terms"] == [site_teacher.ENCODER_TERMS]
+    assert about["scores"]["3 held-back frames"]["miou"] > 60
+    assert "&lt;b&gt;mud" in page and "<b>mud" not in page and "look the same" in page
+    assert all(own.startswith("data:") for own in re.findall(r'src="(.*?)"', page))
+    assert len(list(Path("my site's/label-next/masks").iterdir())) == 4
+    before = Path("my site's/model.safetensors").read_bytes()
+    assert pdfnet(*arguments) == 0 and pdfnet(*arguments[:-1]) == 1
+    assert Path("my site's/model.safetensors").read_bytes() == before
+
+
+def test_a_class_is_added_and_nothing_is_forgotten(capsys):
+    write_cones(4)
+    assert pdfnet("adapt", "site", "--out", "out") == 1
+    assert "--unpainted unlabelled" in capsys.readouterr().err and not Path("out").exists()
+    assert pdfnet("adapt", "site", "--out", "out", "--unpainted", "unlabelled") == 0
+    rgb, cone = read_rgb(Path("site/images/2.png")), cv2.imread("site/masks/2.png", -1) == 1
+    old, new = (Segmenter(own, precision="fp32") for own in ("default", "out/model.safetensors"))
+    labels = new(rgb).labels
+    assert new.classes == (*CITYSCAPES.names, "cone")
+    assert (cone & (labels == 19)).sum() > 0.5 * (cone | (labels == 19)).sum()
+    assert (labels == old(rgb).labels)[labels != 19].mean() > 0.999
+    page = Path("out/report.html").read_text()
+    assert "too few labelled frames" in page and "No teacher was used" in page
+    assert set(read_model("default").about["terms"]) <= set(
+        read_model("out/model.safetensors").about["terms"]
+    )
+
+
+def test_without_the_teachers_extra_it_fine_tunes_and_says_so(monkeypatch, caplog):
+    write_cones(2)
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    monkeypatch.setattr(student, "_LEAST_STEPS", 2)
+    assert (
+        pdfnet(
+            "adapt",
+            "site",
+            "--unlabelled",
+            "site/images",
+            "--out",
+            "out",
+            "--unpainted",
+            "background",
+        )
+        == 0
+    )
+    assert "pip install transformers" in caplog.text
+    assert Segmenter("out/model.safetensors").classes == ("background", "cone")
+
+
+def test_the_teacher_decides_only_on_what_is_painted(encoder, monkeypatch):
+    write_cones(2)
+    monkeypatch.setattr(student, "_LEAST_STEPS", 2)
+    monkeypatch.setattr(site_teacher, "_MOST_STEPS", 2)
+    monkeypatch.setattr(site_teacher, "_shipped_teacher", lambda _: None)
+    write_image(Path("drive/a.png"), street())
+    assert (
+        pdfnet(
+            "adapt", "site", "--unlabelled", "drive", "--out", "out", "--unpainted", "unlabelled"
+        )
+        == 0
+    )
+    (taught,) = (
+        cv2.imread(str(path), -1) for path in Path("out/work/model-labelled/masks").iterdir()
+    )
+    others = (taught != 19) & (taught != VOID)
+    assert others.any() and (taught == Segmenter()(street()).labels)[others].mean() > 0.95
+
+
+def test_a_users_files_and_a_running_job_are_left_alone(capsys):
+    write_site(Path("site"))
+    write_image(Path("out/work/mine.png"), street())
+    assert pdfnet("adapt", "site", "--out", "out") == 1 and "is kept" in capsys.readouterr().err
+    with exclusive(Path("other")):
+        assert pdfnet("adapt", "site", "--out", "other") == 1
+    assert [path.name for path in Path("out").rglob("*.*")] == ["mine.png"]
