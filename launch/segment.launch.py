@@ -94,6 +94,8 @@ def nodes(context: LaunchContext) -> list[Action]:
         flags = {"--loop": on["loop"], "--geometry": has_geometry, f"--cloud={scans}": scans}
         flags[f"--topic={given['bag_topic']}"] = given["bag_topic"]
         arguments = [given["bag"], *(flag for flag, wanted in flags.items() if wanted)]
+        # The player waits for a subscriber to its cloud, which map_node is on its own topic.
+        given["cloud"] = given["cloud"] or "cloud"
         values = {} if on["clock"] else {"use_sim_time": False}
         actions.append(ours("play", values, arguments=arguments, on_exit=stop_on_failure))
     if on["rviz"]:

@@ -1,22 +1,30 @@
-"""The node's work on one frame, and its recovery when the engine fails."""
+"""The node's work on a frame, and its recovery when the engine fails.
+
+While one frame is labelled, the last is published and the next is decoded.
+"""
 
 import logging
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from rclpy.clock import Clock
 
 from pdfnet_core import PdfnetError, Segmenter
+from pdfnet_core.arrays import Pixels
 from pdfnet_core.errors import one_line, suggest
 from pdfnet_core.geometry.header import SECOND
 from pdfnet_core.media.encodings import decode_message
 from pdfnet_core.media.sensors import read_header
-from pdfnet_core.pipeline import Pipeline
+from pdfnet_core.pipeline import Pipeline, Result
 from pdfnet_ros.health import Health, Timing
 from pdfnet_ros.outputs import Outputs
 from pdfnet_ros.runtime import Throttle
 from pdfnet_ros.settings import SegmentSettings
+from pdfnet_ros.worker import Relay
 
 _log = logging.getLogger(__name__)
 _FAULTS_IN_A_ROW = 3
@@ -33,7 +41,8 @@ class Labeller:
         """Why it has given up."""
         self._changing = threading.RLock()
         self._throttle = Throttle(_log)
-        self._faults = 0
+        self._faults, self._inference_seconds = 0, 0.0
+        self._labelling, self._publishing = Relay(), Relay()
         outputs.announce(self.pipeline.classes.names)
 
     def change(self, settings: SegmentSettings, reload: bool = False) -> None:
@@ -50,24 +59,51 @@ class Labeller:
             self._settings = settings
 
     def __call__(self, message: Any, arrived: float) -> None:
+        """Decode a frame and hand it on. Return when it is time to decode the next one."""
         if self.failure:
             return
+        with self._guarded():
+            started = time.monotonic()
+            rgb = decode_message(message)
+            lead = self._inference_seconds - (time.monotonic() - started)
+            self._labelling.hand(partial(self._label, rgb, message.header, arrived))
+            # Any sooner, and a newer frame might come while this one waits.
+            self._labelling.wait(lead)
+
+    def finish(self, seconds: float) -> None:
+        """Wait for the frames that are under way."""
+        self._labelling.wait(seconds)
+        self._publishing.wait(seconds)
+
+    def close(self) -> None:
+        self._labelling.close()
+        self._publishing.close()
+
+    def _label(self, rgb: Pixels, header: Any, arrived: float) -> None:
+        if self.failure:
+            return
+        with self._guarded():
+            result = self.pipeline(rgb, read_header(header).stamp_ns, header.frame_id)
+            self._inference_seconds = result.seconds
+            self._publishing.hand(partial(self._publish, result, header, arrived))
+
+    def _publish(self, result: Result, header: Any, arrived: float) -> None:
+        with self._guarded():
+            self._outputs.publish(header, result)
+            age = (self._clock.now().nanoseconds - read_header(header).stamp_ns) / SECOND
+            self.health.count("published", Timing(result.seconds, time.monotonic() - arrived, age))
+            self._faults = 0
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
         try:
-            self._label(message, arrived)
+            yield
         except PdfnetError as error:
             problem = f"skipping frames of {self._topic}: {error}"
             self.health.count("bad", problem=problem)
             self._throttle.warn("bad", problem)
         except Exception as error:
             self._recover(f"{type(error).__name__}: {one_line(error)}")
-
-    def _label(self, message: Any, arrived: float) -> None:
-        rgb, stamp_ns = decode_message(message), read_header(message.header).stamp_ns
-        result = self.pipeline(rgb, stamp_ns, message.header.frame_id)
-        self._outputs.publish(message.header, result)
-        age = (self._clock.now().nanoseconds - stamp_ns) / SECOND
-        self.health.count("published", Timing(result.seconds, time.monotonic() - arrived, age))
-        self._faults = 0
 
     def _recover(self, cause: str) -> None:
         self._faults += 1

@@ -57,8 +57,12 @@ class SegmentNode(ManagedNode[SegmentSettings]):
     def stop(self) -> None:
         self._camera.close()
         self._worker.close(_CLOSING_SECONDS)
+        if self._labeller:
+            self._labeller.finish(_CLOSING_SECONDS)
 
     def unload(self) -> None:
+        if self._labeller:
+            self._labeller.close()
         if self._outputs:
             self._outputs.close()
         self._outputs = self._labeller = None

@@ -1,8 +1,9 @@
-"""A thread that works on the newest frame only, so that results never queue up and grow old."""
+"""The node's threads. No queue lies between them, so results never grow old."""
 
 import threading
 import time
 from collections.abc import Callable
+from queue import SimpleQueue
 from typing import Any
 
 
@@ -53,3 +54,34 @@ class NewestFrameWorker:
                     return taken
                 self._change.wait(min(early, 1) if self._newest else None)
         return None
+
+
+class Relay:
+    """A thread that does one job at a time. Handing it a job waits for the end of the last one.
+
+    Unlike an executor's, the thread does not keep the process alive if a job hangs.
+    """
+
+    def __init__(self) -> None:
+        self._jobs: SimpleQueue[Callable[[], None] | None] = SimpleQueue()
+        self._idle = threading.Event()
+        self._idle.set()
+        threading.Thread(target=self._run, daemon=True).start()
+
+    def hand(self, job: Callable[[], None]) -> None:
+        self._idle.wait()
+        self._idle.clear()
+        self._jobs.put(job)
+
+    def wait(self, seconds: float) -> None:
+        self._idle.wait(seconds)
+
+    def close(self) -> None:
+        self._jobs.put(None)
+
+    def _run(self) -> None:
+        while job := self._jobs.get():
+            try:
+                job()
+            finally:
+                self._idle.set()

@@ -23,8 +23,9 @@ from tools.render import write_drive
 def generate_test_description():
     keep_ros_private()
     drive = tempfile.TemporaryDirectory(suffix=" a drive")
-    write_drive(Path(drive.name), 4)
+    write_drive(Path(drive.name), 6)
     arguments = {"bag": drive.name, "loop": "true", "cloud": "/lidar", "use_sim_time": "true"}
+    arguments["map_frame"] = "odom"
     segment = IncludeLaunchDescription(
         f"{get_package_share_directory('pdfnet_ros')}/launch/segment.launch.py",
         launch_arguments=arguments.items(),
@@ -37,6 +38,8 @@ class TestRunning(unittest.TestCase):
         with probe() as node:
             labels = node.collect(Image, "/pdfnet/labels")
             placed = node.collect(Detection3DArray, "/pdfnet/detections_3d")
+            mapped = node.collect(Detection3DArray, "/pdfnet/landmarks")
+            wait_until(lambda: any(message.detections for message in mapped), 60)
             wait_until(lambda: labels and any(message.detections for message in placed), 60)
         self.assertEqual((labels[0].width, labels[0].encoding), (1242, "mono8"))
 

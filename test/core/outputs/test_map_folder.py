@@ -1,6 +1,7 @@
 import json
 import shutil
 import sys
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -11,7 +12,9 @@ from helpers import ROOT, as_people_save, pdfnet, read_records
 from pdfnet_core import PdfnetError
 from pdfnet_core.mapping.georeference import longitudes_and_latitudes
 from pdfnet_core.mapping.mapper import Mapper, MapSettings
+from pdfnet_core.media.inputs import open_input
 from pdfnet_core.outputs.map_folder import load_map, save_map
+from stop_helpers import MOMENTS, in_every_way, stopped
 
 
 def landmarks(folder):
@@ -142,3 +145,20 @@ def test_a_turned_frame_is_put_on_the_earth_across_the_date_line():
     assert latitude * 110_574 == pytest.approx(60 / 2**0.5, abs=0.01)
     assert (longitude - 179.9997) * 111_319 == pytest.approx(40 / 2**0.5, abs=0.01)
     assert longitudes_and_latitudes(np.zeros((1, 2)), fixes[:1].repeat(5, 0)) is None
+
+
+@in_every_way
+def test_a_stopped_drive_leaves_files_that_open_and_can_be_run_again(drive, stop):
+    for moment in range(MOMENTS):
+        (out := Path(str(moment))).mkdir()
+        (out / "notes.txt").write_text("mine")
+        arguments = ["segment", drive, "--out", out, "--overwrite"]
+        stopped(arguments, stop, moment, out / "detections.jsonl", 1.5)
+        assert all(cv2.imread(str(path)) is not None for path in out.rglob("[!.]*.png"))
+        lines = "".join(path.read_text() for path in out.glob("*.jsonl")).split("\n")
+        frames = len(list(map(json.loads, lines[:-1])))
+        assert not (out / "map.json").exists() or load_map(out).frame == "odom"
+        if stop == "SIGTERM" and frames:
+            for path, topic in ((out / "overlay.mp4", None), (out / "bag", "/pdfnet/labels")):
+                assert len(list(open_input(path, topic).items())) == frames
+        assert pdfnet(*arguments, "--every", 6) == 0 and (out / "notes.txt").read_text() == "mine"

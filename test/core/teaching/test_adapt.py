@@ -13,8 +13,9 @@ from pdfnet_core import Segmenter
 from pdfnet_core.classes import CITYSCAPES, VOID
 from pdfnet_core.files import exclusive
 from pdfnet_core.media.images import read_rgb, write_image
-from pdfnet_core.model_file import read_model
+from pdfnet_core.model_file import read_model, read_model_or_teacher
 from pdfnet_core.signals import Terminated
+from stop_helpers import MOMENTS, in_every_way, stopped
 
 pytest.importorskip("tensorboard")
 pytest.importorskip("transformers")
@@ -141,3 +142,21 @@ def test_a_users_files_and_a_running_job_are_left_alone(capsys):
     with exclusive(Path("other")):
         assert pdfnet("adapt", "site", "--out", "other") == 1
     assert [path.name for path in Path("out").rglob("*.*")] == ["mine.png"]
+
+
+@in_every_way
+def test_a_stopped_job_goes_on(encoder, stop, monkeypatch):
+    write_site(Path("site"), frames=2)
+    monkeypatch.setattr(student, "_LEAST_STEPS", 4)
+    monkeypatch.setattr(site_teacher, "_MOST_STEPS", 2)
+    setup = f"""from pdfnet_core.teaching.adapting import site_teacher, student
+os.environ["PDFNET_ENCODER"], site_teacher._MOST_STEPS = "my encoder", 2
+student._STEPS_A_FRAME, student._LEAST_STEPS, student._AUGMENT = 0, 4, {student._AUGMENT}"""
+    for moment in range(MOMENTS):
+        (out := Path(str(moment))).mkdir()
+        (out / "notes.txt").write_text("mine")
+        arguments = ["adapt", "site", "--unlabelled", "site/images", "--out", out, "--from-scratch"]
+        stopped(arguments, stop, moment, out / "work/features", 3, setup)
+        assert all(map(read_model_or_teacher, out.rglob("[!.]*.safetensors")))
+        assert pdfnet(*arguments) == 0 and (out / "notes.txt").read_text() == "mine"
+        assert len(read_model(out / "model.safetensors").about["training_data"]) == 2
