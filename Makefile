@@ -17,7 +17,7 @@ test: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/python -m pytest
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n 2 --dist loadfile
 
 setup: .venv/.dev .venv/.package .venv/.messages
 
@@ -42,11 +42,10 @@ runs/default-1/results.json: | runs/rendered/classes.txt
 runs/default-2/results.json: | runs/default-1/results.json
 	$(TRAIN)/2-steady-rate.yaml
 
-runs/model-labelled-camvid/classes.txt: | runs/default-1/results.json
-	$(BIN)/python -m pip install --quiet transformers
-	$(BIN)/python -m tools.teach data/kitti_semantics data/camvid runs/default-1/model.safetensors $(@D)
+runs/teacher/model-labelled-nuimages/classes.txt: | setup
+	$(BIN)/python -m pdfnet_core.teaching.roads data runs/teacher
 
-runs/default-3/results.json: | runs/default-2/results.json runs/model-labelled-camvid/classes.txt
+runs/default-3/results.json: | runs/default-2/results.json runs/teacher/model-labelled-nuimages/classes.txt
 	$(TRAIN)/3-long-decay.yaml
 
 runs/default/results.json: | runs/default-3/results.json

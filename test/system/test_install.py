@@ -19,6 +19,17 @@ from tools.harness import wait_until
 ABSENT = ["torch", "safetensors", "rosbags", "PIL", "matplotlib", "cv_bridge", "onnx"]
 
 
+def hiding(packages):
+    """Return code that makes them missing. A None in `sys.modules` would trip SciPy up."""
+    return f"""import sys
+class Hiding:
+    def find_spec(name, *_):
+        if name in {list(packages)}:
+            raise ModuleNotFoundError(f"No module named {{name!r}}", name=name)
+sys.meta_path.insert(0, Hiding)
+"""
+
+
 def run(*command, **options):
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)
     assert done.returncode == 0, done.stdout + done.stderr
@@ -55,15 +66,15 @@ def without_extras(folder, installed, *more):
     """Return an environment that sees the installed copy, and none of the optional packages."""
     folder.mkdir()
     (folder / "sitecustomize.py").write_text(
-        f"import sys\nsys.modules.update(dict.fromkeys({[*ABSENT, *more]}))\n"
-        "sys.meta_path[:] = [f for f in sys.meta_path if 'editable' not in repr(f)]\n"
+        hiding([*ABSENT, *more])
+        + "sys.meta_path[:] = [f for f in sys.meta_path if 'editable' not in repr(f)]\n"
     )
     return os.environ | {"PYTHONPATH": f"{folder}:{installed}"}
 
 
 def test_the_tests_load_without_the_optional_packages():
     """One import that fails would end all of `colcon test`."""
-    script = f"import sys, pytest; sys.modules.update(dict.fromkeys({ABSENT})); "
+    script = hiding(ABSENT) + "import pytest; "
     run(sys.executable, "-c", script + "sys.exit(pytest.main())", "--collect-only", ROOT / "test")
 
 

@@ -1,10 +1,10 @@
-# It first needs CamVid in our classes, which tools/teach.py writes.
+# It first needs CamVid in our classes, which pdfnet_core.teaching.roads writes.
 version: 1
 output: runs/default-3
 start_from: runs/default-2/model.safetensors
 train:
   - {dataset: kitti, root: data/kitti_semantics, split: train, per_batch: 4}
-  - {dataset: folder, root: runs/model-labelled-camvid, split: all, per_batch: 2}
+  - {dataset: folder, root: runs/teacher/model-labelled-camvid, split: all, per_batch: 2}
   - {dataset: folder, root: runs/rendered, split: all, per_batch: 1, every: 12}
 validate:
   - {dataset: kitti, root: data/kitti_semantics, split: val}

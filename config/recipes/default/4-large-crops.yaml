@@ -4,7 +4,7 @@ output: runs/default
 start_from: runs/default-3/model.safetensors
 train:
   - {dataset: kitti, root: data/kitti_semantics, split: train, per_batch: 3}
-  - {dataset: folder, root: runs/model-labelled-camvid, split: all, per_batch: 2}
+  - {dataset: folder, root: runs/teacher/model-labelled-camvid, split: all, per_batch: 2}
   - {dataset: folder, root: runs/rendered, split: all, per_batch: 1, every: 1000}
 validate:
   - {dataset: kitti, root: data/kitti_semantics, split: val}

@@ -13,6 +13,7 @@ from pdfnet_core.arrays import Array, Pixels
 from pdfnet_core.classes import VOID
 from pdfnet_core.datasets import Dataset, open_dataset
 from pdfnet_core.datasets.dataset import resize_labels
+from pdfnet_core.datasets.masks import read_mask
 from pdfnet_core.errors import PdfnetError, missing_package
 from pdfnet_core.media.data_folder import CLASSES, MASKS, read_classes, write_classes, write_frame
 from pdfnet_core.media.images import list_images, read_rgb
@@ -58,8 +59,15 @@ def prepare(job: Job, site: Site, start: Model | None, sources: Sequence[Recordi
         write_labelled_folder(
             job.work / TAUGHT, examples, teacher, teaching.cache, [], 1 << 30, until
         )
-    masks = job.work / TAUGHT / MASKS
-    job.save(taught=len(list_images(masks)) if masks.is_dir() else 0, teacher=about)
+    masks = list_images(folder) if (folder := job.work / TAUGHT / MASKS).is_dir() else []
+    if masks and not any(_has_labels(mask) for mask in masks):
+        job.note("The teacher was sure of no pixel, so no unlabelled frame was used.")
+        masks = []
+    job.save(taught=len(masks), teacher=about)
+
+
+def _has_labels(mask: Path) -> bool:
+    return bool(np.any(read_mask(mask)[0] != VOID))
 
 
 def _teacher(

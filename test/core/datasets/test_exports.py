@@ -16,6 +16,7 @@ from pdfnet_core.media.images import write_image
 from pdfnet_core.outputs.drafts import Drafts
 from tools.street import Street
 
+pytest.importorskip("PIL")
 pytest.importorskip("pycocotools")
 from pdfnet_core.datasets import open_dataset
 

@@ -19,18 +19,15 @@ NATIVE = ROOT / "pdfnet_core/native"
 CASES = int(os.environ.get("PDFNET_NATIVE_CASES", "8"))
 
 
+# Optimised or unrolled, the instrumented code takes minutes to compile.
+QUICK = ["-O0", "-DUNROLL=", "-fno-sanitize-recover=all"]
+ADDRESSES = [*QUICK, "-fPIC", "-fsanitize=address,undefined"]
+
+
 def build(folder, compiler, flags, native=NATIVE):
     sources = [path for path in native.glob("*.c") if "binding" not in path.name]
     sources.append(ROOT / "test/core/engines/native_driver.c")
-    common = [
-        compiler,
-        "-O1",
-        "-std=gnu11",
-        "-ffp-contract=fast",
-        "-pthread",
-        f"-I{NATIVE}",
-        *flags,
-    ]
+    common = [compiler, "-std=gnu11", "-ffp-contract=fast", "-pthread", f"-I{NATIVE}", *flags]
     with ThreadPoolExecutor(2) as pool:
         list(
             pool.map(
@@ -40,6 +37,11 @@ def build(folder, compiler, flags, native=NATIVE):
         )
     subprocess.run([*common, *folder.glob("*.o"), "-lm", "-o", folder / "driver"], check=True)
     return folder / "driver"
+
+
+@pytest.fixture(scope="module")
+def instrumented(tmp_path_factory):
+    return build(tmp_path_factory.mktemp("instrumented"), "gcc", ADDRESSES)
 
 
 def check(command, pixels, has_int16=True):
@@ -65,12 +67,15 @@ def check(command, pixels, has_int16=True):
     return done.stderr.decode().split()
 
 
-@pytest.mark.parametrize("sanitizer", ["address,undefined", "thread"])
-def test_clean_under_sanitizers(tmp_path, sanitizer):
-    # Unrolled, the instrumented code takes minutes to compile.
-    flags = [f"-fsanitize={sanitizer}", "-fno-sanitize-recover=all", "-DUNROLL="]
+def test_clean_under_the_address_sanitizer(instrumented):
+    assert check(["setarch", "-R", instrumented], 6000)
+
+
+def test_clean_under_the_thread_sanitizer(tmp_path):
     # TSan cannot map its shadow memory under some kernels' address randomisation.
-    assert check(["setarch", "-R", build(tmp_path, "gcc", flags)], 6000)
+    assert check(
+        ["setarch", "-R", build(tmp_path, "gcc", [*QUICK, "-O1", "-fsanitize=thread"])], 6000
+    )
 
 
 def test_avx512s_vector_width_on_any_processor(tmp_path):
@@ -79,7 +84,12 @@ def test_avx512s_vector_width_on_any_processor(tmp_path):
         '#define LANES 16\n#define TILE_ROWS 12\n#include "all_kernels.h"\n'
         'const Kernels portable_kernels = KERNELS("wide");\n'
     )
-    flags = ["-DUNROLL=", "-Wno-psabi", "-fsanitize=address"]
+    for own in native.glob("avx*.c"):
+        own.unlink()
+    (native / "dispatch.c").write_text(
+        (NATIVE / "dispatch.c").read_text().replace("__x86_64__", "NO_PROCESSOR")
+    )
+    flags = [*QUICK, "-Wno-psabi", "-fsanitize=address"]
     assert "wide" in check(
         ["setarch", "-R", build(tmp_path, "gcc", flags, native)], 1500, has_int16=False
     )
@@ -92,7 +102,7 @@ def test_neon_under_qemu(tmp_path):
     assert check(["qemu-aarch64", driver], 1500, has_int16=False) == ["neon"]
 
 
-def test_the_training_kernels_are_clean_under_sanitizers(tmp_path):
+def test_the_training_kernels_are_clean_under_sanitizers(tmp_path, instrumented):
     """Python itself is not instrumented, so the sanitizer's library is loaded before it."""
     pytest.importorskip("torch")
     package = shutil.copytree(
@@ -100,17 +110,10 @@ def test_the_training_kernels_are_clean_under_sanitizers(tmp_path):
         tmp_path / "pdfnet_core",
         ignore=shutil.ignore_patterns("*.so", "weights"),
     )
-    flags = [
-        "-O1",
-        "-std=gnu11",
-        "-fPIC",
-        "-DUNROLL=",
-        "-fsanitize=address,undefined",
-        "-fno-sanitize-recover=all",
-    ]
-    include, sources = f"-I{sysconfig.get_path('include')}", NATIVE.glob("*.c")
+    kernels = [own for own in instrumented.parent.glob("*.o") if "driver" not in own.name]
+    inputs = [f"-I{sysconfig.get_path('include')}", *NATIVE.glob("*binding.c"), *kernels]
     subprocess.run(
-        ["gcc", *flags, include, "-shared", *sources, "-o", package / "_native.so"], check=True
+        ["gcc", *ADDRESSES, "-shared", *inputs, "-o", package / "_native.so"], check=True
     )
     libraries = [
         subprocess.check_output(["gcc", f"-print-file-name={name}"], text=True).strip()

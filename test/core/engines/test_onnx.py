@@ -71,8 +71,8 @@ def test_a_librarys_network_gives_its_runtimes_labels(library):
         )
     else:
         network = module.FPN("mobilenet_v2", encoder_weights=None, classes=5, upsampling=1)
-    for _ in range(25):  # Untrained batch norms would leave one label everywhere.
-        network(scaled(frame).expand(2, -1, -1, -1))
+    # Untrained batch norms would leave one label everywhere.
+    torch.optim.swa_utils.update_bn([scaled(frame).expand(2, -1, -1, -1)], network)
     segmenter, expected = Segmenter(path := export(network)), own_labels(path, frame)
     assert len(np.unique(expected)) > 1 and (segmenter(frame).labels == expected).mean() > 0.999
     assert segmenter(street(131, 77)).labels.shape == (77, 131)
@@ -84,13 +84,18 @@ def test_a_librarys_network_gives_its_runtimes_labels(library):
         (lambda x: x, lambda y: y, (1, 3, 96, 320), ()),
         (lambda x: x, lambda y: y.softmax(1), (1, 3, 64, 96), (0, 2, 3)),
         (lambda x: x.permute(0, 3, 1, 2), lambda y: y.permute(0, 2, 3, 1), (1, 64, 96, 3), (1, 2)),
-        (lambda x: x, lambda y: y.argmax(1), (1, 3, 64, 96), (2, 3)),
     ],
 )
-def test_any_layout_of_logits_or_labels(before, after, shape, free):
+def test_any_layout_of_logits(before, after, shape, free):
     expected = own_labels(export(quarter()), street())
     found = Segmenter(export(Wrapped(quarter(), before, after), shape, free))(street())
     assert (found.labels == expected).mean() > 0.9 and found.confidence.min() >= 50
+
+
+def test_a_network_that_gives_labels():
+    found = Segmenter(export(Wrapped(quarter(), after=lambda y: y.argmax(1))))(street())
+    expected = quarter()(scaled(street()))[0].argmax(0).numpy().repeat(4, 0).repeat(4, 1)
+    assert (found.labels == expected).mean() > 0.999 and found.confidence.min() == 255
 
 
 @as_people_save

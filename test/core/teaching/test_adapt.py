@@ -17,6 +17,7 @@ from pdfnet_core.model_file import read_model, read_model_or_teacher
 from pdfnet_core.signals import Terminated
 from stop_helpers import MOMENTS, in_every_way, stopped
 
+pytest.importorskip("torch")
 pytest.importorskip("tensorboard")
 pytest.importorskip("transformers")
 from pdfnet_core.teaching.adapting import site_teacher, student
@@ -159,4 +160,4 @@ student._STEPS_A_FRAME, student._LEAST_STEPS, student._AUGMENT = 0, 4, {student.
         stopped(arguments, stop, moment, out / "work/features", 3, setup)
         assert all(map(read_model_or_teacher, out.rglob("[!.]*.safetensors")))
         assert pdfnet(*arguments) == 0 and (out / "notes.txt").read_text() == "mine"
-        assert len(read_model(out / "model.safetensors").about["training_data"]) == 2
+        assert read_model(out / "model.safetensors").about["steps"] == 4

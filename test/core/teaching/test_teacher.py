@@ -8,11 +8,11 @@ import pytest
 from helpers import pdfnet, street, write_site
 from pdfnet_core import PdfnetError, Segmenter
 from pdfnet_core.classes import CITYSCAPES, VOID
-from pdfnet_core.datasets import open_dataset
 from pdfnet_core.model_file import Teacher, read_model, write_model
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
+from pdfnet_core.datasets import open_dataset
 from pdfnet_core.datasets.boxes import Box
 from pdfnet_core.datasets.dataset import resize_labels
 from pdfnet_core.models.encoder import DEFAULT_ENCODER, Encoder
