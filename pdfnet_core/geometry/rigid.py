@@ -1,6 +1,7 @@
 """Rigid motions, as 4x4 matrices."""
 
 import math
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
@@ -12,6 +13,29 @@ def rigid(rotation: Array, translation: Array) -> Array:
     matrix = np.eye(4)
     matrix[:3, :3], matrix[:3, 3] = rotation, translation
     return matrix
+
+
+def about_axes(roll: float, pitch: float, yaw: float) -> Array:
+    """Return the rotation about x, then y, then z."""
+    x, y, z = (cv2.Rodrigues(axis)[0] for axis in np.diag([roll, pitch, yaw]).astype(float))
+    return np.asarray(z @ y @ x)
+
+
+def from_quaternion(xyzw: Sequence[float]) -> Array:
+    """SciPy's rotations would cost each node 50 MB."""
+    sine = math.hypot(*xyzw[:3])
+    turn = np.array(xyzw[:3]) * 2 * math.atan2(sine, xyzw[3]) / (sine or 1)
+    return np.asarray(cv2.Rodrigues(turn)[0])
+
+
+def to_quaternion(rotation: Array) -> Array:
+    """Return x, y, z and w. The products of each with all four are linear in the matrix."""
+    trace, skew = rotation.trace(), (rotation - rotation.T)[[2, 0, 1], [1, 2, 0]]
+    products = np.block(
+        [[rotation + rotation.T + (1 - trace) * np.eye(3), skew[:, None]], [skew, 1 + trace]]
+    )
+    largest = products[products.diagonal().argmax()]
+    return np.asarray(largest / np.linalg.norm(largest))
 
 
 def is_rotation(matrix: Array) -> bool:

@@ -6,7 +6,6 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from pdfnet_core.arrays import Array
 from pdfnet_core.errors import PdfnetError
@@ -14,7 +13,7 @@ from pdfnet_core.files import read_lines
 from pdfnet_core.geometry.camera import Camera
 from pdfnet_core.geometry.earth import EQUATOR_RADIUS, Fix
 from pdfnet_core.geometry.header import SECOND, Header
-from pdfnet_core.geometry.rigid import is_rotation, rigid
+from pdfnet_core.geometry.rigid import about_axes, is_rotation, rigid
 from pdfnet_core.media.sensors import is_projection
 
 
@@ -66,7 +65,7 @@ def read_oxts(path: Path, header: Header) -> tuple[Fix, Array]:
         values = np.full(6, np.inf)
     if not (abs(values) < (89, 180.1, 1e5, 7, 7, 7)).all():
         raise PdfnetError(f"{path} holds no position and attitude; unpack the drive again")
-    return Fix(header, *values[:3].tolist()), Rotation.from_euler("xyz", values[3:]).as_matrix()
+    return Fix(header, *values[:3].tolist()), about_axes(*values[3:])
 
 
 def mercator_offset(origin: Fix, fix: Fix) -> Array:

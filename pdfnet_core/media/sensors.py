@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from pdfnet_core.arrays import Array
 from pdfnet_core.errors import PdfnetError
@@ -12,7 +11,7 @@ from pdfnet_core.geometry import Geometry as Geometry
 from pdfnet_core.geometry.camera import Camera
 from pdfnet_core.geometry.earth import Fix
 from pdfnet_core.geometry.header import SECOND, Header
-from pdfnet_core.geometry.rigid import is_rotation, rigid
+from pdfnet_core.geometry.rigid import from_quaternion, is_rotation, rigid
 from pdfnet_core.geometry.scan import Scan
 from pdfnet_core.geometry.transforms import Odometry, Transform
 from pdfnet_core.media.clouds import MAX_CLOUD_POINTS as MAX_CLOUD_POINTS
@@ -102,4 +101,4 @@ def _pose(place: Any, turn: Any) -> Array | None:
     xyz, xyzw = [place.x, place.y, place.z], [turn.x, turn.y, turn.z, turn.w]
     if not (math.hypot(*xyz) < _FURTHEST_METRES and 0.5 < math.hypot(*xyzw) < 2):
         return None
-    return rigid(Rotation.from_quat(xyzw).as_matrix(), np.array(xyz))
+    return rigid(from_quaternion(xyzw), np.array(xyz))

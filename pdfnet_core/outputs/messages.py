@@ -5,12 +5,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from pdfnet_core.arrays import Array, Pixels
 from pdfnet_core.classes import color_for
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.geometry.header import SECOND, Header
+from pdfnet_core.geometry.rigid import to_quaternion
 from pdfnet_core.mapping.grid import Raster
 from pdfnet_core.perception.detect import Detection
 from pdfnet_core.perception.locate import Placement
@@ -163,7 +163,7 @@ class Messages:
         return self.make(f"geometry_msgs/msg/{kind}", x=x, y=y, z=z)
 
     def quaternion(self, rotation: Array | None = None) -> Any:
-        values = (0, 0, 0, 1) if rotation is None else Rotation.from_matrix(rotation).as_quat()
+        values = (0, 0, 0, 1) if rotation is None else to_quaternion(rotation)
         x, y, z, w = map(float, values)
         return self.make("geometry_msgs/msg/Quaternion", x=x, y=y, z=z, w=w)
 
