@@ -10,6 +10,7 @@ from pdfnet_core.classes import VOID
 from pdfnet_core.training.recipe import Augment
 
 _LUMA = (0.299, 0.587, 0.114)
+_GREY = 100
 _PADDING = (124, 116, 104)
 
 
@@ -78,14 +79,16 @@ def degrade(rgb: Pixels, rng: np.random.Generator) -> Pixels:
     return noisy
 
 
-def color_changes(augment: Augment, rng: np.random.Generator) -> Array:
+def color_changes(augment: Augment, rng: np.random.Generator, rgb: Pixels | None = None) -> Array:
     """Draw a change of saturation, white balance, exposure and contrast, as a 3x4 matrix."""
     saturation, exposure, contrast = np.exp(rng.uniform(-1, 1, 3) * augment.color * [1.5, 1.2, 1])
     balance = np.exp(rng.uniform(-1, 1, 3) * augment.color / 4)
     if rng.random() < augment.grey:
         saturation, balance = 0, np.ones(3)
     mixing = balance[:, None] * (saturation * np.eye(3) + (1 - saturation) * np.array(_LUMA))
-    offset = np.full((3, 1), 100 * (1 - contrast))
+    # About a fixed grey, more contrast would turn a night's crop wholly black.
+    pivot = _GREY if rgb is None else min(_GREY, float(np.median(rgb[::8, ::8])))
+    offset = np.full((3, 1), pivot * (1 - contrast))
     matrix: Array = exposure * np.hstack([contrast * mixing, offset])
     return matrix
 

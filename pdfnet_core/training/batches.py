@@ -66,7 +66,9 @@ class Batches(torch.utils.data.Dataset[Batch]):
             for frames, indices in zip(self._sources, chosen, strict=True)
             for index in indices
         ]
-        changes = [color_changes(augment, rng) if augment else np.eye(3, 4) for _ in pairs]
+        changes = [
+            color_changes(augment, rng, rgb) if augment else np.eye(3, 4) for rgb, _ in pairs
+        ]
         row, column = rng.integers(self._recipe.loss.stride, size=2).tolist()
         sizes = [len(indices) for indices in chosen]
         effects = self._effects(pairs, sizes, augment, rng) if augment else None

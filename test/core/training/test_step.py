@@ -188,3 +188,11 @@ def test_classes_are_inherited_by_name(names):
     assert inherit(network, start, names, {}).tolist() == [name == "new" for name in names]
     if len(names) > 19:
         assert torch.allclose(network(images)[:, 1:].flip(1), restore(start)(images), atol=1e-3)
+
+
+def test_no_change_of_colour_blacks_out_a_night():
+    night, rng = street(64, 64) // 8, np.random.default_rng(0)
+    changes = np.array([augment.color_changes(Augment(), rng, night) for _ in range(50)])
+    nights = torch.from_numpy(night).expand(50, -1, -1, -1)
+    changed = augment.recolor(nights, torch.tensor(changes, dtype=torch.float32))
+    assert changed.mean((1, 2, 3)).min() > night.mean() / 2
