@@ -1,5 +1,7 @@
 from pdfnet_core.arrays import Array
 
+HAS_VNNI: int
+
 class Network:
     def __init__(
         self,

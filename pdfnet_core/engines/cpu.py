@@ -15,7 +15,7 @@ from pdfnet_core.errors import PdfnetError
 from pdfnet_core.model_file import Model
 
 PRECISIONS = {
-    "avx512": ("int16", "fp32"),
+    "avx512": ("int16", "fp32") if _native.HAS_VNNI else ("fp32", "int16"),
     "avx2": ("int16", "fp32"),
     "neon": ("fp32",),
     "portable": ("fp32",),

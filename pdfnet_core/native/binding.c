@@ -107,6 +107,8 @@ static PyModuleDef definition = {PyModuleDef_HEAD_INIT, "_native", NULL, -1, fun
 PyMODINIT_FUNC PyInit__native(void)
 {
     PyObject *module = PyModule_Create(&definition);
-    if (module && PyModule_AddType(module, &network_type) < 0) Py_CLEAR(module);
+    if (module && (PyModule_AddType(module, &network_type) < 0 ||
+                   PyModule_AddIntConstant(module, "HAS_VNNI", has_vnni()) < 0))
+        Py_CLEAR(module);
     return module;
 }

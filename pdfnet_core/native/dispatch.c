@@ -13,11 +13,19 @@ int usable_kernels(const Kernels *found[MAX_KERNEL_SETS])
     return count;
 }
 
+int has_vnni(void)
+{
+#ifdef __x86_64__
+    return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vnni");
+#else
+    return 0;
+#endif
+}
+
 Pass *int16_encoder(const Kernels *kernels)
 {
 #ifdef __x86_64__
-    const int vnni = __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vnni");
-    if (kernels == &avx512_kernels && vnni) return avx512_int16_encode;
+    if (kernels == &avx512_kernels && has_vnni()) return avx512_int16_encode;
     if (kernels != &portable_kernels) return avx2_int16_encode;
 #endif
     return NULL;

@@ -86,6 +86,8 @@ int usable_kernels(const Kernels *found[MAX_KERNEL_SETS]);
 
 Pass avx512_int16_encode, avx2_int16_encode;
 
+int has_vnni(void);
+
 /* Return the int16 encoder that goes with an instruction set, or NULL. */
 Pass *int16_encoder(const Kernels *);
 

@@ -66,7 +66,7 @@ WITH_INT16 = [name for name in _native.instruction_sets() if "int16" in PRECISIO
 def test_int16_agrees_with_fp32_at_any_size_and_on_any_threads(kernels, monkeypatch):
     monkeypatch.setenv("PDFNET_CPU_KERNELS", kernels)
     model = read_model("default")
-    assert "int16" in open_cpu_engine(model, 1, "auto").description
+    assert PRECISIONS[kernels][0] in open_cpu_engine(model, 1, "auto").description
     for frame in (street(16, 16), street(333, 131), street(1242, 375)):
         labels = [CpuEngine(model, threads, "int16")(frame)[0] for threads in (1, 2, 5)]
         assert (labels[0] == CpuEngine(model, 2)(frame)[0]).mean() >= 0.995
