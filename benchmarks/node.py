@@ -38,10 +38,9 @@ def _node(name: str, *arguments: object, **parameters: object) -> Process:
     return Process([executable(name), *arguments, *wiring])
 
 
-def _figure(diagnostics: list[Any], key: str) -> float:
-    reports = [
-        {entry.key: entry.value for entry in array.status[0].values} for array in diagnostics
-    ]
+def _figure(diagnostics: list[Any], key: str, node: str = "segment_node") -> float:
+    statuses = [array.status[0] for array in diagnostics if array.status[0].name.endswith(node)]
+    reports = [{entry.key: entry.value for entry in status.values} for status in statuses]
     return median(float(report[key]) for report in reports if float(report.get("output_hz", 0)))
 
 
@@ -62,11 +61,14 @@ def play_through(listener: Probe, source: Path, model: str, locate: bool) -> Non
         wait_until(lambda: diagnostics)
         if locate:
             stack.enter_context(_node("locate_node"))
-            wait_until(lambda: listener.count_publishers("/pdfnet/detections_3d"))
+            stack.enter_context(_node("map_node"))
+            wait_until(lambda: len({array.status[0].name for array in diagnostics}) == 3)
         with _node("play", source, "--rate", 10, *["--geometry"] * locate) as player:
             player.child.wait()
         answered = sum(sent.get(read_header(m.header)) == (m.height, m.width) for m in labels)
         inference, latency = (_figure(diagnostics, key) for key in ("inference_ms", "latency_ms"))
+        if locate:
+            print(f"map_node takes {_figure(diagnostics, 'output_hz', 'map_node'):.1f} Hz")
         print(
             f"at 10 Hz: {answered} of {len(sent)} frames answered"
             + f", {len(placed)} placed" * locate
@@ -116,7 +118,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("input", type=Path)
     parser.add_argument("--architecture", help="instead of the default model, with random weights")
-    parser.add_argument("--locate", action="store_true", help="run locate_node too")
+    parser.add_argument("--locate", action="store_true", help="run locate_node and map_node too")
     options, model = parser.parse_args(), "default"
     keep_ros_private()
     with tempfile.TemporaryDirectory() as folder:

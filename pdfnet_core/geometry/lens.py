@@ -43,13 +43,13 @@ class Lens:
 
     def project(self, points: Array) -> tuple[Array, Array, Array]:
         """Return the indices of the points that are in the picture, and their columns and rows."""
-        x, y, z = points if self.mounting is None else move(self.mounting, points)
+        points = points if self.mounting is None else move(self.mounting, points)
         with np.errstate(all="ignore"):
-            ranges = np.sqrt(x * x + y * y + z * z)
-            inside = np.flatnonzero(
-                (z > math.cos(_field(self)[0][-1]) * ranges) & (ranges > NEAREST)
-            )
-            across, down = self._distort(x[inside], y[inside], z[inside])
+            ranges = np.einsum("in,in->n", points, points, dtype=np.result_type(points, np.float32))
+            is_clear = np.sqrt(ranges, out=ranges) > NEAREST
+            ranges *= math.cos(_field(self)[0][-1])
+            inside = np.flatnonzero(is_clear & (points[2] > ranges))
+            across, down = self._distort(*points.take(inside, 1))
         u, v = (
             f * at + (c + 0.5)
             for f, at, c in zip(self.focal, (across, down), self.center, strict=True)

@@ -32,8 +32,10 @@ class Link:
         self.parent, self.child, self.static = parent, child, static
         self.has_moved = False
         self._runs: list[list[_Sample]] = []
+        self._asked: _Sample | None = None
 
     def add(self, stamp_ns: int, matrix: Array) -> None:
+        self._asked = None
         if self.static:
             self._runs.clear()
         run = self._take_run(stamp_ns)
@@ -55,6 +57,11 @@ class Link:
     def at(self, stamp_ns: int) -> Array:
         if self.static:
             return self._runs[0][0].matrix
+        if not self._asked or self._asked.stamp_ns != stamp_ns:
+            self._asked = _Sample(stamp_ns, self._interpolate(stamp_ns))
+        return self._asked.matrix
+
+    def _interpolate(self, stamp_ns: int) -> Array:
         run = min(self._runs, key=lambda run: _time_outside(run, stamp_ns))
         index = max(1, min(_index(run, stamp_ns), len(run) - 1))
         before, after = run[index - 1 : index + 1] if len(run) > 1 else 2 * run

@@ -1,8 +1,8 @@
 """Placing detections in space, from the range points that fall on their own pixels."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 import numpy as np
 
@@ -53,21 +53,27 @@ def locate(
         boxed[max(top, 0) : top + down, max(left, 0) : left + across] = True
     chosen = np.flatnonzero(boxed[sighting.rows, sighting.columns])
     columns, rows = sighting.columns[chosen], sighting.rows[chosen]
-    points, placements = sighting.points[:, chosen].astype(float), []
-    for detection, width in zip(detections, _unit_widths(detections, lens), strict=True):
-        own = _own_points(detection, columns, rows, labels, classes)
-        cluster = _nearest_cluster(points[:, own], min_points)
-        if cluster is not None and math.hypot(*cluster[:, 0]) <= max_range:
-            placements.append(_place(detection, cluster, width, lens))
+    owned = [_own_points(found, columns, rows, labels, classes) for found in detections]
+    if not any(map(len, owned)):
+        return []
+    # NumPy's cost is in its calls, so from here on all detections go together.
+    owners = np.repeat(range(len(owned)), list(map(len, owned)))
+    points = sighting.points[:, chosen[np.concatenate(owned)]].astype(float)
+    clusters = _nearest_clusters(points, owners, min_points, max_range)
+    if not clusters:
+        return []
+    placed, sizes = [detections[owner] for owner in clusters], list(map(len, clusters.values()))
+    placements = _place(placed, points[:, np.concatenate([*clusters.values()])], sizes, lens)
     return sorted(placements, key=lambda placement: placement.position[2])
 
 
-def _unit_widths(detections: Sequence[Detection], lens: Lens) -> list[float]:
+def _unit_widths(detections: Sequence[Detection], lens: Lens) -> Array:
     """Return each box's width 1 m ahead or, for a fisheye, 1 m away."""
     left, top, width, height = np.reshape([found.box for found in detections], (-1, 4)).T
-    rays = lens.own_rays(np.r_[left, left + width] - 0.5, np.tile(top + height / 2 - 0.5, 2))
+    row = top + height / 2
+    rays = lens.own_rays(*np.hstack([(left, row), (left + width, row)]) - 0.5)
     rays /= 1 if lens.is_fisheye else rays[2]
-    return list(np.linalg.norm(np.subtract(*np.split(rays, 2, axis=1)), axis=0))
+    return _lengths(rays[:, : len(left)] - rays[:, len(left) :])
 
 
 def _own_points(
@@ -79,42 +85,64 @@ def _own_points(
         (columns >= left) & (columns < left + width) & (rows >= top) & (rows < top + height)
     )
     if detection.mask is not None:
-        return np.extract(detection.mask[rows[inside] - top, columns[inside] - left], inside)
+        return inside.compress(detection.mask[rows[inside] - top, columns[inside] - left])
     label = classes.index(detection.name) if detection.name in classes else -1
-    return np.extract(labels[rows[inside], columns[inside]].astype(int) == label, inside)
+    return inside.compress(labels[rows[inside], columns[inside]].astype(int) == label)
 
 
-def _nearest_cluster(points: Array, min_points: int) -> Array | None:
-    """A mask's edge catches the background, and a few strays in front; the object lies between."""
-    if points.shape[1] < min_points:
-        return None
-    ranges = np.sqrt((points * points).sum(0))
-    order = np.argsort(ranges)
+def _nearest_clusters(
+    points: Array, owners: Array, min_points: int, max_range: float
+) -> dict[int, Array]:
+    """A mask's edge catches the background, and a few strays in front; the object lies between.
+
+    Return the indices of each owner's cluster. `owners` ascend.
+    """
+    ranges = _lengths(points)
+    order = np.lexsort((ranges, owners))
     ranges = ranges[order]
-    breaks = np.flatnonzero(ranges[1:] - ranges[:-1] > _GAP + _GAP_SHARE * ranges[1:]) + 1
-    clusters = np.split(order, breaks)
-    enough = max(min_points, _LEAST_SHARE * max(map(len, clusters)))
-    return next((points[:, cluster] for cluster in clusters if len(cluster) >= enough), None)
+    is_gap = ranges[1:] - ranges[:-1] > _GAP + _GAP_SHARE * ranges[1:]
+    starts = [0, *(np.flatnonzero(is_gap | (owners[1:] != owners[:-1])) + 1).tolist()]
+    runs, clusters = map(slice, starts, [*starts[1:], len(order)]), {}
+    for owner, group in groupby(runs, lambda run: int(owners[run.start])):
+        own = [(run.stop - run.start, run) for run in group]
+        enough = max(min_points, _LEAST_SHARE * max(size for size, _ in own))
+        nearest = next((run for size, run in own if size >= enough), None)
+        if nearest and ranges[nearest.start] <= max_range:
+            clusters[owner] = order[nearest]
+    return clusters
 
 
-def _place(detection: Detection, cluster: Array, unit_width: float, lens: Lens) -> Placement:
-    """The height comes from the points too: a mask gains and loses its tip from frame to frame."""
-    count, ordered = cluster.shape[1], np.sort(cluster)
-    position = ordered[:, count // 2]
-    distance, offsets = math.hypot(*position), cluster - position[:, None]
-    spread = np.einsum("in,jn->ij", offsets, offsets) / count
+def _place(
+    detections: Sequence[Detection], points: Array, sizes: Sequence[int], lens: Lens
+) -> list[Placement]:
+    """The height comes from the points too: a mask gains and loses its tip from frame to frame.
+
+    `points` are those of each detection in turn.
+    """
+    counts = np.array(sizes)
+    starts = counts.cumsum() - counts
+    ordered = np.hstack([np.sort(cluster) for cluster in np.split(points, starts[1:], axis=1)])
+    positions = ordered[:, starts + counts // 2]
+    distances, offsets = _lengths(positions), points - positions.repeat(counts, 1)
+    spreads = (np.add.reduceat(offsets * offsets[:, None], starts, 2) / counts).T
     # Beams crowd near the horizon, so take the middle of the long side, however the camera is
     # turned. One that runs along the ray is more likely the ground behind the object.
-    axis = np.linalg.eigh(spread)[1][:, 2]
-    if abs(axis @ position) < 0.8 * distance:
-        along = (axis[:, None] * offsets).sum(0)
-        position = position + axis * (along.min() + along.max()) / 2
-    _, height, depth = (ordered[:, -1] - ordered[:, 0]).tolist()
-    width = unit_width * (distance if lens.is_fisheye else position[2])
-    size = tuple(max(float(side), _THINNEST) for side in (width, height, depth))
+    axes = np.linalg.eigh(spreads)[1][..., 2].T
+    along = (axes.repeat(counts, 1) * offsets).sum(0)
+    middles = (np.minimum.reduceat(along, starts) + np.maximum.reduceat(along, starts)) / 2
+    positions += axes * middles * (abs((axes * positions).sum(0)) < 0.8 * distances)
+    extents = ordered[:, starts + counts - 1] - ordered[:, starts]
+    extents[0] = _unit_widths(detections, lens) * (distances if lens.is_fisheye else positions[2])
     # The points may cover only a part of the object, which their spread stands for.
-    covariance = spread / 4 + np.eye(3) * (_RANGE_SIGMA**2 + (_BEARING_SIGMA * distance) ** 2)
-    return Placement(detection, tuple(position.tolist()), size, tuple(covariance.ravel().tolist()))
+    floors = _RANGE_SIGMA**2 + (_BEARING_SIGMA * distances[:, None, None]) ** 2
+    covariances = (spreads / 4 + np.eye(3) * floors).reshape(-1, 9)
+    tables = positions.T, np.maximum(extents.T, _THINNEST), covariances
+    return list(map(Placement, detections, *(map(tuple, table.tolist()) for table in tables)))
+
+
+def _lengths(vectors: Array) -> Array:
+    lengths: Array = np.sqrt((vectors * vectors).sum(0))
+    return lengths
 
 
 # The first release's names, for a rectified camera given as a matrix.
