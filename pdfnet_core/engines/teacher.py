@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from pdfnet_core.arrays import Pixels
+from pdfnet_core.classes import CITYSCAPES
 from pdfnet_core.model_file import Teacher
 from pdfnet_core.models.encoder import Encoder
 from pdfnet_core.models.teacher import restore_head
@@ -15,9 +16,18 @@ class TeacherEngine:
         self._head = restore_head(teacher, self._encoder.channels).to(device)
         place = torch.cuda.get_device_name(device) if self.on_gpu else "cpu"
         self.description = f"torch ({place}, {self._encoder.precision})"
+        # A user's classes may tell left from right.
+        self._mirrors = teacher.classes.names == CITYSCAPES.names
 
     def __call__(self, rgb: Pixels) -> tuple[Pixels, Pixels]:
-        return likeliest(self._head.probabilities(self._encoder(rgb), rgb, rgb.shape[:2]))
+        probabilities = self._probabilities(rgb)
+        if self._mirrors:
+            # Patches cut a thin thing differently in the mirror image, so the mean is better.
+            probabilities.lerp_(self._probabilities(rgb[:, ::-1].copy()).flip(2), 0.5)
+        return likeliest(probabilities)
+
+    def _probabilities(self, rgb: Pixels) -> Tensor:
+        return self._head.probabilities(self._encoder(rgb), rgb, rgb.shape[:2])
 
 
 def likeliest(probabilities: Tensor) -> tuple[Pixels, Pixels]:

@@ -59,6 +59,14 @@ def test_a_head_learns_runs_as_a_model_and_labels_a_folder_after_a_stop(encoder)
         write_labelled_folder(Path("site"), unknown, teacher, cache, [], 10**6)
 
 
+def test_a_teacher_of_the_road_classes_labels_a_mirror_image_alike(encoder):
+    tensors = stored_tensors(TeacherHead(encoder.channels, len(CITYSCAPES.names)))
+    write_model(Teacher(encoder.name, CITYSCAPES, tensors), Path("own.safetensors"))
+    segmenter, frame = Segmenter("own.safetensors"), street(96, 96)
+    plain, mirrored = segmenter(frame).labels, segmenter(frame[:, ::-1].copy()).labels
+    assert (plain == mirrored[:, ::-1]).mean() > 0.99 > (plain == mirrored).mean()
+
+
 def test_the_int8_encoder_is_close_to_the_librarys(encoder):
     exact = Encoder(DEFAULT_ENCODER, torch.device("cpu"), exact=True)
     ours, theirs = (encode(street(96, 96)) for encode in (encoder, exact))
