@@ -1,4 +1,7 @@
-"""Choosing torch's device."""
+"""Choosing torch's device and threads."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
@@ -21,3 +24,13 @@ def torch_device(name: str) -> torch.device:
             "check nvidia-smi and install a CUDA build of torch (docs/install.md), or use the CPU"
         ) from error
     return device
+
+
+@contextmanager
+def one_torch_thread() -> Iterator[None]:
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)

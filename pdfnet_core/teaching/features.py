@@ -14,6 +14,7 @@ from tqdm import tqdm
 
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.files import write_atomically
+from pdfnet_core.models.devices import one_torch_thread
 from pdfnet_core.models.encoder import Encoder, fit_to_grid
 
 T = TypeVar("T")
@@ -45,12 +46,10 @@ def read_features(path: Path, window: tuple[slice, ...] = ()) -> Tensor:
 
 def for_each(work: Callable[[T], object], frames: Sequence[T], title: str) -> None:
     """Give each of torch's threads frames of its own, which is faster than sharing each frame."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    pool = ThreadPoolExecutor(threads)
-    try:
-        for _ in tqdm(pool.map(work, frames), title, len(frames), unit="frame", disable=None):
-            pass
-    finally:
-        pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(threads)
+    pool = ThreadPoolExecutor(torch.get_num_threads())
+    with one_torch_thread():
+        try:
+            for _ in tqdm(pool.map(work, frames), title, len(frames), unit="frame", disable=None):
+                pass
+        finally:
+            pool.shutdown(cancel_futures=True)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -21,6 +22,7 @@ from pdfnet_core.errors import PdfnetError
 from pdfnet_core.evaluation.scoring import Scores, score
 from pdfnet_core.model_file import IMAGENET_MEAN, IMAGENET_STD, Model, read_model
 from pdfnet_core.models import build
+from pdfnet_core.models.devices import one_torch_thread
 from pdfnet_core.models.pdfnet import PDFNet, normalise, resize
 from pdfnet_core.segmenter import Segmentation
 from pdfnet_core.training.averaging import Average
@@ -97,6 +99,11 @@ class Learner:
 
     def step(self, batch: Batch, rate: float) -> Tensor:
         """Learn from one batch, and return its loss."""
+        # After each operation torch's threads spin, on the cores that the kernels' threads need.
+        with one_torch_thread() if isinstance(self._votes, FusedVotes) else nullcontext():
+            return self._step(batch, rate)
+
+    def _step(self, batch: Batch, rate: float) -> Tensor:
         if self.network.training == bool(self._new_only):
             self.network.train(not self._new_only)
         images = normalise(apply_effects(batch, self._device), *self._scaling)
