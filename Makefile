@@ -28,8 +28,8 @@ gpu-check:
 	$(PYTHON) -m pytest test/core/engines/test_gpu.py
 	$(PYTHON) -m benchmarks.gpu
 
-# Trains the shipped model anew from data/. After a stop, the same command goes on.
-weights: runs/default/results.json
+# Trains the shipped models anew from data/. After a stop, the same command goes on.
+weights: runs/default/results.json runs/roads/results.json
 
 TRAIN := $(BIN)/pdfnet train config/recipes/default
 
@@ -50,6 +50,12 @@ runs/default-3/results.json: | runs/default-2/results.json runs/teacher/model-la
 
 runs/default/results.json: | runs/default-3/results.json
 	$(TRAIN)/4-large-crops.yaml
+
+runs/roads-1/results.json: | runs/rendered/classes.txt runs/teacher/model-labelled-nuimages/classes.txt
+	$(BIN)/pdfnet train roads/1-small-crops
+
+runs/roads/results.json: | runs/roads-1/results.json
+	$(BIN)/pdfnet train roads/2-large-crops
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

@@ -12,7 +12,7 @@
   <license file="LICENSE">Apache-2.0</license>
   <!-- The weights in pdfnet_core/weights, from the terms of their training data. -->
   <license>CC-BY-NC-SA-3.0</license>
-  <!-- The teacher's head is also bound by these terms. -->
+  <!-- `roads` and the teacher's head are also bound by these terms. -->
   <license>BDD100K: educational, research and not-for-profit use</license>
 
   <!-- rosdep has no plain key for the compiler; this one installs GCC on Ubuntu, Debian and RHEL. -->

@@ -17,8 +17,8 @@ from pdfnet_core.datasets.boxes import BOXES, BoxedFrame, boxed_frames, split_im
 from pdfnet_core.evaluation.box_scoring import match_boxes
 from pdfnet_core.evaluation.scoring import score
 from pdfnet_core.media.images import write_image
-from pdfnet_core.perception.detect import DEFAULT_CLASSES
 from pdfnet_core.perception.draw import contact_sheet
+from pdfnet_core.perception.objects import KINDS
 from pdfnet_core.pipeline import DetectionSettings, Pipeline
 from pdfnet_core.segmenter import CPU_MAX_PIXELS
 from pdfnet_core.training.augment import through_422, through_bayer, through_jpeg
@@ -35,7 +35,7 @@ _SHEET_FRAMES = 20
 
 def report_masks(segmenter: Segmenter, dataset: Dataset, title: str) -> None:
     scores = score(segmenter, segmenter.classes, dataset)
-    small = fmean(iou for name, iou in scores.class_iou.items() if name in DEFAULT_CLASSES)
+    small = fmean(iou for name, iou in scores.class_iou.items() if name in KINDS)
     print(f"{title}, {scores.frames} frames: mIoU {scores.miou:.1f}, small classes {small:.1f}")
     print("  " + ", ".join(f"{name} {iou:.0f}" for name, iou in scores.class_iou.items()))
     print(f"  calibration error {scores.calibration_error:.1f}%")

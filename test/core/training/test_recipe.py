@@ -17,14 +17,15 @@ KEYS += ["train.0", "train.0.size", "train.9.root", "augment.crop", "optimizer.n
 
 def test_every_shipped_recipe_reads():
     recipes = [read_recipe(path) for path in RECIPE.parent.rglob("*.yaml")]
-    assert len({recipe.output for recipe in recipes}) == len(recipes) == 8
+    assert len({recipe.output for recipe in recipes}) == len(recipes) == 10
 
 
-def test_the_default_models_recipes_follow_each_other_to_its_steps():
-    recipes = [read_recipe(path) for path in sorted(RECIPE.parent.glob("default/*.yaml"))]
+@pytest.mark.parametrize("model", ["default", "roads"])
+def test_a_shipped_models_recipes_follow_each_other_to_its_steps(model):
+    recipes = [read_recipe(path) for path in sorted(RECIPE.parent.glob(f"{model}/*.yaml"))]
     earlier = [None, *(f"{recipe.output}/model.safetensors" for recipe in recipes[:-1])]
     assert [recipe.start_from for recipe in recipes] == earlier
-    assert sum(recipe.steps for recipe in recipes) == read_model("default").about["steps"]
+    assert sum(recipe.steps for recipe in recipes) == read_model(model).about["steps"]
 
 
 @as_people_save
