@@ -99,6 +99,8 @@ static PyMethodDef functions[] = {
     {"patches", py_patches, METH_VARARGS, NULL},
     {"tally", py_tally, METH_VARARGS, NULL},
     {"pool", py_pool, METH_VARARGS, NULL},
+    {"regions", py_regions, METH_VARARGS, NULL},
+    {"neck", py_neck, METH_VARARGS, NULL},
     {NULL},
 };
 

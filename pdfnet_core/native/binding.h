@@ -9,3 +9,5 @@ PyObject *py_patches(PyObject *self, PyObject *args);
 PyObject *py_tally(PyObject *self, PyObject *args);
 PyObject *py_pool(PyObject *self, PyObject *args);
 PyObject *py_join(PyObject *self, PyObject *args);
+PyObject *py_regions(PyObject *self, PyObject *args);
+PyObject *py_neck(PyObject *self, PyObject *args);

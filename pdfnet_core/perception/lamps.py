@@ -79,14 +79,17 @@ def _is_sky(hsv: Array, greens: Array, is_upright: bool) -> bool:
 
 def _above_tint(glow: Array) -> float:
     """A windscreen or the sky tints every row, but only so much; a halo at night is stronger."""
-    return float(glow.max() - min(1.5 * np.sort(glow)[_LENGTH // 3], _STRONGEST_TINT))
+    rows: list[float] = sorted(glow.tolist())
+    return rows[-1] - min(1.5 * rows[_LENGTH // 3], _STRONGEST_TINT)
 
 
 def _glow_by_row(hsv: Array) -> Array:
     """Return each row's strongest red, amber and green. A burnt-out lamp has them in its halo."""
     value = hsv[..., 2] / np.float32(255)
     glow = hsv[..., 1] * value * value * _ACROSS
-    by_row: Array = cv2.blur(_HUE_TABLE[hsv[..., 0]] * glow[..., None], (3, 3)).max(1)
+    # NumPy finds the largest along the first axis many times faster.
+    by_column = _HUE_TABLE.take(hsv[..., 0].T, 0) * glow.T[..., None]
+    by_row: Array = cv2.blur(by_column, (3, 3)).max(0)
     return by_row
 
 

@@ -1,10 +1,10 @@
 """A label image to objects: one detection for each pole, sign, light or thing of another class."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import islice
 
-from pdfnet_core.arrays import Array, Pixels
+from pdfnet_core.arrays import Pixels
 from pdfnet_core.perception.chance import Kind, chance, measure
 from pdfnet_core.perception.detect import MAX_DETECTIONS, Detection
 from pdfnet_core.perception.poles import find_poles
@@ -24,6 +24,7 @@ _LEAST_SIDE, _LEAST_HALF, _TWO_OBJECTS, _SLIVER = 4, 6, 14, 4
 _NECKS = {"sign": 0.5, "light": 0.5, "other": 0.25}
 # A pole that begins this far down the frame is a reflection on the bonnet.
 _BONNET = 0.8
+# Noise has any number of regions, each of which may span the frame.
 _MOST_FRAMES_OF_BOXES = 4
 
 
@@ -55,7 +56,9 @@ def find_objects(
 
 def _shapes(labels: Pixels, names: Sequence[str], name: str, unit: float) -> list[Region]:
     kind = KINDS.get(name, "other")
-    regions = _affordable_regions(labels == names.index(name), unit)
+    regions = connected_regions(
+        labels == names.index(name), (_LEAST_SIDE * unit) ** 2, _MOST_FRAMES_OF_BOXES * labels.size
+    )
     if kind == "pole":
         mounted = [i for i, other in enumerate(names) if KINDS.get(other) in ("sign", "light")]
         poles = find_poles(regions, labels, mounted, unit)
@@ -66,15 +69,6 @@ def _shapes(labels: Pixels, names: Sequence[str], name: str, unit: float) -> lis
         )
         shapes = list(islice((part for region in regions for part in cut(region)), MAX_DETECTIONS))
     return [shape for shape in shapes if not _is_sliver(shape, labels.shape, _SLIVER * unit)]
-
-
-def _affordable_regions(mask: Array, unit: float) -> Iterator[Region]:
-    """Noise has any number of regions, each of which may span the frame."""
-    budget = _MOST_FRAMES_OF_BOXES * mask.size
-    for region in connected_regions(mask, (_LEAST_SIDE * unit) ** 2):
-        if (budget := budget - region.mask.size) < 0:
-            return
-        yield region
 
 
 def _is_sliver(region: Region, shape: Sequence[int], thin: float) -> bool:

@@ -1,11 +1,13 @@
 """Sets of pixels: finding the connected ones, cutting them at necks, and joining them."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
+from pdfnet_core import _native
 from pdfnet_core.arrays import Array
 
 COLUMNS, ROWS = 0, 1
@@ -35,25 +37,16 @@ class Region:
         return Region(left + x, top + y, mask[y : y + height, x : x + width])
 
 
-def connected_regions(mask: Array, min_area: float = 1) -> Iterator[Region]:
-    """Yield a bool mask's regions, the largest box first. Pixels join at corners too."""
-    mask = mask.view(np.uint8)
-    # Tracing outlines touches far fewer pixels than labelling components does.
-    outlines = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
-    boxed = [
-        (box, outline)
-        for outline in outlines
-        # A hole's outline runs the other way round.
-        if (box := cv2.boundingRect(outline))[2] * box[3] >= min_area
-        and cv2.contourArea(outline, oriented=True) <= 0
-    ]
-    boxed.sort(key=lambda entry: -entry[0][2] * entry[0][3])
-    for (left, top, width, height), outline in boxed:
-        window = mask[top : top + height, left : left + width].copy()
-        seed = int(outline.item(0)) - left, int(outline.item(1)) - top
-        area = cv2.floodFill(window, None, seed, 2, flags=8)[0]  # type: ignore[call-overload]
-        if area >= min_area:
-            yield Region(left, top, window >> 1)
+def connected_regions(
+    mask: Array, min_area: float = 1, budget: float = math.inf
+) -> Iterator[Region]:
+    """Yield a bool mask's regions, the largest box first. Pixels join at corners too.
+
+    It stops before their boxes together have more pixels than `budget`.
+    """
+    found = _native.regions(mask.shape, np.ascontiguousarray(mask), min_area, budget)
+    for left, top, width, pixels in found:
+        yield Region(left, top, np.frombuffer(pixels, np.uint8).reshape(-1, width))
 
 
 @dataclass(frozen=True)
@@ -83,18 +76,7 @@ class NeckCutter:
         mask = mask.T if lines == ROWS else mask
         if mask.shape[1] < max(self.least_length, 2) or len(mask) < self.least_side:
             return 1, 0
-        links = mask[:, :-1] & mask[:, 1:]
-        if self.fills_holes:
-            widths = (len(links) - links.argmax(0) - links[::-1].argmax(0)) * links.max(0)
-        else:
-            widths = links.sum(0, np.int32)
-        sides = np.minimum(np.maximum.accumulate(widths), np.maximum.accumulate(widths[::-1])[::-1])
-        shares = np.where(sides >= self.least_side, widths / np.maximum(sides, 1), 1)
-        if (share := float(shares.min())) > self.ratio:
-            return 1, 0
-        # Of a long, even neck each side gets half.
-        narrowest = np.flatnonzero(shares == share)
-        return share, int(narrowest[len(narrowest) // 2]) + 1
+        return _native.neck(mask, self.fills_holes, self.least_side)
 
 
 def join(regions: Sequence[Region]) -> Region:

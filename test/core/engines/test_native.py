@@ -102,7 +102,7 @@ def test_neon_under_qemu(tmp_path):
     assert check(["qemu-aarch64", driver], 1500, has_int16=False) == ["neon"]
 
 
-def test_the_training_kernels_are_clean_under_sanitizers(tmp_path, instrumented):
+def test_training_and_regions_are_clean_under_sanitizers(tmp_path, instrumented):
     """Python itself is not instrumented, so the sanitizer's library is loaded before it."""
     pytest.importorskip("torch")
     package = shutil.copytree(
@@ -124,7 +124,7 @@ def test_the_training_kernels_are_clean_under_sanitizers(tmp_path, instrumented)
         "ASAN_OPTIONS": "detect_leaks=0",
         "PYTHONPATH": str(tmp_path),
     }
-    script = ROOT / "test/core/engines/training_checks.py"
+    script = ROOT / "test/core/engines/binding_checks.py"
     done = subprocess.run(
         ["setarch", "-R", sys.executable, script],
         env=os.environ | env,

@@ -1,10 +1,11 @@
-"""Training steps over odd shapes, for a sanitizer to watch."""
+"""Training steps and regions over odd shapes, for a sanitizer to watch."""
 
 import torch
 
 from pdfnet_core import _native
 from pdfnet_core.architecture import find_architecture
 from pdfnet_core.models.pdfnet import PDFNet
+from pdfnet_core.perception.regions import COLUMNS, ROWS, NeckCutter, connected_regions
 from pdfnet_core.training.batches import Batch
 from pdfnet_core.training.fused import FusedVotes
 from pdfnet_core.training.losses import SourceLoss
@@ -21,3 +22,10 @@ for name, classes, size, narrow, stride in (
     losses = [SourceLoss(Loss(iou=1), names, names, None)]
     batch = Batch(images, labels, None, [2], (stride - 1, 1))
     assert FusedVotes(network, 2, narrow).learn(images, batch, losses, stride).isfinite()
+
+cut = NeckCutter((COLUMNS, ROWS), 0.5, 1, 2, fills_holes=True)
+for size in ((1, 1), (1, 50), (50, 1), (90, 120)):
+    for share in (0, 0.2, 0.5, 1):
+        mask = (torch.rand(size) < share).numpy()
+        parts = [part for region in connected_regions(mask) for part in cut(region)]
+        assert sum(part.area for part in parts) == mask.sum()
