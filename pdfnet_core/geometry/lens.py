@@ -41,13 +41,18 @@ class Lens:
     def origin(self) -> Array:
         return np.zeros(3) if self.mounting is None else inverse(self.mounting)[:3, 3]
 
+    @property
+    def reach(self) -> float:
+        """The angle from the lens's axis beyond which nothing is in the picture."""
+        return float(_field(self)[0][-1])
+
     def project(self, points: Array) -> tuple[Array, Array, Array]:
         """Return the indices of the points that are in the picture, and their columns and rows."""
         points = points if self.mounting is None else move(self.mounting, points)
         with np.errstate(all="ignore"):
             ranges = np.einsum("in,in->n", points, points, dtype=np.result_type(points, np.float32))
             is_clear = np.sqrt(ranges, out=ranges) > NEAREST
-            ranges *= math.cos(_field(self)[0][-1])
+            ranges *= math.cos(self.reach)
             inside = np.flatnonzero(is_clear & (points[2] > ranges))
             across, down = self._distort(*points.take(inside, 1))
         u, v = (

@@ -8,9 +8,11 @@ import numpy as np
 
 from pdfnet_core.arrays import Array
 
+_IDENTITY = np.eye(4)
+
 
 def rigid(rotation: Array, translation: Array) -> Array:
-    matrix = np.eye(4)
+    matrix = _IDENTITY.copy()
     matrix[:3, :3], matrix[:3, 3] = rotation, translation
     return matrix
 
@@ -46,7 +48,8 @@ def is_rotation(matrix: Array) -> bool:
 
 
 def inverse(matrix: Array) -> Array:
-    return rigid(matrix[:3, :3].T, -matrix[:3, :3].T @ matrix[:3, 3])
+    turn = matrix[:3, :3].T
+    return rigid(turn, -turn.dot(matrix[:3, 3]))
 
 
 def between(start: Array, end: Array, share: float) -> Array:
@@ -59,7 +62,7 @@ def between(start: Array, end: Array, share: float) -> Array:
 def separation(one: Array, other: Array) -> tuple[float, float]:
     """Return the metres and the radians between two poses."""
     cosine = (float(np.vdot(one[:3, :3], other[:3, :3])) - 1) / 2
-    return math.dist(one[:3, 3], other[:3, 3]), math.acos(max(-1, min(cosine, 1)))
+    return math.dist(one[:3, 3].tolist(), other[:3, 3].tolist()), math.acos(max(-1, min(cosine, 1)))
 
 
 def move(matrix: Array, points: Array) -> Array:

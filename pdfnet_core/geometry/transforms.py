@@ -41,6 +41,7 @@ class TransformTree:
     def __init__(self) -> None:
         self._links: dict[str, Link] = {}
         self._odometry: Link | None = None
+        self._routes: dict[tuple[str, str], list[_Step]] = {}
 
     @property
     def frames(self) -> set[str]:
@@ -48,10 +49,13 @@ class TransformTree:
 
     def add(self, item: Transform | Odometry) -> None:
         parent, child = plain(item.header.frame_id), plain(item.child)
+        known = self._links.get(child) if isinstance(item, Transform) else self._odometry
         if isinstance(item, Transform):
-            link = self._links[child] = _kept(self._links.get(child), parent, child, item.static)
+            link = self._links[child] = _kept(known, parent, child, item.static)
         else:
-            link = self._odometry = _kept(self._odometry, parent, child, False)
+            link = self._odometry = _kept(known, parent, child, False)
+        if link is not known:
+            self._routes.clear()
         link.add(item.header.stamp_ns, item.matrix)
 
     def lookup(self, target: str, source: str, stamp_ns: int) -> Array:
@@ -110,13 +114,17 @@ class TransformTree:
         return None
 
     def _route_in_tf(self, target: str, source: str) -> list[_Step] | None:
+        if known := self._routes.get((target, source)):
+            return known
         ups, downs = self._ancestry(source), self._ancestry(target)
         common = next((frame for frame in ups if frame in downs), None)
         if common is None:
             return None
-        return [(self._links[frame], True) for frame in ups[: ups.index(common)]] + [
-            (self._links[frame], False) for frame in reversed(downs[: downs.index(common)])
-        ]
+        steps = [(self._links[frame], True) for frame in ups[: ups.index(common)]]
+        steps += [(self._links[frame], False) for frame in reversed(downs[: downs.index(common)])]
+        if steps:
+            self._routes[target, source] = steps
+        return steps
 
     def _ancestry(self, frame: str) -> list[str]:
         chain = [plain(frame)]

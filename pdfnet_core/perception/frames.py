@@ -5,7 +5,7 @@ import numpy as np
 from pdfnet_core.arrays import Array
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.geometry.header import Header
-from pdfnet_core.geometry.rigid import separation
+from pdfnet_core.geometry.rigid import move, separation
 from pdfnet_core.geometry.transforms import TransformTree, plain
 
 _UPRIGHT_FRAMES = ("base_link", "base_footprint")
@@ -34,12 +34,12 @@ def check_optical(tree: TransformTree, header: Header) -> None:
         raise PdfnetError(f"the images' frame '{frame}' has z up in {base}; {_OPTICAL}")
 
 
-def check_cloud(frame: str, points: Array, seen: int) -> None:
+def check_cloud(frame: str, points: Array, to_camera: Array, seen: int) -> None:
     """Refuse a cloud (3, N), of which `seen` points are in view, if it lies around the z axis.
 
     A lidar's points spread along the ground, so the way in which they spread least is up.
     """
-    sample = points[:, :: max(1, points.shape[1] // _SAMPLE)]
+    sample = move(to_camera, points[:, :: max(1, points.shape[1] // _SAMPLE)])
     sample = sample[:, np.isfinite(sample).all(0)]
     if sample.shape[1] < _SAMPLE / 4:
         return

@@ -51,7 +51,7 @@ def locate(
     boxed = np.zeros(labels.shape, bool)
     for left, top, across, down in (detection.box for detection in detections):
         boxed[max(top, 0) : top + down, max(left, 0) : left + across] = True
-    chosen = np.flatnonzero(boxed[sighting.rows, sighting.columns])
+    chosen = np.flatnonzero(boxed.take(sighting.rows * labels.shape[1] + sighting.columns))
     columns, rows = sighting.columns[chosen], sighting.rows[chosen]
     owned = [_own_points(found, columns, rows, labels, classes) for found in detections]
     if not any(map(len, owned)):

@@ -17,7 +17,7 @@ from pdfnet_core.geometry.rigid import inverse, move
 from pdfnet_core.geometry.scan import Scan
 from pdfnet_core.geometry.transforms import TransformTree
 from pdfnet_core.perception import frames
-from pdfnet_core.perception.view import PointsInView, view_depths, view_points
+from pdfnet_core.perception.view import PointsInView, view_cloud, view_depths, view_points
 
 DEFAULT_MAX_OFFSET = 0.06
 MAX_WAITING_FRAMES = 8
@@ -82,7 +82,7 @@ class Scene:
         is_in_tf = camera.is_kittis or frames.has_own_frame(
             self.transforms, header, camera.baseline
         )
-        if is_in_tf and camera.baseline.any() and not camera.is_kittis:
+        if is_in_tf and not camera.is_kittis and camera.baseline.any():
             self._say_once(
                 f"P's baseline is left out, since '{header.frame_id}' is that eye's frame"
             )
@@ -117,12 +117,8 @@ class Scene:
             return seen if is_still else view_points(move(motion, seen.points), lens)
         first, last = self._to_camera(header, scan.header.frame_id, scan.span_ns)
         with np.errstate(all="ignore"):
-            points = move(first, scan.points.T)
-            if scan.times is not None and not np.array_equal(first, last):
-                shares = (scan.times - scan.times.min()) / np.ptp(scan.times)
-                points += shares * move(last - first, scan.points.T)
-            seen = view_points(points, lens)
-            frames.check_cloud(header.frame_id, points, len(seen.rows))
+            seen = view_cloud(scan, first, last, lens)
+            frames.check_cloud(header.frame_id, scan.points.T, first, len(seen.rows))
         return seen
 
     def _to_camera(self, header: Header, source: str, span_ns: tuple[int, int]) -> list[Array]:

@@ -1,5 +1,6 @@
 """What a camera sees of a scan."""
 
+import math
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -8,7 +9,11 @@ import numpy as np
 from pdfnet_core.arrays import Array
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.geometry.lens import NEAREST, Lens
-from pdfnet_core.geometry.rigid import inverse, move
+from pdfnet_core.geometry.rigid import inverse, move, separation
+from pdfnet_core.geometry.scan import Scan
+
+# In radians, for rotations whose numbers were rounded.
+_SLACK = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +32,31 @@ def view_points(points: Array, lens: Lens) -> PointsInView:
     """`points` is (3, N), in the camera's optical frame."""
     seen, columns, rows = lens.project(points)
     return PointsInView(lens, points.take(seen, axis=1), columns, rows)
+
+
+def view_cloud(scan: Scan, first: Array, last: Array, lens: Lens) -> PointsInView:
+    """`first` and `last` take the cloud to the camera, at its first and its last point's time."""
+    kept = _facing(scan.points.T, first, last, lens)
+    own = scan.points.T.take(kept, 1)
+    points = move(first, own)
+    if scan.times is not None and not np.array_equal(first, last):
+        shares = (scan.times[kept] - scan.times.min()) / np.ptp(scan.times)
+        points += shares * move(last - first, own)
+    return view_points(points, lens)
+
+
+def _facing(points: Array, first: Array, last: Array, lens: Lens) -> Array:
+    """Return the indices of all points that may be in view. Most of a lidar's are not."""
+    if lens.mounting is not None:
+        first, last = lens.mounting @ first, lens.mounting @ last
+    angle = min(lens.reach + separation(first, last)[1] + _SLACK, math.pi)
+    # Seen from the lens and not from the lidar, depth and range each differ by this at most.
+    apart = max(math.hypot(*matrix[:3, 3]) for matrix in (first, last))
+    least = np.einsum("in,in->n", points, points, dtype=np.result_type(points, np.float32))
+    np.sqrt(least, out=least)
+    least *= math.cos(angle)
+    least -= 2 * apart
+    return np.flatnonzero(np.einsum("i,in->n", first[2, :3].astype(least.dtype), points) > least)
 
 
 def view_depths(depths: Array, lens: Lens) -> PointsInView:
