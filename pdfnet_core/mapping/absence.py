@@ -24,13 +24,15 @@ def missed(located: Located, lens: Lens, pose: Array, candidates: Sequence[Candi
     ).T
     distances = np.hypot(x - pose[0, 3], y - pose[1, 3])
     pixels = width * lens.focal[0] / np.maximum(distances, 0.1)
+    is_plain = (distances < _PLAIN_RANGE) & (pixels > _LEAST_PIXELS)
+    if not is_plain.any():
+        return is_missed
     heights = bottom[:, None] + _HEIGHTS * (top - bottom)[:, None]
-    samples = np.stack([np.repeat(x, 3), np.repeat(y, 3), heights.ravel()])
+    samples = np.array([x.repeat(3), y.repeat(3), heights.ravel()])
     inside, columns, rows = lens.project(move(inverse(pose), samples))
-    is_plain = ((distances < _PLAIN_RANGE) & (pixels > _LEAST_PIXELS))[inside // 3]
-    is_plain &= (columns > _MARGIN) & (columns < lens.shape[1] - _MARGIN)
+    is_plain = is_plain[inside // 3] & (columns > _MARGIN) & (columns < lens.shape[1] - _MARGIN)
     can_hide = class_table(tuple(frame.classes), MOVABLE)
-    for index in np.unique(inside[is_plain] // 3).tolist():
+    for index in set((inside[is_plain] // 3).tolist()):
         own = is_plain & (inside // 3 == index)
         reach, name = int(pixels[index] / 2) + 3, candidates[index].name
         left, right = max(columns[own].min() - reach, 0), columns[own].max() + reach

@@ -1,6 +1,7 @@
 """A drivable grid, which grows in tiles with the area that is seen."""
 
 import itertools
+from functools import cache
 from typing import NamedTuple
 
 import cv2
@@ -44,7 +45,7 @@ class Grid:
 
     def add(self, marks: Marks) -> None:
         cells = np.floor(np.hstack(marks) / RESOLUTION).astype(int)
-        ends = np.cumsum([places.shape[1] for places in marks])
+        ends = list(itertools.accumulate(places.shape[1] for places in marks))
         self._passing = cells[:, ends[0] : ends[1]]
         if not cells.size:
             return
@@ -93,15 +94,23 @@ class Grid:
 
     def _vote(self, votes: Array, left: int, bottom: int) -> None:
         for key, part in _tiles_of(votes, left, bottom):
-            if not (voted := part != 0).any():
+            if not part.any():
                 continue
             if key not in self.tiles:
                 self.tiles[key] = np.full((TILE, TILE), _UNSEEN, np.int8)
             row, column = max(bottom - key[0] * TILE, 0), max(left - key[1] * TILE, 0)
             own = self.tiles[key][row : row + len(part), column : column + part.shape[1]]
-            total = np.minimum(np.maximum(own * (own > _UNSEEN) + part, -_MOST_VOTES), _MOST_VOTES)
-            is_trail = (part == _PASSING_VOTE) & (own > _UNSEEN) & (own <= 0)
-            np.copyto(own, total, where=voted & ~is_trail)
+            own[:] = _outcomes().take(part.astype(np.int16) << 8 | own.view(np.uint8))
+
+
+@cache
+def _outcomes() -> Array:
+    """Tabulate a cell's new votes, by the byte of a frame's vote and that of its old votes."""
+    every = np.arange(256).astype(np.int8)
+    vote, old = every[:, None].astype(int), every
+    total = np.clip(old * (old > _UNSEEN) + vote, -_MOST_VOTES, _MOST_VOTES)
+    is_trail = (vote == _PASSING_VOTE) & (old > _UNSEEN) & (old <= 0)
+    return np.where((vote == 0) | is_trail, old, total).astype(np.int8)
 
 
 def _tiles_of(cells: Array, left: int, bottom: int) -> list[tuple[tuple[int, int], Array]]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
+import cv2
 import numpy as np
 
 from pdfnet_core.arrays import Array
@@ -21,6 +22,7 @@ _GROUND = 0.35
 # Their labels spill onto the ground beside them, which says nothing of that ground.
 _THINGS = (*MOVABLE, *KINDS, "sky")
 _BEHIND_FREE = 0.4
+_DAMPING = np.diag([1, 1, 1e-6])
 
 
 class ScannedGround:
@@ -39,7 +41,8 @@ class ScannedGround:
         clearance: float,
     ) -> Marks:
         step, names = len(seen.rows) // _MOST_POINTS + 1, tuple(frame.classes)
-        labels = frame.labels[seen.rows[::step], seen.columns[::step]]
+        pixels = seen.rows[::step] * frame.labels.shape[1] + seen.columns[::step]
+        labels = frame.labels.take(pixels).astype(np.intp)
         x, y, z = points = pose[:3, :3].astype(np.float32) @ seen.points[:, ::step]
         is_near, is_road = x * x + y * y < _RANGE**2, class_table(names, tuple(drivable))[labels]
         if len(road := np.flatnonzero(is_near & is_road)) >= _LEAST_PLANE_POINTS:
@@ -64,12 +67,13 @@ def _marks(places: Array, is_free: Array, is_occupied: Array, can_move: Array) -
 
 def _fit_plane(points: Array) -> Array:
     """Starting level at the median, and trusting only what is near, ignores mislabelled points."""
-    design = np.stack([points[0], points[1], np.ones_like(points[0])], 1).astype(float)
-    plane = np.array([0, 0, np.sort(points[2])[len(design) // 2]])
+    design, heights = points.T.astype(float), points[2].astype(float)
+    design[:, 2] = 1
+    plane = np.array([0, 0, np.sort(heights)[len(heights) // 2]])
     for scale in (0.5, 0.1):
-        errors = points[2] - design @ plane
+        errors = heights - design @ plane
         weighted = design.T / (1 + (errors / scale) ** 2) ** 2
-        plane += np.linalg.solve(weighted @ design + np.diag([1, 1, 1e-6]), weighted @ errors)
+        plane += cv2.solve(weighted @ design + _DAMPING, weighted @ errors)[1][:, 0]
     return plane
 
 

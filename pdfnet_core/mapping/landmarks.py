@@ -150,9 +150,9 @@ def _costs(rows: Sequence[_Thing], columns: Sequence[_Thing]) -> Array:
     doubt = _POSE_DOUBT**2 + (_WIDTH_DOUBT * np.minimum(ours[7], theirs[7])) ** 2
     xx, yy = xx + doubt, yy + doubt
     costs: Array = (yy * dx * dx - 2 * xy * dx * dy + xx * dy * dy) / (xx * yy - xy * xy)
-    names = np.array([[_name(thing)] for thing in rows])
+    names = np.array([[_name(thing)] for thing in rows], object)
     gap = np.maximum(ours[5] - theirs[6], theirs[5] - ours[6])
     # Signs hang above one another; pieces of pole above one another are one pole.
     is_apart = (gap > _HEIGHT_SLACK) & (names != "pole")
-    costs[is_apart | (names != np.array([_name(thing) for thing in columns]))] = _GATE
+    costs[is_apart | (names != np.array([_name(thing) for thing in columns], object))] = _GATE
     return costs

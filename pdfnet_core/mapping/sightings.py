@@ -91,8 +91,9 @@ def bearings(frame: Labelled, lens: Lens, pose: Array) -> list[Bearing]:
     ]
     is_carried = class_table(tuple(frame.classes), MOVABLE)[around].mean(1) > _ON_A_VEHICLE
     middle, centre, thickness = np.array([_upright(found) for found in frame.detections]).T
-    across = np.r_[centre - thickness / 2, centre + thickness / 2, centre, centre]
-    rays = pose[:3, :3] @ lens.rays(across - 0.5, np.r_[middle, middle, top + height, top] - 0.5)
+    across = np.concatenate([centre - thickness / 2, centre + thickness / 2, centre, centre])
+    down = np.concatenate([middle, middle, top + height, top])
+    rays = pose[:3, :3] @ lens.rays(across - 0.5, down - 0.5)
     rays = (rays / np.maximum(np.hypot(rays[0], rays[1]), 1e-3)).reshape(3, 4, -1)
     azimuth = np.arctan2(rays[1, 0] + rays[1, 1], rays[0, 0] + rays[0, 1])
     angle = np.hypot(*(rays[:2, 0] - rays[:2, 1]))
@@ -111,11 +112,11 @@ def bearings(frame: Labelled, lens: Lens, pose: Array) -> list[Bearing]:
 def _upright(found: Detection) -> tuple[float, float, float]:
     """Return the row, column and width of its middle. A pole's arm or lean widens only its box."""
     left, top, width, height = found.box
-    if found.mask is None or height < 2 * width or not found.mask.any():
+    if found.mask is None or height < 2 * width or not any(rows := found.mask.sum(0).tolist()):
         return top + height / 2, left + width / 2, width
-    weights = found.mask.sum(0).astype(float)
-    centre = (weights**2 @ np.arange(width)) / (weights @ weights) + 0.5
-    return top + height / 2, left + centre, weights.sum() / height
+    weights = [count * count for count in rows]
+    centre = sum(column * weight for column, weight in enumerate(weights)) / sum(weights) + 0.5
+    return top + height / 2, left + centre, sum(rows) / height
 
 
 def ranged(placement: Placement, pose: Array) -> Spot:
