@@ -23,7 +23,7 @@ class Frames:
     def __init__(self, source: TrainingSource, store: Store | None = None) -> None:
         self.source = source
         self.dataset = source.open()
-        self._members = _subset(len(self.dataset), source)
+        self._members = choose_subset(len(self.dataset), source)
         self._cache: list[tuple[Stored, Stored]] = []
         self._spots: list[Stored] = []
         self.counts = np.zeros((len(self), len(self.dataset.classes.names)), np.int64)
@@ -67,7 +67,7 @@ class Frames:
         self._rarity = weights / weights.sum()
 
 
-def _subset(available: int, source: TrainingSource) -> list[int]:
+def choose_subset(available: int, source: TrainingSource) -> list[int]:
     """Choose the frames that `random_split` would put in its first part."""
     if source.subset is None:
         return list(range(available))
