@@ -117,9 +117,11 @@ def start_and_overload(listener: Probe, frame: Pixels, model: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("input", type=Path)
-    parser.add_argument("--architecture", help="instead of the default model, with random weights")
+    parser.add_argument("--model", default="default")
+    parser.add_argument("--architecture", help="instead of the model, with random weights")
     parser.add_argument("--locate", action="store_true", help="run locate_node and map_node too")
-    options, model = parser.parse_args(), "default"
+    options = parser.parse_args()
+    model = options.model
     keep_ros_private()
     with tempfile.TemporaryDirectory() as folder:
         if options.architecture:

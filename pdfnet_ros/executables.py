@@ -1,5 +1,6 @@
 """The entry points. They take over the signals before the slow imports, so any Ctrl-C is quiet."""
 
+import ctypes
 import importlib
 import os
 import signal
@@ -7,6 +8,7 @@ import signal
 from pdfnet_ros.fastdds import use_our_profile
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _KEPT_BYTES = -1, -3, 32 << 20
 
 
 def segment_node() -> int:
@@ -22,6 +24,9 @@ def map_node() -> int:
 
 
 def play() -> int:
+    # glibc would give each frame's megabytes back, and fresh pages cost a third of the time.
+    for option in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
+        ctypes.CDLL(None).mallopt(option, _KEPT_BYTES)
     return _run("play")
 
 

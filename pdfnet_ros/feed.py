@@ -28,6 +28,7 @@ _Item = Geometry | Labelled
 _SILENCE_SECONDS = 3.0
 _POSES_DEPTH = 100
 _PARTIAL_FRAMES = 10
+_ALTERNATIVES = {"cloud": "depth", "depth": "cloud"}
 _IMAGE_TYPES = {"sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"}
 
 
@@ -94,6 +95,8 @@ class Feed:
             self._node.destroy_subscription(subscription)
 
     def _receive(self, topic: str, read: Any, message: Any) -> None:
+        if topic in _ALTERNATIVES and topic not in self._heard:
+            self._matching[_ALTERNATIVES[topic]].relax()
         self._heard[topic] = time.monotonic()
         self._hand_on(topic, lambda: read(message))
 

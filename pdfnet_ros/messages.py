@@ -29,4 +29,11 @@ def _pack(values: Array) -> "array.array[int]":
     return packed
 
 
-build = Messages(lambda name, /, **fields: message_class(name)(**fields), _pack)
+def _make(name: str, /, data: Any = None, **fields: Any) -> Any:
+    message = message_class(name)(**fields)
+    if data is not None:
+        message.data = data  # The constructor would copy it.
+    return message
+
+
+build = Messages(_make, _pack)

@@ -83,6 +83,10 @@ class MatchingSubscription:
             "and that large messages get through (docs/troubleshooting.md)"
         )
 
+    def relax(self) -> None:
+        """Look for a publisher less often. Each look costs rclpy a millisecond."""
+        self._timer.timer_period_ns = int(_WATCH_SECONDS * 1e9)
+
     def close(self) -> None:
         self._node.destroy_timer(self._timer)
         self._unsubscribe()
@@ -107,7 +111,7 @@ class MatchingSubscription:
             self._timer.timer_period_ns = int(_SEARCH_SECONDS * 1e9)
         elif kind and is_news:
             self._has_seen_publisher, self._subscribed_at = True, time.monotonic()
-            self._timer.timer_period_ns = int(_WATCH_SECONDS * 1e9)
+            self.relax()
             _log.info("reading %s (%s, %s)", self.topic, kind, _policy(reliable).name.lower())
 
     def _guess_type(self) -> str:

@@ -126,7 +126,7 @@ class Messages:
         self, header: Any, points: Array, more: Mapping[str, Array], is_dense: bool = False
     ) -> Any:
         """`points` is (3, N), and `more` has further fields of float32 or uint32."""
-        columns = {**dict(zip("xyz", points.astype("<f4"), strict=True)), **more}
+        columns = {**dict(zip("xyz", points.astype("<f4", copy=False), strict=True)), **more}
         table = np.stack([column.view("<u4") for column in columns.values()], axis=1)
         field = partial(self.make, "sensor_msgs/msg/PointField", count=1)
         return self.make(
