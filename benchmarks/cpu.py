@@ -5,7 +5,8 @@ import importlib.util
 import os
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from statistics import fmean
@@ -62,6 +63,11 @@ def _earlier(library: Path, model: Model, threads: int) -> Labeller:
     return run
 
 
+def _side_by_side(engines: Sequence[cpu.CpuEngine], rgb: Pixels) -> Pixels:
+    with ThreadPoolExecutor(len(engines)) as pool:
+        return np.asarray(list(pool.map(lambda engine: engine(rgb)[0], engines))[-1])
+
+
 def _sgemm_rate(threads: int) -> float:
     """Return the best rate of multiply-accumulates a millisecond."""
     torch.set_num_threads(threads)
@@ -78,6 +84,9 @@ def compare(architecture: str, frame: Pixels, options: argparse.Namespace) -> No
     rivals, fastest = dict(_ours(model, threads)), cpu.PRECISIONS[_native.instruction_sets()[0]][0]
     ours = next(iter(rivals))
     rivals |= [_labeller(cpu.CpuEngine(model, 1, fastest))]
+    # They share nothing, so no way of dividing a frame could scale better on this machine.
+    engines = [cpu.CpuEngine(model, 1, fastest) for _ in range(threads)]
+    rivals[f"{threads} frames side by side, a thread each"] = partial(_side_by_side, engines)
     if options.against:
         rivals["the earlier kernels"] = _earlier(options.against, model, threads)
     forms: dict[str, dict[str, Labeller]] = defaultdict(dict)

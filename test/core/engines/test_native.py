@@ -1,6 +1,7 @@
 """The C code by itself, over random shapes: under sanitizers, and built for Arm."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -86,13 +87,19 @@ def test_avx512s_vector_width_on_any_processor(tmp_path):
     )
     for own in native.glob("avx*.c"):
         own.unlink()
-    (native / "dispatch.c").write_text(
-        (NATIVE / "dispatch.c").read_text().replace("__x86_64__", "NO_PROCESSOR")
-    )
-    flags = [*QUICK, "-Wno-psabi", "-fsanitize=address"]
-    assert "wide" in check(
-        ["setarch", "-R", build(tmp_path, "gcc", flags, native)], 1500, has_int16=False
-    )
+    dispatch = (NATIVE / "dispatch.c").read_text().replace("__x86_64__", "NO_PROCESSOR")
+    if has_int16 := "avx2" in _native.instruction_sets():
+        shutil.copy(ROOT / "test/core/engines/wide_int16.c", native)
+        dispatch = dispatch.replace(
+            "return NULL", "Pass wide_int16_encode; return wide_int16_encode"
+        )
+        product = "sum = ON_SHORTS(add_epi32, sum, ON_SHORTS(madd_epi16, a, b));"
+        (native / "fixed.h").write_text(
+            re.sub("__asm__.*", product, (NATIVE / "fixed.h").read_text())
+        )
+    (native / "dispatch.c").write_text(dispatch)
+    driver = build(tmp_path, "gcc", [*QUICK, "-Wno-psabi", "-fsanitize=address"], native)
+    assert "wide" in check(["setarch", "-R", driver], 1500, has_int16)
 
 
 def test_neon_under_qemu(tmp_path):
