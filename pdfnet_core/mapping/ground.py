@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
-import cv2
 import numpy as np
 
 from pdfnet_core.arrays import Array
@@ -73,7 +72,7 @@ def _fit_plane(points: Array) -> Array:
     for scale in (0.5, 0.1):
         errors = heights - design @ plane
         weighted = design.T / (1 + (errors / scale) ** 2) ** 2
-        plane += cv2.solve(weighted @ design + _DAMPING, weighted @ errors)[1][:, 0]
+        plane += np.linalg.solve(weighted @ design + _DAMPING, weighted @ errors)
     return plane
 
 
