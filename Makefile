@@ -67,6 +67,7 @@ $(BIN)/python:
 
 .venv/.dev: requirements/dev.txt .venv/.demo
 	$(BIN)/python -m pip install --quiet -r requirements/dev.txt
+	$(BIN)/python -m pip install --quiet --upgrade --no-deps --target .venv/opencv5 "opencv-python-headless>=5"
 	touch $@
 
 .venv/.package: setup.py $(NATIVE) .venv/.demo

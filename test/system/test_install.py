@@ -1,9 +1,11 @@
 """The package as users install it, run outside the checkout."""
 
+import json
 import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,7 +14,7 @@ from ros_helpers import pixels, stamps  # isort: skip
 
 from sensor_msgs.msg import Image
 
-from helpers import ROOT, read_labels, street
+from helpers import ROOT, pdfnet, read_labels, street
 from pdfnet_core import Segmenter
 from tools.harness import wait_until
 
@@ -119,6 +121,21 @@ def test_a_kitti_bag_plays_into_the_installed_node_and_cv_bridge_reads_it(
     assert stamps(rig.labels)[0] // 10**9 in (1317042164, 1317042165)
     assert np.array_equal(bridge.imgmsg_to_cv2(rig.labels[0], "mono8"), pixels(rig.labels[0]))
     assert np.array_equal(bridge.imgmsg_to_cv2(overlays[0], "bgr8"), pixels(overlays[0])[..., ::-1])
+
+
+def test_the_opencv_that_pip_gives_maps_a_drive(drive, tmp_path):
+    """The other tests have OpenCV 4, as ROS does."""
+    newest = ROOT / ".venv/opencv5"
+    if not newest.is_dir():
+        pytest.skip("`make setup` installs OpenCV 5")
+    env = os.environ | {"PYTHONPATH": str(newest)}
+    assert run(sys.executable, "-c", "import cv2; print(cv2.__version__)", env=env) >= "5"
+    run(
+        Path(sys.executable).with_name("pdfnet"), "segment", drive, "--out", tmp_path / "5", env=env
+    )
+    assert pdfnet("segment", drive, "--out", tmp_path / "4") == 0
+    old, new = (json.loads((tmp_path / out / "map.json").read_text()) for out in "45")
+    assert len(new["landmarks"]) == len(old["landmarks"]) > 0
 
 
 def test_pip_installs_from_an_sdist_through_a_wheel_and_from_git(drive, tmp_path):

@@ -45,8 +45,8 @@ def test_a_killed_run_resumes_to_the_same_weights_and_learns(recipe):
 
 
 def test_calibration_changes_the_confidence_and_no_label(recipe):
-    assert pdfnet("train", recipe, "steps=20") == 0
-    assert pdfnet("train", recipe, "steps=20", "output=calibrated", "calibrate=true") == 0
+    assert pdfnet("train", recipe, "steps=60") == 0
+    assert pdfnet("train", recipe, "steps=60", "output=calibrated", "calibrate=true") == 0
     plain, scaled = (results(recipe, run)["scores"]["site val"] for run in ("run", "calibrated"))
     assert scaled["miou"] == pytest.approx(plain["miou"], abs=0.1)
     assert scaled["calibration_error"] < plain["calibration_error"]

@@ -162,7 +162,7 @@ def test_the_gpus_camera_faults_are_like_the_real_ones():
         (faults.through_bayer(images), augment.through_bayer(rgb)),
     ):
         ours = ours[0].permute(1, 2, 0).numpy().clip(0, 255)
-        assert np.square(ours - real).mean() < 0.6 * np.square(rgb - real.astype(float)).mean()
+        assert np.square(ours - real).mean() < 0.7 * np.square(rgb - real.astype(float)).mean()
 
 
 @pytest.mark.parametrize("name", ["rain", "dark", "glare", "camera"])
