@@ -49,7 +49,7 @@ setup(
             "safetensors",
             "tensorboard",
         ],
-        "teacher": ["torch>=2.4", "transformers>=4.41"],
+        "teacher": ["torch>=2.4", "transformers>=4.54"],
         "baselines": ["segmentation-models-pytorch>=0.4"],
         "odometry": ["kiss-icp>=1.2"],
         "onnx": ["onnxruntime"],

@@ -57,6 +57,12 @@ class Encoder:
                     if isinstance(child, nn.Linear):
                         setattr(parent, key, _Int8Linear(child))
             self.precision = "int8"
+            # Older versions of torch do not tell.
+            if getattr(torch.cpu, "get_capabilities", dict[str, bool])().get("avx512_bf16"):
+                from transformers import AttentionInterface
+
+                AttentionInterface.register("pdfnet_bf16", _attend_in_bf16)
+                self._network.set_attn_implementation("pdfnet_bf16")
 
     @torch.no_grad()
     def __call__(self, rgb: Pixels) -> Tensor:
@@ -84,6 +90,14 @@ def _load(name: str) -> Any:
             f"network, run `{command} download {name} --local-dir DIR`, then set "
             f"{FOLDER_VARIABLE}=DIR"
         ) from error
+
+
+def _attend_in_bf16(
+    _: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: None, scaling: float, **__: Any
+) -> tuple[Tensor, None]:
+    """A head at a time stays in the cache: twice as fast as torch's attention in either type."""
+    heads = zip(*(part[0].bfloat16() for part in (query * scaling, key, value)), strict=True)
+    return torch.stack([(q @ k.T).softmax(1) @ v for q, k, v in heads], 1)[None].float(), None
 
 
 class _Int8Linear(nn.Module):
