@@ -23,6 +23,7 @@ from pdfnet_core.teaching.adapting.material import LABELLED, TAUGHT, prepare
 from pdfnet_core.teaching.adapting.report import Report, Row
 from pdfnet_core.teaching.adapting.site import Site, open_site
 from pdfnet_core.teaching.adapting.student import train_student
+from pdfnet_core.teaching.adapting.unlabelled import Twins
 
 _SHOWN, _TO_LABEL, _CANDIDATES = 4, 6, 60
 # What a frame costs after training, and before its first step, in times of one inference.
@@ -91,7 +92,7 @@ def _finish(job: Job, site: Site, model: Model) -> None:
         about = model.about | {"scores": {f"{judgement.frames} held-back frames": scores}}
         write_model(dataclasses.replace(model, about=about), path)
     frames = list_images(job.work / "frames")
-    rows, to_label = _comparisons(site, frames, old, new), _to_label(job, model, frames, new)
+    rows, to_label = _comparisons(site, frames, old, new), _to_label(job, site, model, frames, new)
     report = Report(model, path, judgement, rows, to_label, site.rare, job.state["notes"])
     write_atomically(request.out / REPORT, report.html().encode(errors="replace"))
 
@@ -103,7 +104,7 @@ def _comparisons(
         dataset = site.held_back or site.learnt
         kind = "held back" if site.held_back else "learnt from"
         shown = [
-            (f"{dataset.pairs[i][0].name}, {kind}", *dataset.read(i))
+            (f"your labels of {dataset.pairs[i][0].name}, {kind}", *dataset.read(i))
             for i in spread(len(dataset), _SHOWN)
         ]
         firsts = [(name, rgb, overlay(rgb, truth, dataset.classes)) for name, rgb, truth in shown]
@@ -125,15 +126,17 @@ def _comparisons(
     ]
 
 
-def _to_label(job: Job, model: Model, frames: Sequence[Path], new: Segmenter) -> Row:
+def _to_label(job: Job, site: Site, model: Model, frames: Sequence[Path], new: Segmenter) -> Row:
     choice, drafts, row = (
         Choice[Path](_TO_LABEL),
         Drafts(job.request.out / NEXT, model.classes.distinct()),
         [],
     )
+    labelled = Twins(site.learnt if frames else None)
     for path in (frames[index] for index in spread(len(frames), _CANDIDATES)):
-        found = new(rgb := read_rgb(path))
-        choice.offer(path, rgb, found.labels, found.confidence)
+        if (rgb := read_rgb(path)) not in labelled:
+            found = new(rgb)
+            choice.offer(path, rgb, found.labels, found.confidence)
     for path in choice.chosen():
         labels = new(rgb := read_rgb(path)).labels
         drafts.write(path.stem, rgb, labels)

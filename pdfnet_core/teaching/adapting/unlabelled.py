@@ -23,6 +23,18 @@ _TWINS = 0.9
 _GOLDEN = (5**0.5 - 1) / 2
 
 
+class Twins:
+    """Holds every frame that looks the same as one of a data set's."""
+
+    def __init__(self, dataset: Dataset | None) -> None:
+        self._patterns = (
+            [_pattern(dataset.read(i)[0]) for i in range(len(dataset))] if dataset else []
+        )
+
+    def __contains__(self, rgb: Pixels) -> bool:
+        return bool(self._patterns and np.max(np.array(self._patterns) @ _pattern(rgb)) > _TWINS)
+
+
 def take_frames(
     job: Job, sources: Sequence[Recording], count: int, held_back: Dataset | None
 ) -> list[Path]:
@@ -33,9 +45,7 @@ def take_frames(
     folder = job.work / "frames"
     if "frames" not in job.state:
         folder.mkdir(exist_ok=True)
-        kept_out = (
-            [_pattern(held_back.read(i)[0]) for i in range(len(held_back))] if held_back else []
-        )
+        kept_out = Twins(held_back)
         for number, source in enumerate(sources):
             seconds = _READING_SHARE * job.seconds / len(sources)
             _take(
@@ -47,7 +57,7 @@ def take_frames(
 
 
 def _take(
-    job: Job, number: int, source: Recording, count: int, kept_out: list[Array], until: float
+    job: Job, number: int, source: Recording, count: int, kept_out: Twins, until: float
 ) -> None:
     name, step = job.request.unlabelled[number], max(1, (source.frame_count or 10 * count) / count)
     frames, due, taken = (item for item in source.items() if isinstance(item, Frame)), 0.0, 0
@@ -66,13 +76,13 @@ def _take(
         job.note(f"Only a part of {name} was read: {error}")
 
 
-def _save(job: Job, frame: Frame, name: str, kept_out: list[Array]) -> None:
+def _save(job: Job, frame: Frame, name: str, kept_out: Twins) -> None:
     try:
         rgb = working_size(frame.read())
     except PdfnetError as error:
         _log.warning("skipped: %s", error)
         return
-    if kept_out and np.max(np.array(kept_out) @ _pattern(rgb)) > _TWINS:
+    if rgb in kept_out:
         job.note("Unlabelled frames that look the same as one that is held back were left out.")
     else:
         write_image(job.work / "frames" / f"{name}.jpg", rgb)

@@ -55,6 +55,7 @@ def test_from_scratch_through_a_teacher_after_a_stop(encoder, monkeypatch, capsy
             np.rot90(read_rgb(Path(f"site/images/{index % 3}.png"))).copy(),
         )
     write_image(Path("drive/twin.png"), read_rgb(Path("site/images/4.png")))
+    write_image(Path("drive/labelled.png"), read_rgb(Path("site/images/1.png")))
     arguments = ["adapt", "site", "--unlabelled", "drive", "--out", "my site's", "--from-scratch"]
     with monkeypatch.context() as patch:
         patch.setattr(student, "train", lambda _: (_ for _ in ()).throw(Terminated))
@@ -67,7 +68,7 @@ def test_from_scratch_through_a_teacher_after_a_stop(encoder, monkeypatch, capsy
         read_model("my site's/model.safetensors").about,
         Path("my site's/report.html").read_text(),
     )
-    assert about["training_data"] == ["site (3 labelled frames)", "drive (4 model-labelled frames)"]
+    assert about["training_data"] == ["site (3 labelled frames)", "drive (5 model-labelled frames)"]
     assert about["terms"] == [site_teacher.ENCODER_TERMS]
     assert about["scores"]["3 held-back frames"]["miou"] > 60
     assert "&lt;b&gt;mud" in page and "<b>mud" not in page and "look the same" in page
