@@ -5,6 +5,7 @@ would be: seen from a vehicle, it streams away from the vanishing point, faster 
 """
 
 import itertools
+import math
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,6 +14,7 @@ import numpy as np
 
 from pdfnet_core.arrays import Array, Pixels
 from pdfnet_core.perception.detect import Detection
+from pdfnet_core.perception.flow import moves, small_grey
 from pdfnet_core.perception.lamps import steady_color
 from pdfnet_core.perception.likeness import resembles, thumbnail
 
@@ -22,6 +24,7 @@ _MEMORY_FRAMES = 3
 _COLOR_FRAMES = 3
 _GATE = 8.0
 _UNPROVEN_COST = 2.0
+_MISS_COST = 2.0
 _SHIFTS_TRIED = 16
 # Lengths are in frame widths, so that they hold for any resolution; rates are for a second.
 _POSITION_NOISE = 0.003
@@ -38,6 +41,7 @@ class _Track:
     size: Array
     seen_at: float
     velocity: Array = field(default_factory=lambda: np.zeros(2))
+    is_velocity_known: bool = False
     hits: int = 1
     misses: int = 0
     id: str = ""
@@ -51,9 +55,11 @@ class Tracker:
         self._last: tuple[int, tuple[int, ...]] | None = None
         self._now = 0.0
         self._thumbnail: Array | None = None
+        self._greys: deque[Pixels] = deque(maxlen=2)
 
     def see(self, rgb: Pixels) -> None:
         """Start anew unless this picture resembles the last. Call it before `update`."""
+        self._greys.append(small_grey(rgb))
         last, self._thumbnail = self._thumbnail, thumbnail(rgb)
         if last is not None and not resembles(last, self._thumbnail):
             self._last = None
@@ -72,6 +78,7 @@ class Tracker:
         An object shows from its second frame on, or at once where there is no earlier frame to
         compare with. Ids are never used again, not even after time jumps back.
         """
+        before = self._now
         has_history = self._advance(stamp_ns, shape)
         centers = (
             np.reshape([d.center for d in detections], (-1, 2)) - np.flip(shape) / 2
@@ -80,7 +87,7 @@ class Tracker:
         matches = self._match([d.name for d in detections], centers, sizes)
         for track in self._tracks:
             track.misses += 1
-        shown = []
+        shown, newcomers = [], []
         for index, detection in enumerate(detections):
             if index in matches:
                 track = matches[index]
@@ -88,10 +95,13 @@ class Tracker:
             else:
                 track = _Track(detection.name, centers[index], sizes[index], self._now)
                 self._tracks.append(track)
+                newcomers.append((track, detection))
             track.colors.append(detection.state)
             if track.hits > 1 or not has_history:
                 track.id = track.id or str(next(self._ids))
                 shown.append(replace(detection, id=track.id, state=steady_color(track.colors)))
+        if newcomers and has_history and len(self._greys) == 2:
+            self._start_moving(newcomers, shape[1], self._now - before)
         self._tracks = [track for track in self._tracks if self._is_remembered(track)]
         return shown
 
@@ -104,6 +114,16 @@ class Tracker:
             return False
         self._now += elapsed
         return True
+
+    def _start_moving(
+        self, newcomers: Sequence[tuple[_Track, Detection]], width: int, elapsed: float
+    ) -> None:
+        """In a row of posts, one taken to stand still would be matched to its neighbour."""
+        earlier, later = self._greys
+        places = np.array([detection.center for _, detection in newcomers]) / width
+        for (track, _), move in zip(newcomers, moves(earlier, later, places), strict=True):
+            if np.isfinite(move).all():
+                track.velocity, track.is_velocity_known = move / elapsed, True
 
     def _is_remembered(self, track: _Track) -> bool:
         if not track.id:
@@ -118,6 +138,7 @@ class Tracker:
         weight = max(1 / track.hits, elapsed / (elapsed + 0.05))
         track.velocity = track.velocity + weight * (velocity - track.velocity)
         track.center, track.size, track.seen_at = center, size, self._now
+        track.is_velocity_known = True
         track.hits, track.misses = track.hits + 1, 0
 
     def _match(self, names: Sequence[str], centers: Array, sizes: Array) -> dict[int, _Track]:
@@ -132,9 +153,15 @@ class Tracker:
         growth = np.log((sizes + _POSITION_NOISE) / (known + _POSITION_NOISE))
         costs = 2 * (growth**2).sum(2) + _UNPROVEN_COST * np.array([[not t.id] for t in tracks])
         costs[np.array([[track.name] for track in tracks]) != np.array(names)] = _GATE
+        costs += [[self._staleness(track)] for track in tracks]
         costs += (offsets[..., 1] / spread[:, 1:]) ** 2
         costs = self._with_best_turn(costs, offsets[..., 0], spread[:, :1])
         return {column: tracks[row] for row, column in cheapest_pairs(costs, _GATE)}
+
+    def _staleness(self, track: _Track) -> float:
+        """What was seen only briefly, and then no more, is likelier gone than hidden."""
+        periods = max((self._now - track.seen_at) / _NOMINAL_PERIOD - 1, 0)
+        return _MISS_COST * min(track.misses, periods) / math.sqrt(track.hits)
 
     def _with_best_turn(self, costs: Array, sideways: Array, spread: Array) -> Array:
         """Add the cost of sideways offsets, less the shift that a turn gives everything at once."""
@@ -154,11 +181,11 @@ class Tracker:
         velocities = np.array([track.velocity for track in self._tracks])
         elapsed = self._now - np.array([[track.seen_at] for track in self._tracks])
         nearing = np.minimum(_expansion(centers, velocities)[:, None] * elapsed, 0.6)
-        moves = velocities * elapsed / (1 - nearing)
-        is_new = np.array([[track.hits == 1] for track in self._tracks])
+        ahead = velocities * elapsed / (1 - nearing)
+        is_new = np.array([[not track.is_velocity_known] for track in self._tracks])
         doubt = np.where(is_new, _UNKNOWN_SPEED + _UNKNOWN_EXPANSION * abs(centers), _SPEED_CHANGE)
         sizes = np.array([track.size for track in self._tracks])
-        return centers + moves, _POSITION_NOISE + doubt * elapsed + 0.25 * abs(moves) + 0.1 * sizes
+        return centers + ahead, _POSITION_NOISE + doubt * elapsed + 0.25 * abs(ahead) + 0.1 * sizes
 
 
 def cheapest_pairs(costs: Array, gate: float) -> Iterator[tuple[int, int]]:

@@ -83,3 +83,13 @@ def test_another_scene_starts_anew_and_a_turn_or_a_blank_frame_does_not():
 
 def test_a_real_drive_is_one_scene(data):
     assert set(ids_over(map(read_rgb, list_images(data / "kitti_clip")[::3]))) == {"1"}
+
+
+def test_a_row_of_posts_that_appears_at_once_keeps_its_ids():
+    """Each post moves nearly to where its neighbour was."""
+    wide, tracker, shown = street(1600, 375), Tracker(), []
+    for frame in range(6):
+        tracker.see(wide[:, 24 * frame :][:, :1242])
+        posts = [pole(x - 24 * frame) for x in (560, 586, 612, 638)] if frame else []
+        shown.append([own.id for own in tracker.update(posts, frame * TICK, SHAPE)])
+    assert shown[2:] == [["1", "2", "3", "4"]] * 4
