@@ -19,9 +19,11 @@ from pdfnet_core.perception.track import cheapest_pairs
 _FIRST_NEARNESS, _NEARNESS_DOUBT = 1 / 25, 1 / 18
 _GATE, _UNPROVEN_COST, _SLOPE_DOUBT = 12.0, 3.0, 0.01
 _MEMORY_FRAMES = 5
-_LEAST_BEARINGS, _LEAST_PARALLAX, _MOST_SIGMA = 4, math.radians(2.5), 1.0
+_LEAST_BEARINGS, _LEAST_PARALLAX, _MOST_SIGMA = 3, math.radians(2.5), 1.0
 # Bearings from nearly one place share their errors, so a standing camera must not add them up.
 _LEAST_STEP = 0.1
+# How far the poses stray sideways over a metre. GNSS slides, and a camera sits a little askew.
+_WANDER = 0.03
 
 
 class _Expected(NamedTuple):
@@ -56,6 +58,11 @@ class _Ray:
         return _Expected(
             math.atan2(y, x), a, n, a * a * aa + 2 * a * n * an + n * n * nn, squared**-0.5
         )
+
+    def wander(self, metres: float) -> None:
+        """Old bearings then count for less. To the camera, it is the thing that has shifted."""
+        aa, an, nn = self.covariance
+        self.covariance = aa + metres * (_WANDER * self.nearness) ** 2, an, nn
 
     def follow(self, bearing: Bearing, eye: Sequence[float], expected: _Expected) -> None:
         self.misses = 0
@@ -94,10 +101,14 @@ class _Ray:
 class Triangulator:
     def __init__(self) -> None:
         self._rays: list[_Ray] = []
+        self._eye: Sequence[float] | None = None
 
     def __call__(self, bearings: Sequence[Bearing], eye: Sequence[float]) -> dict[Bearing, Spot]:
         """Return the places of those of a frame's bearings that have enough parallax by now."""
         rays, spots = self._rays, {}
+        metres, self._eye = math.dist(eye, self._eye or eye), eye
+        for ray in rays:
+            ray.wander(metres)
         expected = [ray.expect(eye) for ray in rays]
         matches = self._match(bearings, expected) if rays and bearings else {}
         for ray in rays:

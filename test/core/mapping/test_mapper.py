@@ -73,11 +73,20 @@ def test_sizes_and_heights_are_the_whole_things():
 
 
 def test_the_camera_alone_finds_them_if_it_moves():
-    verdict = judge(street(), shots(), drive(shots(), camera_only=True).map().landmarks, 0.5)
-    print(verdict)
-    assert verdict.precision >= 0.9 and verdict.recall >= 0.7 and verdict.twins == 0
+    """It sees too little of those at the start, and those far past the end lie nearly ahead."""
+    landmarks = drive(shots(), camera_only=True).map().landmarks
+    verdict = judge(street(), shots(), landmarks, 0.5)
+    assert verdict.precision == 1 and verdict.twins == 0
+    passed = [s for s in street().solids if s.kind in DEFAULT_CLASSES and 20 < s.center[2] < 60]
+    assert sum(20 < own.position[0] < 60 for own in landmarks) == len(passed) == 10
     assert not drive(shots()[:1] * 12, camera_only=True).map().landmarks
     assert drive(shots()[:1] * 12).map().landmarks
+
+
+def test_the_camera_alone_bears_poses_that_slide_sideways():
+    mapper = drive(shots(), shift=lambda index: (0, 0.3 * np.sin(index / 4), 0), camera_only=True)
+    verdict = judge(street(), shots(), mapper.map().landmarks, 1)
+    assert verdict.precision >= 0.6 and verdict.recall >= 0.4
 
 
 def test_what_moves_and_what_has_gone_are_dropped():
