@@ -12,6 +12,7 @@ from pdfnet_core.training.recipe import Augment
 _LUMA = (0.299, 0.587, 0.114)
 _GREY = 100
 _PADDING = (124, 116, 104)
+_BLACK = 8
 
 
 def cut(
@@ -77,6 +78,21 @@ def degrade(rgb: Pixels, rng: np.random.Generator) -> Pixels:
     noise = rng.standard_normal(rgb.shape, np.float32) * np.float32(rng.uniform(2, 8))
     noisy: Pixels = np.clip(rgb + noise, 0, 255).astype(np.uint8)
     return noisy
+
+
+def retone(crop: Pixels, frame: Pixels, rng: np.random.Generator) -> Pixels:
+    """Give a crop of `frame` another camera's tone curve and sharpening.
+
+    A dashcam lifts shadows, where an industrial camera crushes them and burns highlights out.
+    The curve aims at a contrast between the two, so that a harsh frame is not made harsher.
+    """
+    levels = np.log(frame[::16, ::16, 1] + float(_BLACK))
+    gamma = np.clip(rng.uniform(0.5, 1.05) / (levels.std() + 1e-6), 0.6, 1.8)
+    kept = np.quantile(levels, 0.5 if gamma > 1 else 0.9)
+    curve = np.exp(kept + gamma * (np.log(np.arange(256) + _BLACK) - kept)) - _BLACK
+    gain = max(0, rng.uniform(-0.5, 1.5))
+    sharp = cv2.addWeighted(crop, 1 + gain, cv2.GaussianBlur(crop, (7, 7), 1.3), -gain, 0)
+    return cv2.LUT(sharp, curve.clip(0, 255).round().astype(np.uint8))
 
 
 def color_changes(augment: Augment, rng: np.random.Generator, rgb: Pixels | None = None) -> Array:

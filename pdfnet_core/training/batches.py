@@ -12,7 +12,7 @@ from torch import Tensor
 from pdfnet_core.architecture import MIN_SIDE
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.classes import VOID
-from pdfnet_core.training.augment import color_changes, cut, degrade
+from pdfnet_core.training.augment import color_changes, cut, degrade, retone
 from pdfnet_core.training.frames import Frames
 from pdfnet_core.training.recipe import Augment, Recipe
 from pdfnet_core.training.weather import is_night
@@ -129,7 +129,10 @@ def _augmented(
     spot = None
     if rng.random() < augment.rare:
         index, _, spot = frames.rare_spot(rng)
-    rgb, labels = cut(frames.read(index), spot, size, augment, rng)
+    rgb, labels = cut(frame := frames.read(index), spot, size, augment, rng)
+    # Without a draw, a run that lacks this key resumes with the same batches.
+    if augment.tone and rng.random() < augment.tone:
+        rgb = retone(rgb, frame[0], rng)
     if rng.random() < augment.paste:
         index, label, spot = frames.rare_spot(rng)
         other_rgb, other_labels = cut(frames.read(index), spot, size, augment, rng)

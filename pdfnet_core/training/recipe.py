@@ -60,6 +60,7 @@ class Augment:
     rain: float = bounded(0.0, 0, 1)
     stretch: float = bounded(1.0, 1, 2)
     roll: float = bounded(0.0, 0, 45)
+    tone: float = bounded(0.0, 0, 1)
 
 
 @dataclass(frozen=True)

@@ -196,3 +196,20 @@ def test_no_change_of_colour_blacks_out_a_night():
     nights = torch.from_numpy(night).expand(50, -1, -1, -1)
     changed = augment.recolor(nights, torch.tensor(changes, dtype=torch.float32))
     assert changed.mean((1, 2, 3)).min() > night.mean() / 2
+
+
+def test_another_tone_curve_hardens_a_flat_frame_and_softens_a_harsh_one():
+    rng = np.random.default_rng(0)
+
+    def spread(rgb):
+        return np.log(rgb + 8.0).std()
+
+    def retoned(darkest, brightest):
+        ramp = np.geomspace(darkest + 8, brightest + 8, 256) - 8
+        frame = np.broadcast_to(ramp[:, None], (32, 256, 3)).astype(np.uint8)
+        return [spread(augment.retone(frame, frame, rng)) / spread(frame) for _ in range(20)]
+
+    assert min(retoned(50, 140)) > 1.3
+    assert np.mean(retoned(0, 255)) < 0.9 and max(retoned(0, 255)) < 1.05
+    black = np.zeros((32, 32, 3), np.uint8)
+    assert not augment.retone(black, black, rng).any()
