@@ -58,6 +58,7 @@ def tally(
     learn_void: bool,
     backward: bool,
     labels: Array,
+    emphasis: Array,
     covers: Array,
     sums: Array,
     probabilities: Array,

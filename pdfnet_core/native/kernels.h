@@ -54,7 +54,7 @@ typedef struct {
     int narrow, classes, stages;
     int rows, void_row; /* a label from `rows` up counts in void_row, or not at all if that is -1 */
     Votes votes[MAX_STAGES];
-    const uint8_t *labels;
+    const uint8_t *labels, *emphasis; /* the second is how many times each pixel counts */
     const float *covers;  /* [rows][WIDTH] */
     float *sums;          /* [rows][TALLY_COLUMNS] */
     float *probabilities; /* a pixel for each of the lattice's, kept for the way back */

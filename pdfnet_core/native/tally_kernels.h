@@ -121,6 +121,7 @@ INLINE void score_lattice(const Tally *t, const int backward)
             const int label = t->labels[(size_t)y * t->width + x];
             const int row = label < t->rows ? label : t->void_row;
             if (row < 0) continue;
+            const float times = t->emphasis[(size_t)y * t->width + x];
             const Corners around = corners(t->votes, t->scratch, y, x, t->height, t->width);
             float *sums = t->sums + row * TALLY_COLUMNS;
             Classes p;
@@ -137,14 +138,14 @@ INLINE void score_lattice(const Tally *t, const int backward)
             const Classes covers = load_classes(t->covers + row * WIDTH);
             const float correct = dot(p, covers)[0] + 1e-12f;
             if (!backward) {
-                add_classes(sums, p, 1);
-                sums[WIDTH] += 1, sums[WIDTH + 1] -= __builtin_logf(correct);
+                add_classes(sums, p, times);
+                sums[WIDTH] += times, sums[WIDTH + 1] -= times * __builtin_logf(correct);
                 continue;
             }
             Classes grad = load_classes(sums);
             EACH_VECTOR grad.v[i] -= covers.v[i] * (sums[WIDTH + 1] / correct);
             const vec mean = dot(p, grad);
-            EACH_VECTOR grad.v[i] = p.v[i] * (grad.v[i] - mean);
+            EACH_VECTOR grad.v[i] = p.v[i] * (grad.v[i] - mean) * times;
             scatter(around, grad);
         }
 }

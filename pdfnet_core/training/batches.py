@@ -13,6 +13,7 @@ from pdfnet_core.architecture import MIN_SIDE
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.classes import VOID
 from pdfnet_core.training.augment import color_changes, cut, degrade, retone
+from pdfnet_core.training.emphasis import emphasis
 from pdfnet_core.training.frames import Frames
 from pdfnet_core.training.recipe import Augment, Recipe
 from pdfnet_core.training.weather import is_night
@@ -42,6 +43,8 @@ class Batch(NamedTuple):
     lattice: tuple[int, int]
     """The first row and column that the loss looks at."""
     effects: Effects | None = None
+    emphasis: Tensor | None = None
+    """How many times each pixel counts; without it, once."""
 
 
 class Batches(torch.utils.data.Dataset[Batch]):
@@ -79,7 +82,16 @@ class Batches(torch.utils.data.Dataset[Batch]):
             sizes,
             (row, column),
             effects,
+            self._emphasis([labels for _, labels in pairs], sizes),
         )
+
+    def _emphasis(self, crops: list[Pixels], sizes: list[int]) -> Tensor | None:
+        if (most := self._recipe.loss.small) == 1:
+            return None
+        names = [
+            self._sources[i].dataset.classes.names for i in np.repeat(range(len(sizes)), sizes)
+        ]
+        return _stack([emphasis(*own, most) for own in zip(crops, names, strict=True)], 1)
 
     def _effects(
         self,

@@ -64,6 +64,7 @@ class FusedVotes:
         covers = [_padded(loss.covers[: loss.counted_rows]).numpy() for loss in losses]
         sums = torch.zeros(len(images), max(map(len, covers)), WIDTH + 2)
         workers, labels, votes = self._workers, batch.labels.numpy(), [s.vote for s in self._stages]
+        emphasis = np.ones_like(labels) if batch.emphasis is None else batch.emphasis.numpy()
         lattice = [-(-side // stride) for side in labels.shape[1:]]
         probabilities = workers.features("probabilities", (1, len(images), *lattice))[0]
         size, classes = votes[0].shape[1:3], self._network.classifier.out_channels
@@ -75,7 +76,8 @@ class FusedVotes:
                 _native.tally(
                     *(labels.shape[1:], batch.lattice, stride, size),
                     *(workers.narrow, classes, void, backward),
-                    *(labels[image], own, table[image, : len(own)], probabilities[image], scratch),
+                    *(labels[image], emphasis[image], own, table[image, : len(own)]),
+                    *(probabilities[image], scratch),
                     *(vote[image] for vote in votes),
                 )
 

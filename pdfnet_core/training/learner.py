@@ -132,9 +132,11 @@ class Learner:
         stride, labels = self._recipe.loss.stride, batch.labels.to(self._device)
         rows, columns = (slice(first, None, stride) for first in batch.lattice)
         logits = sample_logits(votes, labels.shape[1:], batch.lattice, stride).split(batch.sizes)
-        parts = zip(self._losses, logits, labels[:, rows, columns].split(batch.sizes), strict=True)
+        times = torch.ones_like(labels) if batch.emphasis is None else batch.emphasis.to(labels)
+        sampled = (plane[:, rows, columns].split(batch.sizes) for plane in (labels, times))
+        parts = zip(self._losses, logits, *sampled, strict=True)
         loss = torch.stack(
-            [of(own, truth) * of.share(len(own), len(images)) for of, own, truth in parts]
+            [of(own, *truth) * of.share(len(own), len(images)) for of, own, *truth in parts]
         ).sum()
         self.network.zero_grad()
         self._scaler.scale(loss).backward()

@@ -90,10 +90,12 @@ class SourceLoss(nn.Module):
         self.register_buffer("weights", torch.tensor(weights, dtype=torch.float32))
         self.register_buffer("row_numbers", torch.arange(self.counted_rows)[:, None])
 
-    def forward(self, logits: Tensor, labels: Tensor) -> Tensor:
+    def forward(self, logits: Tensor, labels: Tensor, emphasis: Tensor | None = None) -> Tensor:
         logits, labels = logits.flatten(2), labels.flatten(1)
         rows = labels.long().masked_fill_(labels == VOID, len(self.weights) - 1)
         members = (rows[:, None] == self.row_numbers).to(logits.dtype)
+        if emphasis is not None:
+            members *= emphasis.flatten(1)[:, None]
         probabilities = logits.softmax(1)
         if self._same_classes:
             own = rows.clamp(max=logits.shape[1] - 1)

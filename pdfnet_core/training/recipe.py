@@ -70,6 +70,7 @@ class Loss:
     iou: float = bounded(0.0, 0)
     stride: int = bounded(2, 1, 8)
     learn_void: bool = False
+    small: int = bounded(1, 1, 255)
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from pdfnet_core.training import augment, faults
 from pdfnet_core.training.augment import cut
 from pdfnet_core.training.batches import GROUND, SKY, Batch, Effects
 from pdfnet_core.training.effects import apply_effects
+from pdfnet_core.training.emphasis import emphasis
 from pdfnet_core.training.fused import FusedVotes
 from pdfnet_core.training.inheritance import inherit
 from pdfnet_core.training.losses import SourceLoss, sample_logits
@@ -52,7 +53,7 @@ def test_the_fused_step_is_torchs(name, threads):
 @pytest.mark.parametrize(
     ("name", "settings", "narrow"),
     [
-        ("pdfnet3-2s", Loss(iou=1), False),
+        ("pdfnet3-2s", Loss(iou=1, small=8), False),
         ("pdfnet3", Loss(reduction="sum", balance=None, stride=1, learn_void=True), False),
         ("pdfnet3-2s", Loss(iou=1, stride=3), True),
     ],
@@ -73,13 +74,14 @@ def test_the_fused_loss_and_its_gradients_are_torchs(name, settings, narrow):
     images, labels = torch.randn(3, 3, 41, 171), torch.randint(11, (3, 6, 19), dtype=torch.uint8)
     labels = labels.masked_fill(labels == 4, VOID).repeat_interleave(7, 1).repeat_interleave(9, 2)
     labels, lattice = labels[:, :41].contiguous(), (stride - 1, 0)
-    batch = Batch(images, labels, None, [2, 1], lattice)
+    times = torch.randint_like(labels, 1, 1 + settings.small)
+    batch = Batch(images, labels, None, [2, 1], lattice, emphasis=times)
     loss = FusedVotes(ours, 2, narrow).learn(images, batch, losses, stride)
-    logits, truth = (
-        whole[..., stride - 1 :: stride, ::stride] for whole in (theirs(images), labels)
+    logits, truth, times = (
+        whole[..., stride - 1 :: stride, ::stride] for whole in (theirs(images), labels, times)
     )
     expected = sum(
-        of(logits[part], truth[part]) * of.share(len(truth[part]), 3)
+        of(logits[part], truth[part], times[part]) * of.share(len(truth[part]), 3)
         for of, part in zip(losses, (slice(2), slice(2, 3)), strict=True)
     )
     expected.backward()
@@ -213,3 +215,12 @@ def test_another_tone_curve_hardens_a_flat_frame_and_softens_a_harsh_one():
     assert np.mean(retoned(0, 255)) < 0.9 and max(retoned(0, 255)) < 1.05
     black = np.zeros((32, 32, 3), np.uint8)
     assert not augment.retone(black, black, rng).any()
+
+
+def test_small_signs_and_their_surroundings_count_more():
+    labels, index = np.zeros((100, 300), np.uint8), CITYSCAPES.names.index
+    labels[:10, :10] = labels[40:60, 60:80] = labels[90:92, 10:12] = index("traffic sign")
+    labels[20:70, 130:180], labels[40:50, 250:260] = index("traffic light"), index("car")
+    times = emphasis(labels, CITYSCAPES.names, 6)
+    assert (times[:17, :17] == 6).all() and (times[28:72, 48:92] == 4).all()
+    assert np.count_nonzero(times != 1) == 17**2 + 44**2
