@@ -29,33 +29,18 @@ gpu-check:
 	$(PYTHON) -m benchmarks.gpu
 
 # Trains the shipped models anew from data/. After a stop, the same command goes on.
-weights: runs/default/results.json runs/roads/results.json
+# TEACH and TRAIN are further arguments of the teacher's command and of each training run.
+weights: runs/teacher/model-labelled-nuimages/classes.txt runs/rendered/classes.txt
+	for recipe in config/recipes/default/*.yaml config/recipes/fast/*.yaml; do \
+	    test -e "$$(sed -n 's/^output: //p' $$recipe)/results.json" || \
+	    $(BIN)/pdfnet train $$recipe $(TRAIN) || exit; \
+	done
 
-TRAIN := $(BIN)/pdfnet train config/recipes/default
+runs/teacher/model-labelled-nuimages/classes.txt: | setup
+	$(BIN)/python -m pdfnet_core.teaching.roads data runs/teacher $(TEACH)
 
 runs/rendered/classes.txt: | setup
 	$(BIN)/python -m tools.render scenes $(@D) --frames 40
-
-runs/default-1/results.json: | runs/rendered/classes.txt
-	$(TRAIN)/1-small-crops.yaml
-
-runs/default-2/results.json: | runs/default-1/results.json
-	$(TRAIN)/2-steady-rate.yaml
-
-runs/teacher/model-labelled-nuimages/classes.txt: | setup
-	$(BIN)/python -m pdfnet_core.teaching.roads data runs/teacher
-
-runs/default-3/results.json: | runs/default-2/results.json runs/teacher/model-labelled-nuimages/classes.txt
-	$(TRAIN)/3-long-decay.yaml
-
-runs/default/results.json: | runs/default-3/results.json
-	$(TRAIN)/4-large-crops.yaml
-
-runs/roads-1/results.json: | runs/rendered/classes.txt runs/teacher/model-labelled-nuimages/classes.txt
-	$(BIN)/pdfnet train roads/1-small-crops
-
-runs/roads/results.json: | runs/roads-1/results.json
-	$(BIN)/pdfnet train roads/2-large-crops
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

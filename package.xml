@@ -5,14 +5,14 @@
   <version>0.1.0</version>
   <description>
     Semantic segmentation and pole, sign and traffic-light detection with PDFNet.
-    The shipped weights learnt from KITTI, CamVid and BDD100K, and are for non-commercial use only.
+    The shipped weights learnt from KITTI, CamVid, BDD100K and nuImages, and are for non-commercial use only.
   </description>
   <maintainer email="maintainers@pdfnet-ros.example">pdfnet_ros maintainers</maintainer>
   <!-- The code. -->
   <license file="LICENSE">Apache-2.0</license>
   <!-- The weights in pdfnet_core/weights, from the terms of their training data. -->
   <license>CC-BY-NC-SA-3.0</license>
-  <!-- `roads` and the teacher's head are also bound by these terms. -->
+  <license>CC-BY-NC-SA-4.0</license>
   <license>BDD100K: educational, research and not-for-profit use</license>
 
   <!-- rosdep has no plain key for the compiler; this one installs GCC on Ubuntu, Debian and RHEL. -->

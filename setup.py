@@ -34,7 +34,7 @@ setup(
         (f"share/{PACKAGE}/config", [*glob("config/*.*"), "pdfnet_ros/fastdds.xml"]),
         (f"share/{PACKAGE}/config/recipes", glob("config/recipes/*.yaml")),
         (f"share/{PACKAGE}/config/recipes/default", glob("config/recipes/default/*.yaml")),
-        (f"share/{PACKAGE}/config/recipes/roads", glob("config/recipes/roads/*.yaml")),
+        (f"share/{PACKAGE}/config/recipes/fast", glob("config/recipes/fast/*.yaml")),
         (f"share/{PACKAGE}/config/studies", glob("config/studies/*.yaml")),
     ],
     # OpenCV is an extra because ROS brings its own, under no name that pip knows.

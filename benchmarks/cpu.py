@@ -141,7 +141,7 @@ def accuracy(model: Model, camvid: Path, threads: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("architectures", nargs="*", default=["pdfnet3-2s", "pdfnet3"])
+    parser.add_argument("architectures", nargs="*", default=["pdfnet6-2s", "pdfnet3-2s", "pdfnet3"])
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--turns", type=int, default=10)
     parser.add_argument("--against", type=Path, metavar="_native.so", help="time that build too")

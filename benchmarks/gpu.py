@@ -61,5 +61,5 @@ def compare(architecture: str, frame: Pixels) -> None:
 
 if __name__ == "__main__":
     with torch.no_grad():
-        for architecture in ("pdfnet3-2s", "pdfnet3"):
+        for architecture in ("pdfnet6-2s", "pdfnet3-2s", "pdfnet3"):
             compare(architecture, Street(0).view(0).rgb)

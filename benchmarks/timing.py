@@ -31,10 +31,11 @@ def take_turns(rivals: Mapping[str, Callable[[], object]], turns: int) -> dict[s
 
 
 def model_of(architecture: str) -> Model:
-    """Return the default model, or one of its classes with random weights, which cost the same."""
+    """Return the shipped model of this shape, or else random weights, which cost the same."""
     default, shape = read_model("default"), find_architecture(architecture)
-    if shape == default.architecture:
-        return default
+    for shipped in (default, read_model("fast")):
+        if shipped.architecture == shape:
+            return shipped
     torch.manual_seed(0)
     tensors = PDFNet(shape, len(default.classes.names)).tensors()
     return dataclasses.replace(default, architecture=shape, tensors=tensors)

@@ -66,7 +66,7 @@ def test_the_default_model_has_cityscapes_classes_and_states_its_terms(capsys):
         (DEFAULT[:-9], "cut short"),
         (DEFAULT[:-4] + np.float32("nan").tobytes(), "impossible values"),
         (with_description(version=2), "format 2.*update"),
-        (with_description(architecture="pdfnet6-2s"), "where pdfnet6-2s needs"),
+        (with_description(architecture="pdfnet9-2s"), "where pdfnet9-2s needs"),
         (with_description(std=[0, 1, 1]), "std"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

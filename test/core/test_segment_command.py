@@ -32,7 +32,7 @@ def test_a_drive_gives_labels_video_and_placed_detections(drive, tmp_path):
 
 def test_the_bag_opens_in_the_formats_own_reader(photos, tmp_path):
     mcap, decoding = pytest.importorskip("mcap.reader"), pytest.importorskip("mcap_ros2.decoder")
-    assert pdfnet("segment", photos, "--out", tmp_path, "--classes", "car", "--min-score", "0") == 0
+    assert pdfnet("segment", photos, "--out", tmp_path, "--classes", "building") == 0
     topics = {}
     with (tmp_path / "bag/bag.mcap").open("rb") as file:
         reader = mcap.make_reader(file, True, [decoding.DecoderFactory()])

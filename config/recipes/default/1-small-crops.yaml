@@ -1,18 +1,31 @@
-# The shipped model `default`, from random weights. `make weights` runs this folder in order.
-# It first needs: python -m tools.render scenes runs/rendered --frames 40
+# The shipped model `default`, from random weights. `make weights` makes the data under runs/,
+# and then runs this folder in order.
 version: 1
 output: runs/default-1
-architecture: pdfnet3-2s
+architecture: pdfnet6-2s
 train:
-  - {dataset: kitti, root: data/kitti_semantics, split: train, per_batch: 6}
-  - {dataset: camvid, root: data/camvid, split: train, per_batch: 3}
-  - {dataset: folder, root: runs/rendered, split: all, per_batch: 1, every: 4}
+  - {dataset: kitti, root: data/kitti_semantics, split: train, per_batch: 3}
+  - {dataset: folder, root: runs/teacher/model-labelled-bdd, split: all, per_batch: 7}
+  - {dataset: folder, root: runs/teacher/model-labelled-camvid, split: all, per_batch: 2}
+  - {dataset: folder, root: runs/rendered, split: all, per_batch: 1, every: 6}
 validate:
   - {dataset: kitti, root: data/kitti_semantics, split: val}
   - {dataset: camvid, root: data/camvid, split: val}
-steps: 16000
-validate_every: 4000
-augment: {crop: [128, 128], final_crop: [256, 192], final_share: 0.12, rare: 0.5, paste: 0.3}
-loss: {iou: 1.0}
-optimizer: {name: muon, rate: 0.012, weight_decay: 0.02}
+  - {dataset: bdd, root: data/bdd, split: val}
+steps: 8393
+validate_every: 2000
+average: 200
+augment:
+  crop: [192, 160]
+  scale: [0.55, 1.3]
+  stretch: 1.2
+  roll: 4
+  rare: 0.45
+  paste: 0.1
+  grey: 0.05
+  dark: 0.04
+  glare: 0.06
+  rain: 0.06
+loss: {iou: 1.0, balance: 1.25}
+optimizer: {name: muon, rate: 0.01, weight_decay: 0.02}
 schedule: {name: linear, decay_share: 0.6}

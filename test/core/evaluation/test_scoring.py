@@ -65,15 +65,15 @@ def test_too_much_and_too_little_confidence_do_not_cancel():
     assert calibration.error() == pytest.approx((50 + 30) / 2)
 
 
-def test_the_default_model_scores_what_its_file_says(data, tmp_path):
+@pytest.mark.parametrize(("model", "least"), [("default", 44), ("fast", 45)])
+def test_a_shipped_model_scores_what_its_file_says(data, tmp_path, model, least):
     pytest.importorskip("matplotlib")
     split = ["--dataset", "kitti", "--root", data / "kitti_semantics", "--split", "val"]
-    outputs = ["--json", tmp_path / "scores.json", "--pictures", tmp_path]
-    subprocess.run([sys.executable, "-m", "pdfnet_core.evaluate", *split, *outputs], check=True)
+    options = ["--model", model, "--json", tmp_path / "scores.json", "--pictures", tmp_path]
+    subprocess.run([sys.executable, "-m", "pdfnet_core.evaluate", *split, *options], check=True)
     scores = json.loads((tmp_path / "scores.json").read_text())
-    stated = read_model("default").about["scores"]["kitti val"]
-    assert scores["miou"] >= 45 and scores["class_iou"] == pytest.approx(
-        stated["class_iou"], abs=0.2
-    )
+    stated = read_model(model).about["scores"]["kitti val"]
+    assert scores["miou"] >= least
+    assert scores["class_iou"] == pytest.approx(stated["class_iou"], abs=0.2)
     assert (tmp_path / "objects.jpg").exists()
     assert (tmp_path / "confusion.png").exists() and len(list(tmp_path.glob("worst-*"))) == 5

@@ -134,7 +134,9 @@ def test_the_teacher_decides_only_on_what_is_painted(encoder, monkeypatch):
         cv2.imread(str(path), -1) for path in Path("out/work/model-labelled/masks").iterdir()
     )
     others = (taught != 19) & (taught != VOID)
-    assert others.any() and (taught == Segmenter()(street()).labels)[others].mean() > 0.95
+    write_image(Path("as taken.jpg"), street())
+    old = Segmenter()(read_rgb(Path("as taken.jpg"))).labels
+    assert others.any() and np.array_equal(taught[others], old[others])
 
 
 def test_a_users_files_and_a_running_job_are_left_alone(capsys):

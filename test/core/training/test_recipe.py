@@ -17,10 +17,10 @@ KEYS += ["train.0", "train.0.size", "train.9.root", "augment.crop", "optimizer.n
 
 def test_every_shipped_recipe_reads():
     recipes = [read_recipe(path) for path in RECIPE.parent.rglob("*.yaml")]
-    assert len({recipe.output for recipe in recipes}) == len(recipes) == 10
+    assert len({recipe.output for recipe in recipes}) == len(recipes) == 11
 
 
-@pytest.mark.parametrize("model", ["default", "roads"])
+@pytest.mark.parametrize("model", ["default", "fast"])
 def test_a_shipped_models_recipes_follow_each_other_to_its_steps(model):
     recipes = [read_recipe(path) for path in sorted(RECIPE.parent.glob(f"{model}/*.yaml"))]
     earlier = [None, *(f"{recipe.output}/model.safetensors" for recipe in recipes[:-1])]

@@ -1,7 +1,7 @@
-# Teaches the deep stages what a whole frame looks like, and fits the confidence.
+# Teaches the deep stages what a whole frame looks like.
 version: 1
-output: runs/roads
-start_from: runs/roads-1/model.safetensors
+output: runs/default-2
+start_from: runs/default-1/model.safetensors
 train:
   - {dataset: kitti, root: data/kitti_semantics, split: train, per_batch: 2}
   - {dataset: folder, root: runs/teacher/model-labelled-bdd, split: all, per_batch: 3}

@@ -1,7 +1,7 @@
 # Goes on at a steady rate, so it scores lower than the run before it until the next one decays.
 version: 1
-output: runs/default-2
-start_from: runs/default-1/model.safetensors
+output: runs/fast-2
+start_from: runs/fast-1/model.safetensors
 train:
   - {dataset: kitti, root: data/kitti_semantics, split: train, per_batch: 5}
   - {dataset: camvid, root: data/camvid, split: train, per_batch: 3}

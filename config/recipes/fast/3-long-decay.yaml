@@ -1,7 +1,6 @@
-# It first needs CamVid in our classes, which pdfnet_core.teaching.roads writes.
 version: 1
-output: runs/default-3
-start_from: runs/default-2/model.safetensors
+output: runs/fast-3
+start_from: runs/fast-2/model.safetensors
 train:
   - {dataset: kitti, root: data/kitti_semantics, split: train, per_batch: 4}
   - {dataset: folder, root: runs/teacher/model-labelled-camvid, split: all, per_batch: 2}

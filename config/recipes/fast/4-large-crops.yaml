@@ -1,7 +1,7 @@
 # Fits the batch norms and the confidence to whole frames, and gives the shipped model.
 version: 1
-output: runs/default
-start_from: runs/default-3/model.safetensors
+output: runs/fast-4
+start_from: runs/fast-3/model.safetensors
 train:
   - {dataset: kitti, root: data/kitti_semantics, split: train, per_batch: 3}
   - {dataset: folder, root: runs/teacher/model-labelled-camvid, split: all, per_batch: 2}
