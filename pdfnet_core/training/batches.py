@@ -86,12 +86,14 @@ class Batches(torch.utils.data.Dataset[Batch]):
         )
 
     def _emphasis(self, crops: list[Pixels], sizes: list[int]) -> Tensor | None:
-        if (most := self._recipe.loss.small) == 1:
+        loss = self._recipe.loss
+        if loss.small == loss.thin == 1:
             return None
         names = [
             self._sources[i].dataset.classes.names for i in np.repeat(range(len(sizes)), sizes)
         ]
-        return _stack([emphasis(*own, most) for own in zip(crops, names, strict=True)], 1)
+        counts = [emphasis(*own, loss.small, loss.thin) for own in zip(crops, names, strict=True)]
+        return _stack(counts, 1)
 
     def _effects(
         self,

@@ -10,20 +10,32 @@ from pdfnet_core.perception.objects import KINDS
 
 # Areas in pixels: from the first, an object needs no help; under the second, it cannot be told.
 _AMPLE, _LEAST = 40 * 40, 5 * 5
+# A pole as wide as this needs no help.
+_THICK = np.ones((1, 9), np.uint8)
+_POLE_RIM = np.ones((1, 7), np.uint8)
 
 
-def emphasis(labels: Pixels, names: Sequence[str], most: int) -> Pixels:
-    """Let a small sign or light count about as much as a large one, up to `most` times a pixel.
+def emphasis(labels: Pixels, names: Sequence[str], small: int, thin: int) -> Pixels:
+    """Let small signs and lights, and thin poles, count more, as `Loss` says.
 
-    Its surroundings count as much, or the model would learn to draw it too large.
+    Their surroundings count as much, or the model would learn to draw them too large.
     """
     counts = np.ones_like(labels)
     for label, name in enumerate(names):
-        if KINDS.get(name) not in ("sign", "light") or not (own := labels == label).any():
+        if name not in KINDS or not (own := (labels == label).view(np.uint8)).any():
             continue
-        regions = cv2.connectedComponentsWithStats(own.view(np.uint8))[2][1:]
-        for x, y, width, height, area in regions[regions[:, cv2.CC_STAT_AREA] >= _LEAST].tolist():
-            rim = min(width, height) // 2 + 2
-            near = counts[max(0, y - rim) : y + height + rim, max(0, x - rim) : x + width + rim]
-            np.maximum(near, min(most, round(_AMPLE / area)), out=near)
+        if KINDS[name] == "pole":
+            narrow = cv2.morphologyEx(own, cv2.MORPH_TOPHAT, _THICK)
+            np.maximum(counts, cv2.dilate(narrow, _POLE_RIM) * thin, out=counts)
+        else:
+            _raise_small(counts, own, small)
     return counts
+
+
+def _raise_small(counts: Pixels, own: Pixels, most: int) -> None:
+    """Let each region count about as much as a large one, up to `most` times a pixel."""
+    regions = cv2.connectedComponentsWithStats(own)[2][1:]
+    for x, y, width, height, area in regions[regions[:, cv2.CC_STAT_AREA] >= _LEAST].tolist():
+        rim = min(width, height) // 2 + 2
+        near = counts[max(0, y - rim) : y + height + rim, max(0, x - rim) : x + width + rim]
+        np.maximum(near, min(most, round(_AMPLE / area)), out=near)

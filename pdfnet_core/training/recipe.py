@@ -71,6 +71,7 @@ class Loss:
     stride: int = bounded(2, 1, 8)
     learn_void: bool = False
     small: int = bounded(1, 1, 255)
+    thin: int = bounded(1, 1, 255)
 
 
 @dataclass(frozen=True)

@@ -221,6 +221,14 @@ def test_small_signs_and_their_surroundings_count_more():
     labels, index = np.zeros((100, 300), np.uint8), CITYSCAPES.names.index
     labels[:10, :10] = labels[40:60, 60:80] = labels[90:92, 10:12] = index("traffic sign")
     labels[20:70, 130:180], labels[40:50, 250:260] = index("traffic light"), index("car")
-    times = emphasis(labels, CITYSCAPES.names, 6)
+    times = emphasis(labels, CITYSCAPES.names, small=6, thin=1)
     assert (times[:17, :17] == 6).all() and (times[28:72, 48:92] == 4).all()
     assert np.count_nonzero(times != 1) == 17**2 + 44**2
+
+
+def test_thin_poles_and_their_surroundings_count_more():
+    labels, pole = np.zeros((100, 300), np.uint8), CITYSCAPES.names.index("pole")
+    labels[10:60, 20:24] = labels[10:90, 100:112] = pole
+    times = emphasis(labels, CITYSCAPES.names, small=1, thin=3)
+    assert (times[10:60, 17:27] == 3).all()
+    assert np.count_nonzero(times != 1) == 50 * 10
