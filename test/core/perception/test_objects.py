@@ -68,6 +68,24 @@ def test_neighbours_part_at_their_neck(labels, label):
     assert np.abs(np.subtract(found, expected)).max() <= 2
 
 
+def test_stacked_signs_part_where_the_network_is_unsure(labels):
+    labels[100:170, 300:330] = labels[100:106, 600:606] = SIGN
+    confidence = np.full_like(labels, 100)
+    confidence[100:130, 300:330] = confidence[135:170, 302:328] = confidence[102, 602] = 240
+    found = find_objects(labels, confidence, NAMES, NAMES[1:], min_chance=0)
+    assert sorted(d.box for d in found) == [
+        (300, 100, 30, 30),
+        (302, 135, 26, 35),
+        (600, 100, 6, 6),
+    ]
+
+
+def test_a_light_on_the_bonnet_is_dropped_and_one_over_a_low_horizon_is_not(labels):
+    labels[:350, 500:] = CONE
+    labels[320:340, 300:310] = labels[320:340, 600:610] = LIGHT
+    assert boxes(labels, "traffic light") == [(600, 320, 10, 20)]
+
+
 def test_a_ring_is_whole_and_what_it_holds_is_found(labels):
     cv2.circle(labels, (300, 150), 50, SIGN, 6)
     labels[140:160, 290:310] = SIGN
