@@ -62,6 +62,7 @@ def drive(
     survey = Survey(Locator(LocateSettings(), not mapper.settings.camera_only, ""), mapper)
     survey.add(Camera(PROJECTION, (WIDTH, HEIGHT)))
     survey.add(Transform(Header(0, "eye"), "lidar", rigid(np.eye(3), LIDAR_POSITION), True))
+    survey.add(Transform(Header(0, "eye"), "base_link", rigid(TO_MAP.T, np.zeros(3)), True))
     for index, shot in enumerate(shots):
         stamp = (start + index) * SECOND // 5
         pose = rigid(TO_MAP, TO_MAP @ shot.origin + pose_error(index))

@@ -93,7 +93,7 @@ class Mapper:
 
     def _add_objects(self, located: Located, lens: Lens, pose: Array, eye: list[float]) -> None:
         bearings = sightings.bearings(located.frame, lens, pose)
-        crossed = self._triangulator(bearings, eye)
+        crossed = self._triangulator(bearings, eye, located.vehicle)
         ranged = {own.detection: sightings.ranged(own, pose) for own in located.measured}
         seen = [
             sightings.sighting(bearing, spot, eye)

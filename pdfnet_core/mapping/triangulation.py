@@ -14,6 +14,7 @@ import numpy as np
 
 from pdfnet_core.arrays import Array
 from pdfnet_core.mapping.sightings import Bearing, Spot
+from pdfnet_core.mapping.slide import Slide
 from pdfnet_core.perception.track import cheapest_pairs
 
 _FIRST_NEARNESS, _NEARNESS_DOUBT = 1 / 25, 1 / 18
@@ -102,10 +103,14 @@ class Triangulator:
     def __init__(self) -> None:
         self._rays: list[_Ray] = []
         self._eye: Sequence[float] | None = None
+        self._slide = Slide()
 
-    def __call__(self, bearings: Sequence[Bearing], eye: Sequence[float]) -> dict[Bearing, Spot]:
+    def __call__(
+        self, bearings: Sequence[Bearing], eye: Sequence[float], vehicle: Array | None = None
+    ) -> dict[Bearing, Spot]:
         """Return the places of those of a frame's bearings that have enough parallax by now."""
-        rays, spots = self._rays, {}
+        rays, spots, (dx, dy) = self._rays, {}, self._slide(vehicle)
+        eye = eye[0] - dx, eye[1] - dy, eye[2]
         metres, self._eye = math.dist(eye, self._eye or eye), eye
         for ray in rays:
             ray.wander(metres)
@@ -117,7 +122,7 @@ class Triangulator:
             if (row := matches.get(index)) is not None:
                 rays[row].follow(bearing, eye, expected[row])
                 if rays[row].last is bearing and (spot := rays[row].spot()):
-                    spots[bearing] = spot
+                    spots[bearing] = spot._replace(x=spot.x + dx, y=spot.y + dy)
             elif not bearing.is_at_side:
                 doubt = bearing.sigma**2, 0, _NEARNESS_DOUBT**2
                 rays.append(_Ray((eye[0], eye[1]), bearing.azimuth, doubt, bearing, eye))

@@ -69,6 +69,8 @@ class Located:
     """The ground's upward normal in the camera's frame, and the camera's height."""
     fix: tuple[Fix, Array] | None = None
     """A satellite fix of about this time, and its place in `world`."""
+    vehicle: Array | None = None
+    """From `base_link` to `world`."""
 
 
 class Locator:
@@ -137,6 +139,7 @@ class Locator:
             try:
                 located.world, located.pose = self._poses.of_camera(header, scan)
                 located.ground, located.fix = self._poses.ground(header), self._poses.fix(header)
+                located.vehicle = self._poses.of_vehicle(header, located.pose)
             except PdfnetError as error:
                 located.unposed = str(error)
         return located

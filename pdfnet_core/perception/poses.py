@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 LIDAR_WORLD = "lidar_odometry"
 # TF's links appear one by one, so for this many frames the map's may still change.
 _OPEN_FRAMES = 20
-_GROUND_FRAMES = ("base_footprint", "base_link")
+_VEHICLE_FRAME = "base_link"
+_GROUND_FRAMES = ("base_footprint", _VEHICLE_FRAME)
 _LEAST_HEIGHT = 0.05
 
 
@@ -55,6 +56,13 @@ class Poses:
                 upward: Array = tree.lookup(base, header.frame_id, header.stamp_ns)[2]
                 return upward if upward[3] > _LEAST_HEIGHT else None
         return None
+
+    def of_vehicle(self, header: Header, camera_pose: Array) -> Array | None:
+        tree = self._scene.transforms
+        if not tree.links(header.frame_id, _VEHICLE_FRAME):
+            return None
+        pose: Array = camera_pose @ tree.lookup(header.frame_id, _VEHICLE_FRAME, header.stamp_ns)
+        return pose
 
     def fix(self, header: Header) -> tuple[Fix, Array] | None:
         tree, (now, camera) = self._scene.transforms, header

@@ -86,7 +86,7 @@ def test_the_camera_alone_finds_them_if_it_moves():
 def test_the_camera_alone_bears_poses_that_slide_sideways():
     mapper = drive(shots(), shift=lambda index: (0, 0.3 * np.sin(index / 4), 0), camera_only=True)
     verdict = judge(street(), shots(), mapper.map().landmarks, 1)
-    assert verdict.precision >= 0.6 and verdict.recall >= 0.4
+    assert verdict.precision >= 0.95 and verdict.recall >= 0.6
 
 
 def test_what_moves_and_what_has_gone_are_dropped():
