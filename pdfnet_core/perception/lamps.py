@@ -19,15 +19,19 @@ _AXIS = slice(4, 8)
 # Sky and leaves show at the box's sides.
 _ACROSS = np.minimum(1.5 * np.sin(np.linspace(0, np.pi, _WIDTH)) ** 2, 1).astype(np.float32)
 
+# Down and across from a light's middle, in its lengths: what is behind it.
+_AROUND = np.array([wave(np.arange(16) * np.pi / 8) for wave in (np.sin, np.cos)])
+
 # In degrees. A lamp's green is nearly cyan, unlike that of leaves. OpenCV halves hues.
 _HUES = ((-45, 18), (18, 64), (118, 192))
+_ALIKE = 16
 _HUE_TABLE = np.array(
     [[(2 * hue - low) % 360 < high - low for low, high in _HUES] for hue in range(256)], np.float32
 )
 
 # Glow and brightness run from 0 to 255.
 _FAINT, _STRONGEST_TINT = 9, 35
-_GREEN_LEAD = 2
+_GREEN_LEAD, _GREENER = 2, 1.5
 _HOUSING_RED = 0.4
 _BRIGHTER, _OVEREXPOSED, _BURNT_OUT = 20, 170, 220
 
@@ -35,7 +39,7 @@ _BRIGHTER, _OVEREXPOSED, _BURNT_OUT = 20, 170, 220
 def with_colors(detections: Iterable[Detection], rgb: Pixels) -> list[Detection]:
     """Return the detections, each light with its colour."""
     return [
-        replace(found, state=light_color(rgb[found.window])) if found.name == LIGHT else found
+        replace(found, state=_color_in_frame(found, rgb)) if found.name == LIGHT else found
         for found in detections
     ]
 
@@ -68,6 +72,26 @@ def light_color(crop: Pixels) -> str | None:
     return RED if red >= max(_FAINT, green, _HOUSING_RED * amber) else None
 
 
+def _color_in_frame(found: Detection, rgb: Pixels) -> str | None:
+    """A dark light leaves room in its box for the sky, which some cameras tint as a green lamp."""
+    if (color := light_color(crop := rgb[found.window])) != GREEN:
+        return color
+    (x, y), reach = found.center, max(found.box[2:])
+    rows = np.clip(y + reach * _AROUND[0], 0, rgb.shape[0] - 1).astype(int)
+    columns = np.clip(x + reach * _AROUND[1], 0, rgb.shape[1] - 1).astype(int)
+    small = cv2.resize(crop, (_WIDTH, _WIDTH), interpolation=cv2.INTER_AREA)
+    own, behind = (cv2.cvtColor(p, cv2.COLOR_RGB2HSV) for p in (small, rgb[None, rows, columns]))
+    greens = _glow(own) * _HUE_TABLE[own[..., 0], 2]
+    is_alike = abs(behind[..., 0].astype(int) - own[..., 0].flat[greens.argmax()]) <= _ALIKE / 2
+    sky = np.sort(_glow(behind) * is_alike, None)[len(rows) * 2 // 3]
+    return GREEN if greens.max() > _GREENER * sky else None
+
+
+def _glow(hsv: Array) -> Array:
+    value = hsv[..., 2] / np.float32(255)
+    return np.asarray(hsv[..., 1] * value * value)
+
+
 def _is_sky(hsv: Array, greens: Array, is_upright: bool) -> bool:
     """Tinted sky is green at the red lamp's end too. So is a halo, but that has a bright core."""
     first, last = greens[: _FIRST.stop].max(), greens[_LAST.start :].max()
@@ -85,8 +109,7 @@ def _above_tint(glow: Array) -> float:
 
 def _glow_by_row(hsv: Array) -> Array:
     """Return each row's strongest red, amber and green. A burnt-out lamp has them in its halo."""
-    value = hsv[..., 2] / np.float32(255)
-    glow = hsv[..., 1] * value * value * _ACROSS
+    glow = _glow(hsv) * _ACROSS
     # NumPy finds the largest along the first axis many times faster.
     by_column = _HUE_TABLE.take(hsv[..., 0].T, 0) * glow.T[..., None]
     by_row: Array = cv2.blur(by_column, (3, 3)).max(0)

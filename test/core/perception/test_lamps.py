@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from pdfnet_core.media.images import list_images, read_rgb
-from pdfnet_core.perception.lamps import light_color
+from pdfnet_core.perception.detect import Detection
+from pdfnet_core.perception.lamps import light_color, with_colors
 
 LAMPS = {"red": (255, 40, 50), "yellow": (255, 180, 20), "green": (20, 240, 170)}
 HOUSINGS = {"black": (35, 35, 40), "yellow": (215, 170, 40), "night": (5, 5, 5)}
@@ -39,6 +40,17 @@ def test_an_overexposed_red_looks_amber_but_is_at_the_top():
 def test_what_shows_round_a_dark_light_is_not_green(behind):
     framed = cv2.copyMakeBorder(light(None), 5, 5, 5, 5, cv2.BORDER_CONSTANT, value=behind)
     assert light_color(framed) is None
+
+
+@pytest.mark.parametrize("left", [0, 80])
+def test_a_box_whose_lower_end_is_sky_is_green_only_with_a_lamp(left):
+    rgb = np.full((200, 200, 3), (150, 215, 215), np.uint8)
+    found = Detection("traffic light", 1, (left, 70, 22, 60))
+    rgb[found.window][:40] = light(None)[:40]
+    assert light_color(rgb[found.window]) == "green"
+    assert with_colors([found], rgb)[0].state is None
+    rgb[found.window] = light("green")
+    assert with_colors([found], rgb)[0].state == "green"
 
 
 def test_unsure_is_not_green():
