@@ -81,7 +81,7 @@ def _color_in_frame(found: Detection, rgb: Pixels) -> str | None:
     columns = np.clip(x + reach * _AROUND[1], 0, rgb.shape[1] - 1).astype(int)
     small = cv2.resize(crop, (_WIDTH, _WIDTH), interpolation=cv2.INTER_AREA)
     own, behind = (cv2.cvtColor(p, cv2.COLOR_RGB2HSV) for p in (small, rgb[None, rows, columns]))
-    greens = _glow(own) * _HUE_TABLE[own[..., 0], 2]
+    greens = _glow(own) * _HUE_TABLE[:, 2].take(own[..., 0].astype(int))
     is_alike = abs(behind[..., 0].astype(int) - own[..., 0].flat[greens.argmax()]) <= _ALIKE / 2
     sky = np.sort(_glow(behind) * is_alike, None)[len(rows) * 2 // 3]
     return GREEN if greens.max() > _GREENER * sky else None
