@@ -29,6 +29,10 @@ figure { flex: 1; margin: 0; max-width: 33% } img { width: 100% }
 figcaption { font-size: 85%; color: #555; overflow-wrap: anywhere }
 i { display: inline-block; width: .9em; height: .9em; margin: 0 .3em 0 .9em; border: thin solid }
 """
+_WORSE = (
+    "<p><b>The model that you started from scores higher.</b> Keep that, or give more labelled "
+    "frames, more unlabelled ones or more minutes.</p>"
+)
 Row = Sequence[tuple[str, Pixels]]
 """Pictures side by side, each with its caption."""
 
@@ -94,7 +98,8 @@ def _scores(judgement: Judgement | None) -> str:
         for title, own in (("Before", judgement.before), ("After", judgement.after))
         if own
     }
-    rows = [("<b>mean</b>", [fmean(own.values()) for own in columns.values()])]
+    means = [fmean(own.values()) for own in columns.values()]
+    rows = [("<b>mean</b>", means)]
     rows += [(escape(name), [own[name] for own in columns.values()]) for name in judgement.after]
     cells = "".join(
         f"<tr><td>{name}{''.join(f'<td>{iou:.1f}' for iou in own)}" for name, own in rows
@@ -104,7 +109,7 @@ def _scores(judgement: Judgement | None) -> str:
         if judgement.unchanged is None
         else f"<p>Of the unpainted pixels, {judgement.unchanged:.1f}% keep their label.</p>"
     )
-    return (
+    return (_WORSE if means[-1] < means[0] else "") + (
         f"<p>IoU in percent, on {judgement.frames} frames that neither the teacher nor the model "
         "learnt from. Frames near those that they did learn from will flatter it.</p>"
         f"<table><tr><th>Class{''.join(f'<th>{title}' for title in columns)}{cells}</table>{kept}"

@@ -26,6 +26,8 @@ _AUGMENT = {
     "stretch": 1.1,
     "roll": 3,
 }
+# A trained model relies on what lies around a thing, and would unlearn that in small crops.
+_LARGER_CROPS = {"crop": [320, 240], "final_crop": [480, 352], "final_share": 0.1}
 
 
 def train_student(job: Job, site: Site, start: Model | None, reserve: float) -> Model:
@@ -70,7 +72,7 @@ def _recipe(job: Job, site: Site, start: Model | None) -> Recipe:
         return parse_recipe(
             keys | {"learn": "new_classes", "optimizer": {"name": "adamw", "rate": 0.01}}
         )
-    return parse_recipe(keys | {"optimizer": {"rate": 0.003}})
+    return parse_recipe(keys | {"augment": _AUGMENT | _LARGER_CROPS, "optimizer": {"rate": 0.003}})
 
 
 def _card(job: Job, site: Site, start: Model | None, trained: Model) -> dict[str, Any]:

@@ -21,6 +21,8 @@ pytest.importorskip("torch")
 pytest.importorskip("tensorboard")
 pytest.importorskip("transformers")
 from pdfnet_core.teaching.adapting import site_teacher, student
+from pdfnet_core.teaching.adapting.judging import Judgement
+from pdfnet_core.teaching.adapting.report import Report
 
 CLASSES = "grass\n<b>mud</b>\nwater\n"
 
@@ -116,6 +118,13 @@ def test_without_the_teachers_extra_it_fine_tunes_and_says_so(monkeypatch, caplo
     )
     assert "pip install transformers" in caplog.text
     assert Segmenter("out/model.safetensors").classes == ("background", "cone")
+
+
+@pytest.mark.parametrize(("before", "warns"), [(None, False), (50, False), (70, True)])
+def test_the_report_says_when_the_old_model_is_better(before, warns):
+    judgement = Judgement(3, before and {"road": before}, {"road": 60})
+    page = Report(read_model("default"), Path("model"), judgement, [], [], [], []).html()
+    assert ("scores higher" in page) == warns
 
 
 def test_the_teacher_decides_only_on_what_is_painted(encoder, monkeypatch):
