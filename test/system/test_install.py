@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -47,12 +48,19 @@ def copy_source(target):
     return shutil.copytree(ROOT, target, ignore=skipped)
 
 
+@pytest.fixture(scope="module")
+def building(tmp_path_factory):
+    """The environment of a build."""
+    words = sys.executable, Path(__file__).with_name("caching_gcc.py"), tmp_path_factory.mktemp("o")
+    return os.environ | {"CC": shlex.join(map(str, words))}
+
+
 @pytest.fixture(scope="module", params=[[], ["--symlink-install"]], ids=["copied", "symlinked"])
-def workspace(request, tmp_path_factory):
+def workspace(request, tmp_path_factory, building):
     pytest.importorskip("colcon_core")
     folder = tmp_path_factory.mktemp("workspace")
     copy_source(folder / "src/pdfnet_ros")
-    run(sys.executable, "-m", "colcon", "build", *request.param, cwd=folder)
+    run(sys.executable, "-m", "colcon", "build", *request.param, cwd=folder, env=building)
     return folder
 
 
@@ -138,7 +146,7 @@ def test_the_opencv_that_pip_gives_maps_a_drive(drive, tmp_path):
     assert len(new["landmarks"]) == len(old["landmarks"]) > 0
 
 
-def test_pip_installs_from_an_sdist_through_a_wheel_and_from_git(drive, tmp_path):
+def test_pip_installs_from_an_sdist_through_a_wheel_and_from_git(drive, tmp_path, building):
     pytest.importorskip("build.env")
     source = copy_source(tmp_path / "source")
     run(
@@ -150,6 +158,7 @@ def test_pip_installs_from_an_sdist_through_a_wheel_and_from_git(drive, tmp_path
         tmp_path / "dist",
         source,
         cwd="/",
+        env=building,
     )
     run("git", "init", "-q", cwd=source)
     run("git", "add", ".", cwd=source)
@@ -179,6 +188,7 @@ def test_pip_installs_from_an_sdist_through_a_wheel_and_from_git(drive, tmp_path
             "--target",
             target,
             origin,
+            env=building,
         )
         env = without_extras(tmp_path / f"site-{name}", target)
         run(target / "bin/pdfnet", "segment", drive, "--out", target / "results", env=env, cwd="/")

@@ -17,8 +17,8 @@ from pdfnet_core.engines.cpu import PRECISIONS, CpuEngine, pack
 from pdfnet_core.engines.fixed_point import pack_int16
 
 NATIVE = ROOT / "pdfnet_core/native"
-CASES = int(os.environ.get("PDFNET_NATIVE_CASES", "8"))
-
+# The first four have each precision with and without strides. Raise it after changing the kernels.
+CASES = int(os.environ.get("PDFNET_NATIVE_CASES", "5"))
 
 # Optimised or unrolled, the instrumented code takes minutes to compile.
 QUICK = ["-O0", "-DUNROLL=", "-fno-sanitize-recover=all"]

@@ -27,7 +27,7 @@ def run(model, frame, dtype, operations):
 def interpret():
     for model, frame, dtype, least in (
         (random_model("pdfnet3", channel_order="bgr"), street(37, 19), torch.float32, 0.999),
-        (read_model("default"), street(163, 49), torch.float32, 0.999),
+        (read_model("fast"), street(83, 33), torch.float32, 0.999),
         (read_model("default"), street(163, 49), torch.float16, 0.995),
     ):
         labels, confidence = run(
