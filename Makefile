@@ -35,6 +35,7 @@ weights: runs/teacher/model-labelled-nuimages/classes.txt runs/rendered/classes.
 	    test -e "$$(sed -n 's/^output: //p' $$recipe)/results.json" || \
 	    $(BIN)/pdfnet train $$recipe $(TRAIN) || exit; \
 	done
+	$(BIN)/python -m tools.blend runs/default-4 runs/default-5 runs/default-6 --output runs/default.safetensors
 
 runs/teacher/model-labelled-nuimages/classes.txt: | setup
 	$(BIN)/python -m pdfnet_core.teaching.roads data runs/teacher $(TEACH)

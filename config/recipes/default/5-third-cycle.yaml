@@ -1,4 +1,4 @@
-# Large crops throughout, a larger share of KITTI, and more weight on thin poles. Gives the shipped model.
+# Large crops throughout, a larger share of KITTI, and more weight on thin poles.
 version: 1
 output: runs/default-5
 seed: 2
