@@ -1,6 +1,6 @@
 """Files in every format that has been released, as that release wrote them.
 
-Their weights are rounded to one bit, so that the archive is small.
+Their weights are rounded to one bit, or repeat, so that the archives are small.
 """
 
 import json
@@ -14,6 +14,7 @@ import pytest
 from helpers import ROOT, pdfnet
 from pdfnet_core import Segmenter
 from pdfnet_core.media.images import read_rgb
+from pdfnet_core.model_file import read_model_or_teacher
 
 
 @pytest.fixture(autouse=True)
@@ -26,6 +27,18 @@ def test_a_model_file_gives_the_same_result():
     confidence = segmenter(read_rgb(Path("site/images/0.png"))).confidence
     assert segmenter.classes == ("grass", "mud", "open water")
     assert np.abs(confidence.astype(int) - cv2.imread("confidence.png", -1)).max() <= 1
+
+
+def test_a_teachers_head_gives_the_same_result():
+    torch = pytest.importorskip("torch")
+    from pdfnet_core.models.teacher import restore_head
+
+    subprocess.run(["tar", "-xf", ROOT / "test/released/teacher-1.tar.xz"], check=True)
+    teacher, frame = read_model_or_teacher("teacher.safetensors"), np.load("teacher-frame.npz")
+    features = torch.from_numpy(frame["features"])
+    found = restore_head(teacher, 4).probabilities(features, frame["rgb"], (8, 8))
+    assert teacher.classes.names == ("grass", "mud", "open water")
+    assert np.allclose(found, frame["probabilities"], atol=0.01)
 
 
 @pytest.mark.parametrize("recipe", ["recipe.yaml", "run/recipe.yaml"])
