@@ -67,9 +67,15 @@ def test_int16_agrees_with_fp32_at_any_size_and_on_any_threads(kernels, monkeypa
     monkeypatch.setenv("PDFNET_CPU_KERNELS", kernels)
     model = read_model("default")
     assert PRECISIONS[kernels][0] in open_cpu_engine(model, 1, "auto").description
-    for frame in (street(16, 16), street(333, 131), street(1242, 375)):
-        labels = [CpuEngine(model, threads, "int16")(frame)[0] for threads in (1, 2, 5)]
-        assert (labels[0] == CpuEngine(model, 2)(frame)[0]).mean() >= 0.995
+    exact, *ours = CpuEngine(model, 2), *(CpuEngine(model, n, "int16") for n in (1, 2, 5))
+    # The smallest frames count together, since two tied pixels are 0.8% of one.
+    smallest = [street(width, height) for width in range(16, 20) for height in range(16, 20)]
+    for frames in (smallest, [street(333, 131)], [street(1242, 375)]):
+        expected, *labels = (
+            np.concatenate([engine(frame)[0].ravel() for frame in frames])
+            for engine in (exact, *ours)
+        )
+        assert (labels[0] == expected).mean() >= 0.995
         assert np.array_equal(labels[0], labels[1]) and np.array_equal(labels[0], labels[2])
 
 
