@@ -36,6 +36,7 @@ weights: runs/teacher/model-labelled-nuimages/classes.txt runs/rendered/classes.
 	    $(BIN)/pdfnet train $$recipe $(TRAIN) || exit; \
 	done
 	$(BIN)/python -m tools.blend runs/default-4 runs/default-5 runs/default-6 --output runs/default.safetensors
+	$(BIN)/python -m tools.blend runs/fast-5 runs/fast-6 --output runs/fast.safetensors
 
 runs/teacher/model-labelled-nuimages/classes.txt: | setup
 	$(BIN)/python -m pdfnet_core.teaching.roads data runs/teacher $(TEACH)

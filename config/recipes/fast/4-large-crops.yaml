@@ -1,4 +1,4 @@
-# Fits the batch norms and the confidence to whole frames, and gives the shipped model.
+# Fits the batch norms and the confidence to whole frames.
 version: 1
 output: runs/fast-4
 start_from: runs/fast-3/model.safetensors

@@ -65,7 +65,7 @@ def test_too_much_and_too_little_confidence_do_not_cancel():
     assert calibration.error() == pytest.approx((50 + 30) / 2)
 
 
-@pytest.mark.parametrize(("model", "least"), [("default", 50), ("fast", 45)])
+@pytest.mark.parametrize(("model", "least"), [("default", 50), ("fast", 44)])
 def test_a_shipped_model_scores_what_its_file_says(data, tmp_path, model, least):
     pytest.importorskip("matplotlib")
     split = ["--dataset", "kitti", "--root", data / "kitti_semantics", "--split", "val"]

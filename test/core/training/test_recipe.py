@@ -17,7 +17,7 @@ KEYS += ["train.0", "train.0.size", "train.9.root", "augment.crop", "optimizer.n
 
 def test_every_shipped_recipe_reads():
     recipes = [read_recipe(path) for path in RECIPE.parent.rglob("*.yaml")]
-    assert len({recipe.output for recipe in recipes}) == len(recipes) == 14
+    assert len({recipe.output for recipe in recipes}) == len(recipes) == 16
 
 
 @pytest.mark.parametrize("model", ["default", "fast"])
