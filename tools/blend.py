@@ -61,7 +61,9 @@ def main(argv: Sequence[str] | None = None) -> None:
     args = parser.parse_args(argv)
     datasets = [source.open() for source in read_recipe(args.runs[-1] / "recipe.yaml").validate]
     model = blend([read_model(run / "model.safetensors") for run in args.runs])
-    write_model(scored(calibrated(model, datasets), datasets), args.output)
+    if datasets:
+        model = calibrated(model, datasets)
+    write_model(scored(model, datasets), args.output)
 
 
 if __name__ == "__main__":
