@@ -18,6 +18,7 @@ from pdfnet_core.mapping.mapper import Mapper, MapSettings
 from pdfnet_core.media.inputs import open_input
 from pdfnet_core.media.source import Frame
 from pdfnet_core.perception.detect import DEFAULT_CLASSES
+from pdfnet_core.perception.ego import without_ego
 from pdfnet_core.perception.lamps import with_colors
 from pdfnet_core.perception.locator import Labelled, Located, LocateSettings, Locator
 from pdfnet_core.perception.objects import find_objects
@@ -43,22 +44,23 @@ def perceive(drive: Path, model: str) -> list[Located]:
             with timed("inference"):
                 result = segmenter(rgb)
             with timed("detecting and colouring"):
-                found = find_objects(result.labels, result.confidence, names, DEFAULT_CLASSES)
+                labels, maps = without_ego(result), result.box_maps
+                found = find_objects(
+                    labels, result.confidence, names, DEFAULT_CLASSES, box_maps=maps
+                )
                 found = with_colors(found, rgb)
             with timed("tracking"):
                 found = tracker.update(found, item.header, rgb)
         given = (
-            Labelled(item.header, result.labels, names, found, rgb)
-            if isinstance(item, Frame)
-            else item
+            Labelled(item.header, labels, names, found, rgb) if isinstance(item, Frame) else item
         )
         with timed("locating"):
             frames += locator.add(given)
     _times["locating"] = [sum(_times["locating"]) / len(frames)]
     noise = np.random.default_rng(0).integers(0, len(names), result.labels.shape, np.uint8)
-    for kind, labels in (("all classes", noise), ("poles and signs", 5 + noise % 2 * 2)):
+    for kind, noisy in (("all classes", noise), ("poles and signs", 5 + noise % 2 * 2)):
         with timed(f"detecting in noise of {kind}"):
-            with_colors(find_objects(labels, result.confidence, names, DEFAULT_CLASSES, 0), rgb)
+            with_colors(find_objects(noisy, result.confidence, names, DEFAULT_CLASSES, 0), rgb)
     return frames
 
 

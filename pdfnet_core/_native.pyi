@@ -12,10 +12,17 @@ class Network:
         threads: int,
         weights: Array,
         fixed: bool = ...,
+        box_planes: int = ...,
         /,
     ) -> None: ...
     def run(
-        self, size: tuple[int, ...], rgb: Array, labels: Array, confidence: Array, /
+        self,
+        size: tuple[int, ...],
+        rgb: Array,
+        labels: Array,
+        confidence: Array,
+        box_maps: Array = ...,
+        /,
     ) -> None: ...
 
 def instruction_sets() -> list[str]: ...

@@ -1,7 +1,7 @@
 """Label sets, their palettes, and the mappings between them."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -116,12 +116,13 @@ _BROADER = {
     "bus": "car",
     "train": "car",
 }
+_RUN_TOGETHER = {name.replace(" ", ""): name for name in CITYSCAPES.names}
 
 
 def color_for(name: str) -> Color:
     """Return Cityscapes' colour for a class, or else one that depends on the name alone."""
-    if name in CITYSCAPES.names:
-        return CITYSCAPES.palette[CITYSCAPES.names.index(name)]
+    if spelling(name) in CITYSCAPES.names:
+        return CITYSCAPES.palette[CITYSCAPES.names.index(spelling(name))]
     red, green, blue = (48 + byte * 13 // 16 for byte in hashlib.sha256(name.encode()).digest()[:3])
     return red, green, blue
 
@@ -130,13 +131,13 @@ def color_for(name: str) -> Color:
 def class_table(names: tuple[str, ...], chosen: tuple[str, ...]) -> Array:
     """Return, for each possible label, whether it is one of the `chosen` classes."""
     table = np.zeros(VOID + 1, bool)
-    table[: len(names)] = [name in chosen for name in names]
+    table[: len(names)] = [among(name, chosen) for name in names]
     return table
 
 
 def is_background(name: str) -> bool:
     """Say whether this is a labelling tool's name for what nobody painted."""
-    return _spelling(name) == BACKGROUND
+    return spelling(name) == BACKGROUND
 
 
 def class_mapping(
@@ -146,17 +147,24 @@ def class_mapping(
 
     `broader` adds to the table of which class covers which, and overrules it.
     """
-    index = {_spelling(name): label for label, name in enumerate(target)}
+    index = {spelling(name): label for label, name in enumerate(target)}
     index |= {name: label for label, name in enumerate(target)}
-    covers = _BROADER | {_spelling(name): cover for name, cover in (broader or {}).items()}
+    covers = _BROADER | {spelling(name): cover for name, cover in (broader or {}).items()}
 
     def label(name: str) -> int:
-        spelt = _spelling(name)
+        spelt = spelling(name)
         return next((index[key] for key in (name, spelt, covers.get(spelt)) if key in index), VOID)
 
     return np.array([label(name) for name in source], np.uint8)
 
 
-def _spelling(name: str) -> str:
-    """Some tools allow no spaces in a name."""
-    return name.casefold().replace("_", " ").replace("-", " ").strip()
+@lru_cache(maxsize=1024)
+def spelling(name: str) -> str:
+    """Return the form in which names are compared, so that `Traffic_Sign` is `traffic sign`."""
+    spaced = " ".join(name.casefold().replace("_", " ").replace("-", " ").split())
+    return _RUN_TOGETHER.get(spaced.replace(" ", ""), spaced)
+
+
+def among(name: str, names: Iterable[str]) -> bool:
+    """Say whether this class is one of those, however each is spelt."""
+    return spelling(name) in map(spelling, names)

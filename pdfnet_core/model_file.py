@@ -1,7 +1,7 @@
 """The two kinds of model file: a PDFNet, and a teacher's head."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +9,14 @@ import numpy as np
 
 from pdfnet_core.architecture import Architecture, find_architecture
 from pdfnet_core.arrays import Array
+from pdfnet_core.box_maps import BoxHead, parse_box_head
 from pdfnet_core.classes import VOID, LabelSet
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.tensor_file import MAX_FILE_BYTES as MAX_FILE_BYTES
 from pdfnet_core.tensor_file import check_format, read_tensor_file, write_tensor_file
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Format 1 is the same without `boxes`."""
 TEACHER_FORMAT_VERSION = 1
 IMAGENET_MEAN = (0.485, 0.456, 0.406)
 IMAGENET_STD = (0.229, 0.224, 0.225)
@@ -36,6 +38,7 @@ class Model:
     channel_order: str = "rgb"
     about: dict[str, Any] = field(default_factory=dict)
     """Where known: `training_data`, `terms`, `steps` and `scores`."""
+    boxes: BoxHead | None = None
 
     def __post_init__(self) -> None:
         _check_contents(self)
@@ -44,7 +47,7 @@ class Model:
             raise ValueError("its mean and std need three numbers each, and std positive ones")
         if self.channel_order not in ("rgb", "bgr"):
             raise ValueError("its channel order is neither rgb nor bgr")
-        shapes = self.architecture.tensor_shapes(len(self.classes.names))
+        shapes = self.architecture.tensor_shapes(len(self.classes.names), self.box_planes)
         for name in sorted(shapes.keys() | self.tensors.keys()):
             found = self.tensors[name].shape if name in self.tensors else None
             if found != shapes.get(name):
@@ -52,6 +55,10 @@ class Model:
                     f"tensor {name} has shape {found} where {self.architecture.name} "
                     f"needs {shapes.get(name)}"
                 )
+
+    @property
+    def box_planes(self) -> int:
+        return self.boxes.planes if self.boxes else 0
 
     @property
     def scaling(self) -> tuple[tuple[float, ...], tuple[float, ...], str]:
@@ -118,11 +125,13 @@ def write_model(model: Model | Teacher, path: Path) -> None:
     else:
         scaling = dict(zip(("mean", "std", "channel_order"), model.scaling, strict=True))
         kind, own = "pdfnet", {"version": FORMAT_VERSION, "architecture": model.network, **scaling}
+        own["boxes"] = model.boxes and asdict(model.boxes)
     write_tensor_file(path, kind, own | shared | {"about": model.about}, model.tensors)
 
 
 def _model(description: dict[str, Any], tensors: dict[str, Array]) -> Model | Teacher:
     check_format(description, FORMAT_VERSION)
+    boxes = description.get("boxes")
     return Model(
         architecture=find_architecture(description["architecture"]),
         classes=_classes(description),
@@ -131,6 +140,7 @@ def _model(description: dict[str, Any], tensors: dict[str, Array]) -> Model | Te
         std=tuple(description["std"]),
         channel_order=description["channel_order"],
         about=dict(description["about"]),
+        boxes=parse_box_head(boxes) if boxes else None,
     )
 
 

@@ -9,12 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pdfnet_core.arrays import Pixels
-from pdfnet_core.classes import LabelSet
+from pdfnet_core.classes import LabelSet, among
 from pdfnet_core.geometry import Geometry
 from pdfnet_core.geometry.header import Header
 from pdfnet_core.mapping.mapper import Mapper
 from pdfnet_core.perception import draw
 from pdfnet_core.perception.detect import DEFAULT_CLASSES, Detection
+from pdfnet_core.perception.ego import without_ego
 from pdfnet_core.perception.ignore import IgnoreMask
 from pdfnet_core.perception.lamps import with_colors
 from pdfnet_core.perception.locator import Labelled, Located, Locator
@@ -34,7 +35,9 @@ class DetectionSettings:
     min_score: float = setting(0.0, "A detection's least mean confidence.", 0, 1)
     track: bool = setting(True, "Give detections lasting ids, and hold back one-frame flickers.")
     min_chance: float = setting(DEFAULT_MIN_CHANCE, "A detection's least score.", 0, 1)
-    ignore_mask: str = setting("", "A picture whose non-zero pixels give no detection.")
+    ignore_mask: str = setting(
+        "", "A picture whose non-zero pixels give no detection and no ground."
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,9 +49,11 @@ class Result:
     classes: LabelSet
     seconds: float
     """How long the segmenter took."""
+    usable_labels: Pixels
+    """`labels`, but void on the ego vehicle and under `ignore_mask`."""
 
     def labelled(self, header: Header) -> Labelled:
-        return Labelled(header, self.labels, self.classes.names, self.detections, self.rgb)
+        return Labelled(header, self.usable_labels, self.classes.names, self.detections, self.rgb)
 
     def color(self) -> Pixels:
         return draw.colorize(self.labels, self.classes)
@@ -74,26 +79,32 @@ class Pipeline:
         self.classes = LabelSet(names, segmenter.palette)
         mask = settings.ignore_mask
         self._ignore = IgnoreMask(Path(mask).expanduser()) if mask else None
-        if lacking := [repr(name) for name in settings.classes if name not in names]:
+        if lacking := [
+            repr(name) for name in settings.classes if not among(name, segmenter.detectable)
+        ]:
             _log.warning(
                 "the model has no class %s, so none is detected; set classes to some of: %s",
                 " or ".join(lacking),
-                ", ".join(names),
+                ", ".join(segmenter.detectable),
             )
 
     def __call__(self, rgb: Pixels, stamp_ns: int, frame_id: str = "") -> Result:
         started, settings = time.monotonic(), self._settings
         found = self.segmenter(rgb)
         seconds = time.monotonic() - started
-        labels = self._ignore(found.labels) if self._ignore else found.labels
+        labels = without_ego(found)
+        if self._ignore:
+            labels = self._ignore(labels)
         least = settings.min_chance, settings.min_area, settings.min_score
         objects = find_objects(
-            labels, found.confidence, self.classes.names, settings.classes, *least
+            labels, found.confidence, self.classes.names, settings.classes, *least, found.box_maps
         )
         detections = with_colors(objects, rgb)
         if settings.track:
             detections = self.tracker.update(detections, Header(stamp_ns, frame_id), rgb)
-        return Result(rgb, found.labels, found.confidence, detections, self.classes, seconds)
+        return Result(
+            rgb, found.labels, found.confidence, detections, self.classes, seconds, labels
+        )
 
 
 @dataclass(frozen=True)

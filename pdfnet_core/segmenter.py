@@ -3,7 +3,6 @@
 import logging
 import math
 import threading
-from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
@@ -12,22 +11,13 @@ import numpy as np
 from pdfnet_core.architecture import MIN_SIDE
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.engines import Choice, open_model
+from pdfnet_core.engines.segmentation import Segmentation as Segmentation
 from pdfnet_core.errors import PdfnetError
 
 _log = logging.getLogger(__name__)
 CPU_MAX_PIXELS = 524_288
 GPU_MAX_PIXELS = 2_097_152
 _MAX_SIDE = 16_384
-
-
-@dataclass(frozen=True, eq=False)
-class Segmentation:
-    """The result for one frame, at the frame's size."""
-
-    labels: Pixels
-    """uint8 HxW: an index into `Segmenter.classes`."""
-    confidence: Pixels
-    """uint8 HxW: 255 times the winning probability."""
 
 
 class Segmenter:
@@ -54,6 +44,9 @@ class Segmenter:
         choice = Choice(engine, device, threads, precision)
         self._engine, classes, network = open_model(model, choice)
         self.classes, self.palette = classes.names, classes.palette
+        boxed = self._engine.box_head.classes if self._engine.box_head else ()
+        self.detectable = tuple(dict.fromkeys((*self.classes, *boxed)))
+        """The classes of the labels, and any others that the model has boxes for."""
         self.engine = self._engine.description
         """The engine and device in use, for people to read."""
         self.max_pixels = max_pixels or (GPU_MAX_PIXELS if self._engine.on_gpu else CPU_MAX_PIXELS)
@@ -72,11 +65,15 @@ class Segmenter:
         if working != size:
             rgb = _resize(rgb, working)
         with self._lock:
-            planes = self._engine(np.ascontiguousarray(rgb))
+            found = self._engine(np.ascontiguousarray(rgb))
         if working == size:
-            return Segmentation(*planes)
-        nearest = cv2.INTER_NEAREST_EXACT
-        return Segmentation(*(cv2.resize(plane, size, interpolation=nearest) for plane in planes))
+            return found
+        labels, confidence = (
+            cv2.resize(plane, size, interpolation=cv2.INTER_NEAREST_EXACT)
+            for plane in (found.labels, found.confidence)
+        )
+        maps = found.box_maps and found.box_maps.scaled(size[0] / working[0], size[1] / working[1])
+        return Segmentation(labels, confidence, maps)
 
     def _working_size(self, width: int, height: int) -> tuple[int, int]:
         scale = min(1, math.sqrt(self.max_pixels / (width * height)))

@@ -67,11 +67,11 @@ def checksum(tensors: Mapping[str, Array]) -> str:
     return hashlib.sha256(b"".join(tensors[name].tobytes() for name in sorted(tensors))).hexdigest()
 
 
-def check_format(description: dict[str, Any], supported: int) -> None:
-    if description["version"] != supported:
+def check_format(description: dict[str, Any], newest: int) -> None:
+    if description["version"] not in range(1, newest + 1):
         raise PdfnetError(
             f"the model is in format {description['version']}, and this release reads "
-            f"format {supported}; update pdfnet_ros"
+            f"up to format {newest}; update pdfnet_ros"
         )
 
 

@@ -28,6 +28,7 @@ _Item = Geometry | Labelled
 _SILENCE_SECONDS = 3.0
 _POSES_DEPTH = 100
 _PARTIAL_FRAMES = 10
+_OPTIONAL = ("instances", "ignored")
 _ALTERNATIVES = {"cloud": "depth", "depth": "cloud"}
 _IMAGE_TYPES = {"sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"}
 
@@ -49,7 +50,7 @@ class Feed:
             for topic, kind, read in (
                 ("labels", Image, partial(self._join, "labels")),
                 ("detections", Detection2DArray, partial(self._join, "detections")),
-                ("instances", Image, partial(self._join, "instances")),
+                *((own, Image, partial(self._join, own)) for own in _OPTIONAL),
                 ("camera_info", CameraInfo, self._read_camera),
                 ("cloud", PointCloud2, lambda message: [sensors.read_cloud(message)]),
                 ("depth", Image, lambda message: [sensors.read_depth(message)]),
@@ -85,7 +86,7 @@ class Feed:
         }
 
     def flush(self) -> None:
-        """Hand on the frames that still lack `instances`."""
+        """Hand on the frames that still lack a part that they can do without."""
         self._hand_on("labels", lambda: self._release(len(self._partial)))
 
     def close(self) -> None:
@@ -121,13 +122,13 @@ class Feed:
         header = sensors.read_header(message.header)
         parts = self._partial.setdefault(header, {})
         parts[topic] = message
-        wanted = {"labels", "detections"}
-        if self._node.count_publishers(self._matching["instances"].topic):
-            wanted.add("instances")
-        if parts.keys() >= wanted:
+        if parts.keys() >= {"labels", "detections", *filter(self._is_published, _OPTIONAL)}:
             # Whatever is older has lost a part for good.
             return self._release(list(self._partial).index(header) + 1)
         return self._release(max(0, len(self._partial) - _PARTIAL_FRAMES))
+
+    def _is_published(self, topic: str) -> bool:
+        return bool(self._node.count_publishers(self._matching[topic].topic))
 
     def _release(self, count: int) -> Iterable[_Item]:
         for parts in [self._partial.pop(header) for header in list(self._partial)[:count]]:
@@ -140,8 +141,10 @@ class Feed:
             if self._camera and not self._camera.image_topic:
                 self._camera = replace(self._camera, image_topic=self._image_topic())
                 yield self._camera
-            instances = parts.get("instances")
-            yield read_labelled(parts["labels"], parts["detections"], instances, self._classes)
+            instances, ignored = map(parts.get, _OPTIONAL)
+            yield read_labelled(
+                parts["labels"], parts["detections"], instances, ignored, self._classes
+            )
 
     def _image_topic(self) -> str:
         """Return the topic that the labels are made from, whose name tells if it is rectified."""

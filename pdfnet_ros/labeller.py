@@ -15,6 +15,7 @@ from rclpy.clock import Clock
 
 from pdfnet_core import PdfnetError, Segmenter
 from pdfnet_core.arrays import Pixels
+from pdfnet_core.classes import among
 from pdfnet_core.errors import one_line, suggest
 from pdfnet_core.geometry.header import SECOND
 from pdfnet_core.media.encodings import decode_message
@@ -51,9 +52,9 @@ class Labeller:
             reload |= settings.engine_choice != self._settings.engine_choice
             segmenter = _load(settings) if reload else self.pipeline.segmenter
             for name in settings.classes:
-                if name not in segmenter.classes + self._settings.classes:
+                if not among(name, segmenter.detectable + self._settings.classes):
                     raise PdfnetError(
-                        f"the model has no class {name!r}; {suggest(name, segmenter.classes)}"
+                        f"the model has no class {name!r}; {suggest(name, segmenter.detectable)}"
                     )
             self.pipeline = Pipeline(segmenter, settings, self.pipeline.tracker)
             self._settings = settings

@@ -12,7 +12,7 @@ from pdfnet_core.outputs.topics import Topics, result_topics
 from pdfnet_core.pipeline import Result
 from pdfnet_ros.messages import LATCHED, RESULTS, build
 
-_IMAGES = ("labels", "instances", "confidence", "overlay", "color")
+_IMAGES = ("labels", "instances", "ignored", "confidence", "overlay", "color")
 
 
 class Publishers:

@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 from pdfnet_core.architecture import find_architecture
+from pdfnet_core.box_maps import UNCALIBRATED, BoxHead
 from pdfnet_core.classes import LabelSet, color_for
 from pdfnet_core.cli import main
 from pdfnet_core.model_file import Model
@@ -49,10 +50,11 @@ def street(width=320, height=96):
     return cv2.resize(_street(), (width, height), interpolation=cv2.INTER_AREA)
 
 
-def random_model(architecture="pdfnet3-2s", classes=7, seed=0, **fields):
+def random_model(architecture="pdfnet3-2s", classes=7, seed=0, boxes=(), **fields):
     """Weights under which every layer matters, and labels vary across a frame."""
     shape, rng, tensors = find_architecture(architecture), np.random.default_rng(seed), {}
-    for name, size in shape.tensor_shapes(classes).items():
+    head = BoxHead(boxes, (UNCALIBRATED,) * len(boxes)) if boxes else None
+    for name, size in shape.tensor_shapes(classes, head.planes if head else 0).items():
         if len(size) == 4:
             values = rng.normal(size=size)
             if size[1] > 1:
@@ -64,7 +66,8 @@ def random_model(architecture="pdfnet3-2s", classes=7, seed=0, **fields):
             values = rng.normal(0, 0.1, size)
         tensors[name] = values.astype(np.float32)
     names = tuple(f"class {label}" for label in range(classes))
-    return Model(shape, LabelSet(names, tuple(map(color_for, names))), tensors, **fields)
+    classes = LabelSet(names, tuple(map(color_for, names)))
+    return Model(shape, classes, tensors, boxes=head, **fields)
 
 
 def raw_fields(pixels, encoding, padding=0, big_endian=False, height=None):

@@ -17,7 +17,6 @@ from pdfnet_core.engines import open_engine
 from pdfnet_core.evaluation.scoring import score
 from pdfnet_core.model_file import Model, read_model, write_model
 from pdfnet_core.models.pdfnet import normalise, restore
-from pdfnet_core.segmenter import Segmentation
 from pdfnet_core.training.calibration import fit_logit_scale
 from pdfnet_core.training.recipe import read_recipe
 
@@ -48,7 +47,7 @@ def scored(model: Model, datasets: Sequence[Dataset]) -> Model:
     engine = open_engine(model, "auto", "auto", torch.get_num_threads())
     scores = {}
     for dataset in datasets:
-        own = score(lambda rgb: Segmentation(*engine(rgb)), model.classes.names, dataset)
+        own = score(engine, model.classes.names, dataset)
         scores[dataset.name] = {"miou": own.miou, "class_iou": own.class_iou}
         print(f"{dataset.name}: {own.miou:.1f} mIoU")
     return replace(model, about=model.about | {"scores": scores})

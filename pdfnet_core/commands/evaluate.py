@@ -61,7 +61,7 @@ def _against_masks(
         from pdfnet_core.evaluation.pictures import write_pictures
 
         write_pictures(pictures, scores, segmenter, segmenter.classes, dataset)
-        if draw_objects and len((matches := objects.matches()).frames) == len(dataset):
+        if draw_objects and len((matches := objects.matches).frames) == len(dataset):
             _draw_objects(pictures, matches, lambda index: dataset.read(index)[0])
     return dataclasses.asdict(scores)
 
@@ -88,6 +88,7 @@ def _cost(name: str, dataset: Dataset) -> dict[str, int]:
         return {}
     height, width = dataset.read(0)[1].shape
     shape, classes = model.architecture, len(model.classes.names)
-    count, work = shape.parameters(classes), shape.multiply_accumulates(classes, width, height)
+    count = shape.parameters(classes, model.box_planes)
+    work = shape.multiply_accumulates(classes, width, height, model.box_planes)
     print(f"{count:,} parameters, {work / 1e9:.2f} G multiply-accumulates at {width}x{height}")
     return {"parameters": count, "multiply_accumulates": work}

@@ -4,7 +4,13 @@ from argparse import Namespace
 
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.files import write_atomically
-from pdfnet_core.model_file import read_model, read_model_or_teacher, shipped_models, write_model
+from pdfnet_core.model_file import (
+    Model,
+    read_model,
+    read_model_or_teacher,
+    shipped_models,
+    write_model,
+)
 
 
 def import_model(options: Namespace) -> None:
@@ -30,6 +36,8 @@ def list_models(options: Namespace) -> None:
         parameters = sum(t.size for key, t in model.tensors.items() if ".running_" not in key)
         print(f"{name}: {model.network}, {parameters:,} parameters")
         print(f"  classes: {', '.join(model.classes.names)}")
+        if isinstance(model, Model) and model.boxes:
+            print(f"  boxes: {', '.join(model.boxes.classes)}")
         for key in ("training_data", "terms"):
             for line in model.about.get(key, []):
                 print(f"  {key.replace('_', ' ')}: {line}")

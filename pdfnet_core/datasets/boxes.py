@@ -53,7 +53,12 @@ class BoxedFrame(NamedTuple):
 
 def read_boxes(path: Path) -> dict[str, list[Box]]:
     """Return the boxes of every image in the file, by the image's name without its suffix."""
-    return {name: boxes for name, (_, boxes) in _read_coco(path).items()}
+    return {name: boxes for name, (_, boxes) in _read_coco(path)[1].items()}
+
+
+def read_categories(path: Path) -> tuple[str, ...]:
+    """Return the names of the classes that the file lists, with a box or without."""
+    return _read_coco(path)[0]
 
 
 def split_images(root: Path, split: str, masked: Dataset | None = None) -> list[Path]:
@@ -69,7 +74,7 @@ def split_images(root: Path, split: str, masked: Dataset | None = None) -> list[
 
 def boxed_frames(path: Path, images: Sequence[Path], size: Size | None = None) -> list[BoxedFrame]:
     """Return those of the images that the file knows, at `size` or else the size that it states."""
-    coco = _read_coco(path)
+    coco = _read_coco(path)[1]
     known = [image for image in images if image.stem in coco]
     if not known:
         raise PdfnetError(f"{path} has none of the split's images; check its file_name values")
@@ -78,7 +83,9 @@ def boxed_frames(path: Path, images: Sequence[Path], size: Size | None = None) -
     return [BoxedFrame(image, size or coco[image.stem][0], coco[image.stem][1]) for image in known]
 
 
-def _read_coco(path: Path) -> dict[str, tuple[Size, list[Box]]]:
+def _read_coco(path: Path) -> tuple[tuple[str, ...], dict[str, tuple[Size, list[Box]]]]:
+    if not path.is_file():
+        raise PdfnetError(f"{path} not found; give the path of a COCO JSON file")
     try:
         coco = json.loads(path.read_bytes())
         names = {category["id"]: str(category["name"]) for category in coco["categories"]}
@@ -99,7 +106,7 @@ def _read_coco(path: Path) -> dict[str, tuple[Size, list[Box]]]:
     except _MALFORMED as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else one_line(error)
         raise PdfnetError(f"{path} is not COCO JSON ({cause}); export it again") from error
-    return frames
+    return tuple(dict.fromkeys(names.values())), frames
 
 
 def _size(image: dict[str, Any]) -> Size:

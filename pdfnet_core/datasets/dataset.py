@@ -63,11 +63,12 @@ class Dataset:
                 f"{mask_path} is {columns}x{rows} and {image_path} is {width}x{height}; "
                 "save the mask at its image's size"
             )
-        if self.size:
-            rgb = cv2.resize(rgb, self.size, interpolation=cv2.INTER_LINEAR)
-            if not coarse or columns > self.size[0]:
-                labels = cv2.resize(labels, self.size, interpolation=cv2.INTER_NEAREST)
-        return rgb, labels
+        if self.size and (not coarse or columns > self.size[0]):
+            labels = cv2.resize(labels, self.size, interpolation=cv2.INTER_NEAREST)
+        return self.resized(rgb), labels
+
+    def resized(self, rgb: Pixels) -> Pixels:
+        return cv2.resize(rgb, self.size) if self.size else rgb
 
     def photograph(self, path: Path) -> Pixels:
         rgb = read_rgb(path)

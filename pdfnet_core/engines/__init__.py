@@ -7,8 +7,10 @@ from pathlib import Path
 from typing import Protocol
 
 from pdfnet_core.arrays import Pixels
+from pdfnet_core.box_maps import BoxHead
 from pdfnet_core.classes import LabelSet
 from pdfnet_core.engines.cpu import open_cpu_engine
+from pdfnet_core.engines.segmentation import Segmentation
 from pdfnet_core.errors import PdfnetError, missing_package, one_line, suggest
 from pdfnet_core.model_file import Model, Teacher, read_model_or_teacher
 
@@ -25,9 +27,10 @@ _PCI_DEVICES = Path("/sys/bus/pci/devices")
 class Engine(Protocol):
     description: str
     on_gpu: bool
+    box_head: BoxHead | None
 
-    def __call__(self, rgb: Pixels) -> tuple[Pixels, Pixels]:
-        """Return the labels and confidence of a contiguous frame of at least 16x16."""
+    def __call__(self, rgb: Pixels) -> Segmentation:
+        """Run the model on a contiguous frame of at least 16x16."""
 
 
 @dataclass(frozen=True)

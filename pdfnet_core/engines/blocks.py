@@ -10,11 +10,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pdfnet_core.architecture import WIDTH
+from pdfnet_core.architecture import LATERALS, WIDTH
 from pdfnet_core.engines.folding import classifier_shares, folded
 from pdfnet_core.engines.reference import decide
 from pdfnet_core.model_file import Model
-from pdfnet_core.models.pdfnet import resize
+from pdfnet_core.models.pdfnet import repeat, resize
 
 
 class Layer(NamedTuple):
@@ -59,8 +59,7 @@ class TorchOperations:
         torch.clamp(refined.add_(mixed), min=0, out=as_batch(out))
 
     def vote(self, head: Layer, share: Tensor, features: Tensor) -> Tensor:
-        hidden = functional.linear(features, head.kernel.flatten(1), head.bias).relu_()
-        return functional.linear(hidden, share)
+        return functional.linear(_pointwise(features, head), share)
 
     def decode(self, votes: list[Tensor], out: Tensor) -> None:
         logits, *coarser = map(as_batch, votes)
@@ -69,6 +68,29 @@ class TorchOperations:
         if logits.shape[2:] != out.shape[1:]:
             logits = resize(logits, out.shape[1:])
         torch.stack(decide(logits), out=out)
+
+
+@dataclass(frozen=True)
+class _BoxBranch:
+    laterals: list[Layer]
+    glance: Module
+    head: Layer
+    output: Tensor
+
+    def __call__(self, stages: list[Tensor], operations: Operations) -> Tensor:
+        size, joined = stages[0].shape[:2], LATERALS * WIDTH
+        features = stages[0].new_empty(*size, joined + WIDTH)
+        for index, (lateral, own) in enumerate(zip(self.laterals, stages, strict=True)):
+            block = as_batch(_pointwise(own, lateral))
+            target = as_batch(features[..., index * WIDTH : (index + 1) * WIDTH])
+            target.copy_(repeat(block, 1 << index, size) if index else block)
+        operations.glance(self.glance, features[..., :joined], 1, features[..., joined:])
+        maps = functional.linear(_pointwise(features, self.head), self.output)
+        return maps.permute(2, 0, 1).float().contiguous()
+
+
+def _pointwise(features: Tensor, layer: Layer) -> Tensor:
+    return functional.linear(features, layer.kernel.flatten(1), layer.bias).relu_()
 
 
 class FoldedNetwork:
@@ -100,12 +122,22 @@ class FoldedNetwork:
                 zip(model.architecture.stages, classifier_shares(model), strict=True)
             )
         ]
+        self._boxes = model.boxes and _BoxBranch(
+            [layer(f"boxes.laterals.{index}") for index in range(LATERALS)],
+            module("boxes.glance", 1),
+            layer("boxes.head"),
+            torch.tensor(model.tensors["boxes.output.weight"][:, :, 0, 0]).to(device, dtype),
+        )
 
-    def __call__(self, rgb: Tensor, out: Tensor) -> None:
-        """Nothing here waits for the device or copies from the host, so a graph can hold it."""
+    def __call__(self, rgb: Tensor, out: Tensor) -> Tensor | None:
+        """Fill `out` with labels and confidence, and return any box maps.
+
+        Nothing here waits for the device or copies from the host, so a graph can hold it.
+        """
         image = torch.addcmul(self._offset, rgb.flip(2) if self._flip else rgb, self._gain)
         height, width = (-(-side // self._stride) for side in rgb.shape[:2])
         source, stride, used, votes = image.to(self._dtype), self._stride, 0, []
+        added = []
         for modules, head, share in self._stages:
             features = source.new_empty(height, width, used + WIDTH * len(modules))
             if used:
@@ -116,8 +148,10 @@ class FoldedNetwork:
                 used += WIDTH
                 source, stride = features[..., :used], 1
             votes.append(self._operations.vote(head, share, features))
+            added.append(features[..., -WIDTH * len(modules) :])
             height, width = height // 2, width // 2
         self._operations.decode(votes, out)
+        return self._boxes(added[-LATERALS:], self._operations) if self._boxes else None
 
 
 def as_batch(features: Tensor) -> Tensor:

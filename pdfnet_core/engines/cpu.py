@@ -8,9 +8,12 @@ import cv2
 import numpy as np
 
 from pdfnet_core import _native
+from pdfnet_core.architecture import LATERALS
 from pdfnet_core.arrays import Pixels
+from pdfnet_core.box_maps import BoxMaps
 from pdfnet_core.engines.fixed_point import pack_int16
 from pdfnet_core.engines.packing import pack as pack
+from pdfnet_core.engines.segmentation import Segmentation
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.model_file import Model
 
@@ -21,6 +24,9 @@ PRECISIONS = {
     "portable": ("fp32",),
 }
 """What each instruction set has, the fastest first."""
+
+MOST_BOX_DRIFT = 0.05
+"""The mean error in the box maps that a narrower precision may have."""
 
 _log = logging.getLogger(__name__)
 _LEAST_AGREEMENT = 0.995
@@ -41,14 +47,18 @@ class CpuEngine:
         fixed, classes = precision == "int16", len(model.classes.names)
         weights = pack_int16(model) if fixed else pack(model)
         self._network = _native.Network(
-            kernels, shape.strided, shape.depth, classes, threads, weights, fixed
+            kernels, shape.strided, shape.depth, classes, threads, weights, fixed, model.box_planes
         )
+        self._model, self.box_head = model, model.boxes
         self.description = f"cpu ({kernels}, {precision}, {threads} thread{'s' * (threads > 1)})"
 
-    def __call__(self, rgb: Pixels) -> tuple[Pixels, Pixels]:
+    def __call__(self, rgb: Pixels) -> Segmentation:
         labels, confidence = np.empty((2, *rgb.shape[:2]), np.uint8)
-        self._network.run(labels.shape, rgb, labels, confidence)
-        return labels, confidence
+        rows, columns = self._model.architecture.stage_sizes(*labels.shape)[-LATERALS]
+        planes = np.empty((rows, self._model.box_planes, columns), np.float32)
+        self._network.run(labels.shape, rgb, labels, confidence, planes)
+        maps = BoxMaps(self.box_head, planes.swapaxes(0, 1)) if self.box_head else None
+        return Segmentation(labels, confidence, maps)
 
 
 def open_cpu_engine(model: Model, threads: int, precision: str) -> CpuEngine:
@@ -61,10 +71,15 @@ def open_cpu_engine(model: Model, threads: int, precision: str) -> CpuEngine:
     fast = CpuEngine(model, threads, fastest)
     bgr = cv2.imdecode(np.fromfile(_CHECK_FRAME, np.uint8), cv2.IMREAD_COLOR)
     frame = np.ascontiguousarray(np.asarray(bgr)[..., ::-1])
-    agreement = np.mean(fast(frame)[0] == exact(frame)[0])
-    if agreement >= _LEAST_AGREEMENT:
+    (labels, _, maps), (own_labels, _, own_maps) = exact(frame), fast(frame)
+    agreement = np.mean(own_labels == labels)
+    drift = abs(own_maps.planes - maps.planes).mean() if maps and own_maps else 0
+    if agreement >= _LEAST_AGREEMENT and drift <= MOST_BOX_DRIFT:
         return fast
-    _log.info("using fp32: in %s this model keeps %.1f%% of its labels", fastest, 100 * agreement)
+    _log.info(
+        "using fp32: in %s this model keeps %.1f%% of its labels, and its box maps are %.2f off",
+        *(fastest, 100 * agreement, drift),
+    )
     return exact
 
 

@@ -3,6 +3,7 @@
 import io
 import json
 import warnings
+from dataclasses import asdict
 
 import onnx
 import torch
@@ -14,8 +15,14 @@ OPSET = 17
 
 
 def to_onnx(model: Model, half: bool = False) -> bytes:
-    """`image` (uint8 RGB, HxWx3, each side 16 or more) in; `labels` and `confidence` out."""
+    """`image` (uint8 RGB, HxWx3, each side 16 or more) in; `labels` and `confidence` out.
+
+    A model with boxes also gives `box_maps`, of planes, rows and columns.
+    """
     names, content = ["image", "labels", "confidence"], io.BytesIO()
+    axes = {name: {0: "height", 1: "width"} for name in names}
+    if model.boxes:
+        axes["box_maps"] = {1: "rows", 2: "columns"}
     with warnings.catch_warnings():
         # The tracing exporter is deprecated, but needs no further package.
         warnings.simplefilter("ignore")
@@ -24,12 +31,18 @@ def to_onnx(model: Model, half: bool = False) -> bytes:
             (torch.zeros(64, 64, 3, dtype=torch.uint8),),
             content,  # type: ignore[arg-type]
             input_names=names[:1],
-            output_names=names[1:],
-            dynamic_axes={name: {0: "height", 1: "width"} for name in names},
+            output_names=list(axes)[1:],
+            dynamic_axes=axes,
             opset_version=OPSET,
             dynamo=False,
         )
     graph = onnx.load_from_string(content.getvalue())
-    about = {"classes": model.classes.names, "palette": model.classes.palette, "about": model.about}
+    about: dict[str, object] = {
+        "classes": model.classes.names,
+        "palette": model.classes.palette,
+        "about": model.about,
+    }
+    if model.boxes:
+        about["boxes"] = asdict(model.boxes)
     onnx.helper.set_model_props(graph, {key: json.dumps(value) for key, value in about.items()})
     return bytes(graph.SerializeToString())

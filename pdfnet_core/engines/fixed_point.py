@@ -4,11 +4,11 @@ Each channel of features counts a unit of its own, chosen from its batch norm. A
 top of that range is clipped. Weights are scaled so that no sum overflows even then.
 """
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator, Sequence
 
 import numpy as np
 
-from pdfnet_core.architecture import WIDTH
+from pdfnet_core.architecture import LATERALS, WIDTH
 from pdfnet_core.arrays import Array
 from pdfnet_core.engines.folding import classifier_shares, folded
 from pdfnet_core.engines.packing import as_matrix, in_pairs, in_vectors, stem
@@ -32,27 +32,54 @@ def _pieces(model: Model) -> Iterator[Array]:
     yield in_vectors(np.append(np.rint(means * _STEM_LEVELS), 0).astype(np.int16).view(np.int32))
     # Each column of the window is padded to whole words.
     matrix, source = np.insert(matrix, [9, 18, 27], 0, axis=0), np.full(30, 1 / _STEM_LEVELS)
-    features = np.empty(0)
+    features = yield from _mix_and_refine(model, "stages.0.0", matrix, source)
+    added = []
     for stage, share in enumerate(classifier_shares(model)):
-        for index in range(len(model.architecture.stages[stage])):
-            name = f"stages.{stage}.{index}"
-            if len(features):
-                rows, source = _depthwise(_matrix(model, f"{name}.spread"), features)
-                yield from np.hsplit(rows, len(features) // WIDTH)
-                matrix = _matrix(model, f"{name}.mix")
-            mixed = _unit(model, f"{name}.mix")
-            yield from _mix(matrix, source, mixed)
-            wanted = _unit(model, f"{name}.refine1")
-            rows, refined = _depthwise(_matrix(model, f"{name}.refine1"), mixed, wanted)
-            yield rows
-            wanted = np.hypot(mixed, _unit(model, f"{name}.refine2"))
-            rows, output = _depthwise(_matrix(model, f"{name}.refine2"), refined, wanted, mixed)
-            yield rows
-            features = np.append(features, output)
-        matrix = _in_levels(_matrix(model, f"heads.{stage}"), features)
-        scale = _widest_scale(matrix)
-        yield in_pairs(_as_words(matrix * scale))
-        yield in_vectors((share[..., 0, 0] / scale).astype(np.float32))
+        modules = len(model.architecture.stages[stage])
+        for index in range(stage == 0, modules):
+            features = yield from _glance(model, f"stages.{stage}.{index}", features)
+        yield from _head(model, f"heads.{stage}", share, features)
+        added.append(features[-modules * WIDTH :])
+    if model.boxes:
+        yield from _box_branch(model, added[-LATERALS:])
+
+
+def _box_branch(model: Model, stages: Sequence[Array]) -> Iterator[Array]:
+    laterals = []
+    for index, source in enumerate(stages):
+        laterals.append(_unit(model, name := f"boxes.laterals.{index}"))
+        yield from _mix(_matrix(model, name), source, laterals[-1])
+    features = yield from _glance(model, "boxes.glance", np.concatenate(laterals))
+    yield from _head(model, "boxes.head", model.tensors["boxes.output.weight"], features)
+
+
+def _glance(model: Model, name: str, features: Array) -> Generator[Array, None, Array]:
+    """Yield a module's weights, and return the features' units with those of its output."""
+    rows, source = _depthwise(_matrix(model, f"{name}.spread"), features)
+    yield from np.hsplit(rows, len(features) // WIDTH)
+    output = yield from _mix_and_refine(model, name, _matrix(model, f"{name}.mix"), source)
+    return np.append(features, output)
+
+
+def _mix_and_refine(
+    model: Model, name: str, matrix: Array, source: Array
+) -> Generator[Array, None, Array]:
+    mixed = _unit(model, f"{name}.mix")
+    yield from _mix(matrix, source, mixed)
+    wanted = _unit(model, f"{name}.refine1")
+    rows, refined = _depthwise(_matrix(model, f"{name}.refine1"), mixed, wanted)
+    yield rows
+    wanted = np.hypot(mixed, _unit(model, f"{name}.refine2"))
+    rows, output = _depthwise(_matrix(model, f"{name}.refine2"), refined, wanted, mixed)
+    yield rows
+    return output
+
+
+def _head(model: Model, name: str, share: Array, features: Array) -> Iterator[Array]:
+    matrix = _in_levels(_matrix(model, name), features)
+    scale = _widest_scale(matrix)
+    yield in_pairs(_as_words(matrix * scale))
+    yield in_vectors((share[..., 0, 0] / scale).astype(np.float32))
 
 
 def _matrix(model: Model, unit: str) -> Array:

@@ -1,5 +1,6 @@
 """The engine for a user's own segmentation network, as an ONNX file."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,9 @@ import numpy as np
 import onnxruntime
 
 from pdfnet_core.arrays import Array, Pixels
+from pdfnet_core.box_maps import BoxHead, BoxMaps, parse_box_head
 from pdfnet_core.engines.onnx_card import read_card
+from pdfnet_core.engines.segmentation import Segmentation
 from pdfnet_core.errors import PdfnetError, one_line, suggest
 
 _GPU_PROVIDERS = ("TensorrtExecutionProvider", "CUDAExecutionProvider")
@@ -34,23 +37,38 @@ class OnnxEngine:
                 f"{path} has no output '{card.output}'; {suggest(card.output, outputs)}"
             )
         self._outputs = [card.output or outputs[0], *{"confidence"}.intersection(outputs[1:])]
+        self.box_head = _box_head(path, metadata) if "box_maps" in outputs[1:] else None
+        self._outputs += ["box_maps"] * bool(self.box_head)
         levels = np.arange(256)[:, None, None] / card.byte_levels
         self._scaled = ((levels - card.mean) / card.std).astype(np.float32)
         self._find_multiple()
 
-    def __call__(self, rgb: Pixels) -> tuple[Pixels, Pixels]:
+    def __call__(self, rgb: Pixels) -> Segmentation:
         height, width = rgb.shape[:2]
         padded = cv2.copyMakeBorder(
             rgb, 0, -height % self._multiple, 0, -width % self._multiple, cv2.BORDER_REPLICATE
         )
         size = padded.shape[1::-1]
         result, *confidence = self._run(padded)
+        maps = self._box_maps(confidence.pop(), padded.shape) if self.box_head else None
         if (scores := self._scores(result)) is not None:
             planes = _decide(scores, size)
         else:
             planes = [_resized(own, size) for own in self._labels(result, *confidence)]
         labels, sureness = (np.ascontiguousarray(plane[:height, :width]) for plane in planes)
-        return labels, sureness
+        return Segmentation(labels, sureness, maps)
+
+    def _box_maps(self, planes: Array, shape: tuple[int, ...]) -> BoxMaps:
+        assert self.box_head
+        if planes.ndim != 3 or len(planes) != self.box_head.planes:
+            raise PdfnetError(
+                f"{self._path} gives box_maps of shape {planes.shape}, not of "
+                f"{self.box_head.planes} planes; export it again"
+            )
+        down, across = (
+            side / (own or side) for own, side in zip(self._fixed_size, shape, strict=False)
+        )
+        return BoxMaps(self.box_head, planes.astype(np.float32, copy=False)).scaled(across, down)
 
     def _read_input(self) -> None:
         self._input, *others = self._session.get_inputs() or [None]
@@ -132,6 +150,15 @@ class OnnxEngine:
             confidence = np.ones(1, np.float32)
         levels = confidence.squeeze() * (255 if confidence.dtype.kind == "f" else 1)
         return [plane.astype(np.uint8) for plane in np.broadcast_arrays(labels, levels)]
+
+
+def _box_head(path: Path, metadata: dict[str, str]) -> BoxHead:
+    try:
+        return parse_box_head(json.loads(metadata["boxes"]))
+    except (KeyError, TypeError, ValueError) as error:
+        raise PdfnetError(
+            f"{path} gives box_maps, but its metadata does not describe them; export it again"
+        ) from error
 
 
 def _open_session(path: Path, device: str, threads: int) -> Any:

@@ -23,12 +23,15 @@ def pack(model: Model) -> Array:
 def _pieces(model: Model) -> Iterator[Array]:
     means, first = stem(model)
     yield in_vectors(means)
-    shares = iter(classifier_shares(model))
-    for unit, _ in model.architecture.units(len(model.classes.names)):
+    shares, units = classifier_shares(model), [*model.architecture.units(len(model.classes.names))]
+    if model.boxes:
+        shares.append(model.tensors["boxes.output.weight"])
+        units += model.architecture.box_units()
+    for unit, _ in units:
         matrix = first if unit == _STEM else as_matrix(*folded(model, unit))
-        if unit.startswith("heads"):
+        if unit.startswith(("heads.", "boxes.head")):
             yield in_pairs(matrix)
-            yield in_vectors(next(shares))
+            yield in_vectors(shares.pop(0))
         else:
             yield from np.hsplit(matrix, matrix.shape[1] // WIDTH)
 

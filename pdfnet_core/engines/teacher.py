@@ -4,13 +4,17 @@ import torch
 from torch import Tensor
 
 from pdfnet_core.arrays import Pixels
+from pdfnet_core.box_maps import BoxHead
 from pdfnet_core.classes import CITYSCAPES
+from pdfnet_core.engines.segmentation import Segmentation
 from pdfnet_core.model_file import Teacher
 from pdfnet_core.models.encoder import Encoder
 from pdfnet_core.models.teacher import restore_head
 
 
 class TeacherEngine:
+    box_head: BoxHead | None = None
+
     def __init__(self, teacher: Teacher, device: torch.device, exact: bool) -> None:
         self._encoder, self.on_gpu = Encoder(teacher.encoder, device, exact), device.type == "cuda"
         self._head = restore_head(teacher, self._encoder.channels).to(device)
@@ -19,7 +23,7 @@ class TeacherEngine:
         # A user's classes may tell left from right.
         self._mirrors = teacher.classes.names == CITYSCAPES.names
 
-    def __call__(self, rgb: Pixels) -> tuple[Pixels, Pixels]:
+    def __call__(self, rgb: Pixels) -> Segmentation:
         probabilities = self._probabilities(rgb)
         if self._mirrors:
             # Patches cut a thin thing differently in the mirror image, so the mean is better.
@@ -30,7 +34,7 @@ class TeacherEngine:
         return self._head.probabilities(self._encoder(rgb), rgb, rgb.shape[:2])
 
 
-def likeliest(probabilities: Tensor) -> tuple[Pixels, Pixels]:
+def likeliest(probabilities: Tensor) -> Segmentation:
     """Return labels and confidence. What the head would leave unlabelled has low confidence."""
     best, labels = probabilities[:-1].max(0)
-    return labels.byte().cpu().numpy(), (255 * best + 0.5).byte().cpu().numpy()
+    return Segmentation(labels.byte().cpu().numpy(), (255 * best + 0.5).byte().cpu().numpy())

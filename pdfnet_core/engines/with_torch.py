@@ -11,6 +11,7 @@ import torch
 
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.engines.blocks import TorchOperations
+from pdfnet_core.engines.cpu import MOST_BOX_DRIFT
 from pdfnet_core.engines.cuda import CudaEngine
 from pdfnet_core.engines.reference import TorchEngine
 from pdfnet_core.engines.teacher import TeacherEngine
@@ -71,16 +72,24 @@ def gpu_paths(model: Model, device: torch.device) -> dict[str, Callable[[], "Eng
 
 def first_that_agrees(model: Model, paths: dict[str, Callable[[], "Engine"]]) -> "Engine":
     frame = _test_frame()
-    labels, confidence = TorchEngine(model, torch.device("cpu"))(frame)
+    labels, confidence, maps = TorchEngine(model, torch.device("cpu"))(frame)
     for name, open_path in paths.items():
         try:
             engine = open_path()
-            own_labels, own_confidence = engine(frame)
+            own_labels, own_confidence, own_maps = engine(frame)
             agreement = (own_labels == labels).mean()
             error = cv2.absdiff(own_confidence, confidence).mean()
-            if agreement >= _LEAST_AGREEMENT and error <= _MOST_CONFIDENCE_ERROR:
+            drift = abs(own_maps.planes - maps.planes).mean() if maps and own_maps else 0
+            if (
+                agreement >= _LEAST_AGREEMENT
+                and error <= _MOST_CONFIDENCE_ERROR
+                and drift <= MOST_BOX_DRIFT
+            ):
                 return engine
-            cause = f"{agreement:.1%} of labels agree, and confidence is {error:.1f} off"
+            cause = (
+                f"{agreement:.1%} of labels agree, confidence is {error:.1f} off, "
+                f"and the box maps {drift:.2f}"
+            )
         except Exception as fault:  # Compilers and drivers raise errors of their own.
             cause = one_line(fault)[:300]
         _log.warning("the GPU path '%s' failed its check, and is not used: %s", name, cause)

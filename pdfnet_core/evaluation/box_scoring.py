@@ -1,13 +1,16 @@
 """Running a model over frames with true boxes, and reporting its detections by class and size."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from tqdm import tqdm
 
+from pdfnet_core.classes import VOID, class_mapping
 from pdfnet_core.datasets.boxes import BoxedFrame
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.evaluation.matching import ANY_SIZE, SIZES, Matches, Truth
 from pdfnet_core.evaluation.scoring import Predict
+from pdfnet_core.perception.ego import without_ego
 from pdfnet_core.perception.objects import find_objects
 
 BoxScores = dict[str, dict[str, dict[str, float]]]
@@ -16,25 +19,32 @@ BoxScores = dict[str, dict[str, dict[str, float]]]
 _RATES = ("precision", "recall", "f1", "ap")
 
 
-def true_boxes(frame: BoxedFrame) -> list[Truth]:
-    return [Truth(box.name, box.in_pixels(frame.size), box.is_crowd) for box in frame.boxes]
+def true_boxes(frame: BoxedFrame, classes: Sequence[str]) -> list[Truth]:
+    """Return the frame's boxes that are of `classes`, under those names."""
+    labels = class_mapping([box.name for box in frame.boxes], classes)
+    return [
+        Truth(classes[label], box.in_pixels(frame.size), box.is_crowd)
+        for box, label in zip(frame.boxes, labels, strict=True)
+        if label != VOID
+    ]
 
 
 def match_boxes(predict: Predict, classes: Sequence[str], frames: Sequence[BoxedFrame]) -> Matches:
     """Detect, at any chance, each class that both the model and the boxes have."""
-    boxed = sorted({box.name for frame in frames for box in frame.boxes})
-    if not (shared := [name for name in boxed if name in classes]):
-        raise PdfnetError(
-            f"the model's classes ({', '.join(classes)}) are none of the boxes' "
-            f"({', '.join(boxed)}); name the categories as the model does"
-        )
-    matches = Matches()
+    matches, boxed = Matches(), sorted({box.name for frame in frames for box in frame.boxes})
     for frame in tqdm(frames, "boxes", unit="frame", leave=False, disable=None):
         found = predict(frame.read())
-        matches.add(
-            [truth for truth in true_boxes(frame) if truth.name in shared],
-            find_objects(found.labels, found.confidence, classes, shared, min_chance=0),
+        known = [*(found.box_maps.head.classes if found.box_maps else ()), *classes]
+        if not (shared := [known[k] for k in class_mapping(boxed, known) if k != VOID]):
+            raise PdfnetError(
+                f"the model's classes ({', '.join(classes)}) are none of the boxes' "
+                f"({', '.join(boxed)}); name the categories as the model does"
+            )
+        detections = find_objects(
+            without_ego(found), found.confidence, classes, shared, 0, box_maps=found.box_maps
         )
+        # A frame's masks would take more memory than the frame.
+        matches.add(true_boxes(frame, shared), [replace(own, mask=None) for own in detections])
     return matches
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from pdfnet_core.arrays import Array
 from pdfnet_core.perception.detect import Detection
-from pdfnet_core.perception.objects import DEFAULT_MIN_CHANCE, KINDS
+from pdfnet_core.perception.objects import DEFAULT_MIN_CHANCE, kind_of
 
 MATCHING_IOU = 0.3
 ANY_SIZE = (0, math.inf)
@@ -29,10 +29,10 @@ class Truth(NamedTuple):
 
     @property
     def is_tiny(self) -> bool:
-        kind, (_, _, width, height) = KINDS.get(self.name), self.box
+        kind, (_, _, width, height) = kind_of(self.name), self.box
         if kind == "pole":
             return height < _LEAST_POLE_HEIGHT
-        return kind is not None and min(width, height) < _LEAST_SIDE
+        return min(width, height) < _LEAST_SIDE
 
 
 class Verdict(NamedTuple):

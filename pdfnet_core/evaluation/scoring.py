@@ -76,7 +76,7 @@ def score(
         confusion.add(truth, predicted)
         # A coarse mask's regions are no objects.
         if truth.shape == found.labels.shape:
-            objects.add(truth, predicted, confidence)
+            objects.add(truth, found._replace(labels=predicted))
         calibration.add(confidence[known], (predicted == truth)[known])
         overlaps.append(bitwise_overlap(truth, predicted, len(names)))
         accuracy.append(

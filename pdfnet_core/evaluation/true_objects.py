@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.evaluation.matching import Truth
-from pdfnet_core.perception.objects import KINDS
+from pdfnet_core.perception.objects import kind_of
 from pdfnet_core.perception.regions import Region, connected_regions, join
 
 
@@ -13,9 +13,9 @@ def true_objects(mask: Pixels, names: Sequence[str]) -> list[Truth]:
     """Return the regions of poles, signs and lights, with the pieces of a pole joined."""
     truths = []
     for label, name in enumerate(names):
-        if name in KINDS:
+        if kind_of(name) != "other":
             regions = list(connected_regions(mask == label))
-            whole = _join_stacked(regions) if KINDS[name] == "pole" else regions
+            whole = _join_stacked(regions) if kind_of(name) == "pole" else regions
             truths += [Truth(name, region.box) for region in whole]
     return truths
 

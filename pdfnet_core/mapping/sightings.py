@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pdfnet_core.arrays import Array
-from pdfnet_core.classes import MOVABLE, class_table
+from pdfnet_core.classes import MOVABLE, among, class_table
 from pdfnet_core.geometry.lens import Lens
 from pdfnet_core.perception.detect import Detection
 from pdfnet_core.perception.locate import Placement
@@ -80,7 +80,7 @@ class Sighting(NamedTuple):
 
 
 def bearings(frame: Labelled, lens: Lens, pose: Array) -> list[Bearing]:
-    """Leave out what a vehicle or a person surrounds, such as a lorry's lettering."""
+    """Leave out people and vehicles, and what they surround, such as a lorry's lettering."""
     if not frame.detections:
         return []
     left, top, width, height = np.array([found.box for found in frame.detections], float).T
@@ -105,7 +105,7 @@ def bearings(frame: Labelled, lens: Lens, pose: Array) -> list[Bearing]:
     return [
         Bearing(found, *own)
         for found, carried, *own in zip(frame.detections, is_carried, *measures, strict=True)
-        if not carried or found.name in MOVABLE
+        if not (carried or among(found.name, MOVABLE))
     ]
 
 

@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from pdfnet_core.arrays import Array
 from pdfnet_core.classes import VOID
+from pdfnet_core.errors import PdfnetError
 from pdfnet_core.media.encodings import message_rows
 from pdfnet_core.media.sensors import read_header
 from pdfnet_core.perception.detect import Detection
@@ -18,10 +21,16 @@ def read_classes(message: Any) -> list[str]:
     return [names.get(label, "") for label in range(VOID + 1)]
 
 
-def read_labelled(labels: Any, detections: Any, instances: Any, classes: Sequence[str]) -> Labelled:
-    """Read one frame's messages, of which `instances` may be None."""
+def read_labelled(
+    labels: Any, detections: Any, instances: Any, ignored: Any, classes: Sequence[str]
+) -> Labelled:
+    """Read one frame's messages, of which `instances` and `ignored` may be None."""
     owners = None if instances is None else message_rows(instances, "u2", 1)[..., 0]
     pixels = message_rows(labels, "u1", 1)[..., 0]
+    if ignored is not None:
+        if (mask := message_rows(ignored, "u1", 1)[..., 0]).shape != pixels.shape:
+            raise PdfnetError("`ignored` and `labels` differ in size; take both from one node")
+        pixels = np.where(mask, np.uint8(VOID), pixels)
     return Labelled(
         read_header(labels.header), pixels, classes, read_detections(detections, owners)
     )

@@ -13,7 +13,7 @@ def measure_cost(network: nn.Module, width: int, height: int) -> dict[str, int]:
     """Return the parameters, and the convolutions' multiply-accumulates for one frame."""
     if isinstance(network, PDFNet):
         classes = network.classifier.out_channels
-        work = network.architecture.multiply_accumulates(classes, width, height)
+        work = network.architecture.multiply_accumulates(classes, width, height, network.box_planes)
     else:
         shapes_only = copy.deepcopy(network).to("meta").eval()
         with FlopCounterMode(display=False) as counter, torch.no_grad():

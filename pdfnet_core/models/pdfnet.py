@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pdfnet_core.architecture import NORM_EPSILON, WIDTH, Architecture
+from pdfnet_core.architecture import LATERALS, NORM_EPSILON, WIDTH, Architecture
 from pdfnet_core.arrays import Array
 from pdfnet_core.model_file import Model
 
@@ -56,12 +56,38 @@ class Glance(nn.Module):
         return torch.relu_(mixed + self.refine2(self.refine1(mixed).relu_()))
 
 
+class BoxBranch(nn.Module):
+    """Brings the last stages together at a quarter of the frame's size, and gives the box maps.
+
+    It is not in the paper, and changes no label.
+    """
+
+    def __init__(self, depth: int, planes: int) -> None:
+        super().__init__()
+        self.laterals = nn.ModuleList(ConvNorm(depth * WIDTH, WIDTH, 1) for _ in range(LATERALS))
+        self.glance = Glance(LATERALS * WIDTH, 1, separable=True)
+        self.head = ConvNorm((LATERALS + 1) * WIDTH, WIDTH, 1)
+        self.output = nn.Conv2d(WIDTH, planes, 1, bias=False)
+        self._added = depth * WIDTH
+
+    def forward(self, stages: Sequence[Tensor]) -> Tensor:
+        pairs = zip(self.laterals, stages[-LATERALS:], strict=True)
+        fine, *coarser = (
+            lateral(features[:, -self._added :]).relu_() for lateral, features in pairs
+        )
+        repeated = [repeat(own, 2 << index, fine.shape[2:]) for index, own in enumerate(coarser)]
+        joined = torch.cat([fine, *repeated], dim=1)
+        hidden = self.head(torch.cat([joined, self.glance(joined)], dim=1)).relu_()
+        maps: Tensor = self.output(hidden)
+        return maps
+
+
 class PDFNet(nn.Module):
     """Normalised images (N, 3, H, W) in, logits (N, classes, H, W) out."""
 
-    def __init__(self, architecture: Architecture, num_classes: int) -> None:
+    def __init__(self, architecture: Architecture, num_classes: int, box_planes: int = 0) -> None:
         super().__init__()
-        self.architecture = architecture
+        self.architecture, self.box_planes = architecture, box_planes
         stages, heads = [], []
         channels = 0
         for dilations in architecture.stages:
@@ -77,20 +103,25 @@ class PDFNet(nn.Module):
         self.stages = nn.ModuleList(stages)
         self.heads = nn.ModuleList(heads)
         self.classifier = nn.Conv2d(num_classes * len(stages), num_classes, 1, bias=False)
+        self.boxes = BoxBranch(architecture.depth, box_planes) if box_planes else None
 
     def forward(self, images: Tensor) -> Tensor:
-        logits, *coarser = self.votes(images)
+        return self.logits(self.votes(images), images.shape[2:])
+
+    def logits(self, votes: Sequence[Tensor], size: Sequence[int]) -> Tensor:
+        """Return the sum of the stages' votes, for images of `size`."""
+        logits, *coarser = votes[: len(self.stages)]
         for vote in coarser:
             logits = logits + resize(vote, logits.shape[2:])
-        return resize(logits, images.shape[2:]) if self.architecture.strided else logits
+        return resize(logits, size) if self.architecture.strided else logits
 
     def votes(self, images: Tensor) -> list[Tensor]:
-        """Return each stage's share of the logits, at the stage's own size.
+        """Return each stage's share of the logits at the stage's own size, then any box maps.
 
         The classifier commutes with resizing, and is far cheaper before it.
         """
         features = None
-        votes = []
+        stages, votes = [], []
         shares = self.classifier.weight.chunk(len(self.stages), dim=1)
         for stage, share in enumerate(shares):
             if features is not None:
@@ -100,8 +131,9 @@ class PDFNet(nn.Module):
                     features = glance(images)
                 else:
                     features = torch.cat([features, glance(features)], dim=1)
+            stages.append(features)
             votes.append(functional.conv2d(self.head(stage)(features).relu_(), share))
-        return votes
+        return [*votes, self.boxes(stages)] if self.boxes else votes
 
     def glances(self, stage: int) -> list[Glance]:
         return cast(list[Glance], list(self.stages[stage].children()))
@@ -128,6 +160,13 @@ def resize(x: Tensor, size: Sequence[int]) -> Tensor:
     return resized
 
 
+def repeat(x: Tensor, factor: int, size: Sequence[int]) -> Tensor:
+    """Undo pooling's change of size. The last row and column also cover what it rounded off."""
+    padded = functional.pad(x, (0, 1, 0, 1), "replicate")
+    repeated: Tensor = functional.interpolate(padded, scale_factor=factor, mode="nearest")
+    return repeated[..., : size[0], : size[1]]
+
+
 def normalise(rgb: Tensor, mean: Sequence[float], std: Sequence[float], order: str) -> Tensor:
     """Turn RGB images (N, 3, H, W), from 0 to 255, into a network's input."""
     center, spread = rgb.new_tensor([mean, std]).view(2, 3, 1, 1) * 255
@@ -136,6 +175,6 @@ def normalise(rgb: Tensor, mean: Sequence[float], std: Sequence[float], order: s
 
 def restore(model: Model) -> PDFNet:
     """Return a stored model's network, in evaluation mode."""
-    network = PDFNet(model.architecture, len(model.classes.names))
+    network = PDFNet(model.architecture, len(model.classes.names), model.box_planes)
     network.load_state_dict({name: torch.tensor(t) for name, t in model.tensors.items()})
     return network.eval()

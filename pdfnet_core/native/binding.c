@@ -20,16 +20,16 @@ static const Kernels *find_kernels(const char *name)
 static PyObject *create(PyTypeObject *type, PyObject *args, PyObject *keywords)
 {
     const char *name, *refusal = "this processor lacks the instruction set";
-    int strided, depth, classes, threads, fixed = 0;
+    int strided, depth, classes, threads, fixed = 0, box_planes = 0;
     Py_buffer weights;
-    if (!PyArg_ParseTuple(args, "spiiiy*|p", &name, &strided, &depth, &classes, &threads, &weights,
-                          &fixed))
+    if (!PyArg_ParseTuple(args, "spiiiy*|pi", &name, &strided, &depth, &classes, &threads, &weights,
+                          &fixed, &box_planes))
         return NULL;
     NetworkObject *self = (NetworkObject *)type->tp_alloc(type, 0);
     const Kernels *kernels = find_kernels(name);
     if (self && kernels)
-        refusal = network_init(&self->network, kernels, fixed, strided, depth, classes, threads,
-                               weights.buf, weights.len / sizeof(float));
+        refusal = network_init(&self->network, kernels, fixed, strided, depth, classes, box_planes,
+                               threads, weights.buf, weights.len / sizeof(float));
     PyBuffer_Release(&weights);
     if (self && refusal) {
         Py_CLEAR(self);
@@ -47,8 +47,9 @@ static void destroy(NetworkObject *self)
 static PyObject *run(NetworkObject *self, PyObject *args)
 {
     int height, width;
-    Py_buffer rgb, labels, confidence;
-    if (!PyArg_ParseTuple(args, "(ii)y*w*w*", &height, &width, &rgb, &labels, &confidence))
+    Py_buffer rgb, labels, confidence, box_maps = {0};
+    if (!PyArg_ParseTuple(args, "(ii)y*w*w*|w*", &height, &width, &rgb, &labels, &confidence,
+                          &box_maps))
         return NULL;
     const int64_t pixels = (int64_t)height * width;
     if (imin(height, width) < MIN_SIDE || imax(height, width) > MAX_SIDE || rgb.len != 3 * pixels ||
@@ -58,16 +59,19 @@ static PyObject *run(NetworkObject *self, PyObject *args)
         PyErr_SetString(PyExc_RuntimeError, "another thread is running this network");
     else if (!network_resize(&self->network, height, width))
         PyErr_NoMemory();
+    else if ((size_t)box_maps.len != sizeof(float) * box_map_floats(&self->network))
+        PyErr_SetString(PyExc_ValueError, "the box maps do not fit the size");
     else {
         self->running = 1;
         Py_BEGIN_ALLOW_THREADS
-        network_run(&self->network, rgb.buf, labels.buf, confidence.buf);
+        network_run(&self->network, rgb.buf, labels.buf, confidence.buf, box_maps.buf);
         Py_END_ALLOW_THREADS
         self->running = 0;
     }
     PyBuffer_Release(&rgb);
     PyBuffer_Release(&labels);
     PyBuffer_Release(&confidence);
+    PyBuffer_Release(&box_maps);
     return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
 }
 

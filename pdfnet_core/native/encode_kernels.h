@@ -135,7 +135,8 @@ static void vote_tile(const Network *n, const Stage *stage, const Plane *blocks,
                       int pixels)
 {
     _Alignas(64) float halves[TILE * 2 * (MAX_CLASSES + 1)], hidden[MAX_CLASSES * TILE];
-    const int count = stage->end_module, classes = n->classes, step = 2 * n->class_step;
+    const int count = n->modules[stage->end_module - 1].inputs + 1, step = 2 * pair_step(stage);
+    const int channels = stage->hidden, outputs = stage->outputs;
     const int pooled = y % 2 == 0 && stage + 1 < n->stages + n->stage_count;
     const float *bias = stage->head + count * PIXEL / 2 * step;
     for (int b = 0; b < count; b++)
@@ -143,22 +144,49 @@ static void vote_tile(const Network *n, const Stage *stage, const Plane *blocks,
                            stage->head + b * PIXEL / 2 * step, step, b ? halves : bias,
                            b ? step : 0, halves, step, 0,
                            {pooled ? pixel(&stage[1].blocks[b], y / 2, x / 2) : NULL}, .paired = 1},
-                 pixels, round_up(2 * classes, LANES));
+                 pixels, round_up(2 * channels, LANES));
     const int padded = round_up(pixels, LANES);
     memset(halves + pixels * step, 0, sizeof(float) * (padded - pixels) * step);
-    float *out = stage->votes + (size_t)y * classes * stage->vote_step + x;
-    for (int k = 0; k < classes; k++)
+    float *out = stage->votes + (size_t)y * outputs * stage->vote_step + x;
+    for (int k = 0; k < channels; k++)
         for (int i = 0; i < padded; i += LANES) {
-            prefetch((Upcoming){out + (classes + k) * stage->vote_step}, i);
+            prefetch((Upcoming){out + (outputs + k) * stage->vote_step}, i);
             store(hidden + k * TILE + i, relu(sum_pairs(halves + i * step + 2 * k, step)));
         }
     /* Past the tile's end lie another thread's votes. */
     float *votes = padded == pixels ? out : halves;
-    multiply((Product){stage->share, classes, 1, classes, hidden, TILE, n->zeros, 0, votes,
+    multiply((Product){stage->share, channels, 1, channels, hidden, TILE, n->zeros, 0, votes,
                        votes == out ? stage->vote_step : TILE, .floats = 1},
-             classes, padded);
-    for (int k = 0; votes != out && k < classes; k++)
+             outputs, padded);
+    for (int k = 0; votes != out && k < outputs; k++)
         memcpy(out + k * stage->vote_step, votes + k * TILE, sizeof(float) * pixels);
+}
+
+/* Give the box branch its block from this stage. Each pixel is repeated over those that were
+ * pooled into it, and the last row and column over what pooling rounded off. */
+static void lateral_tile(const Network *n, const Stage *stage, const Plane *blocks, int y, int x,
+                         int pixels)
+{
+    _Alignas(64) float coarse[TILE * PIXEL], wide[FIXED ? TILE * WIDTH : 1];
+    const Stage *boxes = &n->stages[n->stage_count];
+    const int halvings = LATERALS - (int)(boxes - stage);
+    const int count = stage->end_module - stage->first_module;
+    const Plane *target = &boxes->blocks[halvings];
+    for (int b = 0; b < count; b++)
+        mix_block(pixel(&blocks[stage->first_module + b], y, x), PIXEL, PIXEL,
+                  stage->lateral + b * PIXEL * WIDTH, stage->lateral + count * PIXEL * WIDTH,
+                  b == 0, b == count - 1, wide, halvings ? coarse : pixel(target, y, x), pixels,
+                  (Upcoming){b ? NULL : pixel(target, y << halvings, x << halvings)});
+    if (!halvings) return;
+    const int left = x << halvings, top = y << halvings;
+    const int right = x + pixels == stage->width ? boxes->width : (x + pixels) << halvings;
+    const int bottom = y + 1 == stage->height ? boxes->height : (y + 1) << halvings;
+    float *row = pixel(target, top, left);
+    for (int i = 0; i < right - left; i++)
+        memcpy(row + i * PIXEL, coarse + imin(i >> halvings, pixels - 1) * PIXEL,
+               sizeof(float) * PIXEL);
+    for (int below = top + 1; below < bottom; below++)
+        memcpy(pixel(target, below, left), row, sizeof(float) * PIXEL * (right - left));
 }
 
 /* Another stage has used a whole block's memory, so the tasks at its edges renew its margins. */
@@ -176,6 +204,7 @@ static void finish_row(const Network *n, const Task *task, const Plane *blocks, 
     for (int x = task->left; x < task->right; x += TILE) {
         const int pixels = imin(TILE, task->right - x);
         vote_tile(n, stage, blocks, y, x, pixels);
+        if (stage->lateral) lateral_tile(n, stage, blocks, y, x, pixels);
         for (int b = 0; b < pooled; b++)
             pool_rows(pixel(&blocks[b], y - 1, x), pixel(&blocks[b], y, x), pixels / 2,
                       pixel(&stage[1].blocks[b], y / 2, x / 2));
@@ -220,8 +249,9 @@ static void encode(const Network *n, const Task *task, float *scratch)
         p->mixed = open_ring(&scratch, p, 2 * d + 1);
         p->refined = open_ring(&scratch, p, 2 * d + 1);
         /* Pooling looks one row back, and the later modules `halo` rows ahead. */
-        if (!blocks[m].data) blocks[m] = open_ring(&scratch, p, halo + 2);
-        p->output = blocks[m];
+        Plane *own = &blocks[p->module->inputs];
+        if (!own->data) *own = open_ring(&scratch, p, halo + 2);
+        p->output = *own;
     }
     for (int y = task->top; y < task->bottom; y++) {
         begin_row(n, task, y);

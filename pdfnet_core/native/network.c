@@ -22,44 +22,70 @@ static void *take(Arena *arena, size_t count, size_t size)
 
 static float *take_floats(Arena *arena, size_t count) { return take(arena, count, sizeof(float)); }
 
+static const float *take_mix(const Network *n, Arena *arena, int blocks)
+{
+    const int rows = blocks ? blocks * WIDTH >> n->fixed : stem_depth(n->fixed);
+    return take_floats(arena, (rows + 1 + n->fixed) * WIDTH);
+}
+
+static Module take_module(const Network *n, Arena *arena, int dilation, int inputs)
+{
+    const int depthwise = depthwise_words(n->fixed);
+    Module module = {dilation, inputs};
+    module.spread = take_floats(arena, inputs * depthwise);
+    module.mix = take_mix(n, arena, inputs);
+    module.refine1 = take_floats(arena, depthwise);
+    module.refine2 = take_floats(arena, depthwise);
+    return module;
+}
+
+static void take_head(const Network *n, Arena *arena, Stage *stage, int hidden, int outputs)
+{
+    const int blocks = n->modules[stage->end_module - 1].inputs + 1;
+    stage->hidden = hidden, stage->outputs = outputs;
+    stage->head = take_floats(arena, ((blocks * WIDTH >> n->fixed) + 2) * pair_step(stage));
+    stage->share = take_floats(arena, outputs * hidden);
+}
+
 static size_t lay_out_weights(Network *n, int depth)
 {
     Arena arena = {(char *)n->weights, 0};
     take_floats(&arena, 3); /* the means */
-    const int pixel = WIDTH >> n->fixed, depthwise = depthwise_words(n->fixed);
     int m = 0;
     for (int s = 0; s < n->stage_count; s++) {
         Stage *stage = &n->stages[s];
         const int full_size = s + n->strided == 0;
         stage->first_module = m;
         stage->end_module = m + (full_size ? 2 : s + n->strided == 1 ? 3 : depth);
-        for (; m < stage->end_module; m++) {
-            Module *module = &n->modules[m];
-            module->dilation = full_size ? 1 : (m - stage->first_module) % 3 + 1;
-            module->inputs = m;
-            module->spread = take_floats(&arena, m * depthwise);
-            const int rows = m ? m * pixel : stem_depth(n->fixed);
-            module->mix = take_floats(&arena, (rows + 1 + n->fixed) * WIDTH);
-            module->refine1 = take_floats(&arena, depthwise);
-            module->refine2 = take_floats(&arena, depthwise);
-        }
-        stage->head = take_floats(&arena, (m * pixel + 2) * n->class_step);
-        stage->share = take_floats(&arena, n->classes * n->classes);
+        for (; m < stage->end_module; m++)
+            n->modules[m] =
+                take_module(n, &arena, full_size ? 1 : (m - stage->first_module) % 3 + 1, m);
+        take_head(n, &arena, stage, n->classes, n->classes);
+    }
+    if (n->box_planes) {
+        Stage *boxes = &n->stages[n->stage_count];
+        for (Stage *stage = boxes - LATERALS; stage < boxes; stage++)
+            stage->lateral = take_mix(n, &arena, depth);
+        boxes->first_module = m, boxes->end_module = m + 1;
+        n->modules[m] = take_module(n, &arena, 1, LATERALS);
+        take_head(n, &arena, boxes, WIDTH, n->box_planes);
     }
     return arena.used;
 }
 
 const char *network_init(Network *n, const Kernels *kernels, int fixed, int strided, int depth,
-                         int classes, int threads, const float *weights, size_t weight_count)
+                         int classes, int box_planes, int threads, const float *weights,
+                         size_t weight_count)
 {
     memset(n, 0, sizeof *n);
     if (depth < 3 || depth > 12 || depth % 3) return "the depth is not 3, 6, 9 or 12";
     if (classes < 1 || classes > MAX_CLASSES) return "the class count is out of range";
+    if (box_planes < 0 || box_planes > WIDTH) return "the count of box planes is out of range";
     if (threads < 1 || threads > MAX_THREADS) return "the thread count is out of range";
     n->kernels = kernels, n->strided = !!strided, n->classes = classes, n->threads = threads;
     n->fixed = !!fixed, n->encode = fixed ? int16_encoder(kernels) : kernels->encode;
     if (!n->encode) return "these kernels have no int16 precision";
-    n->class_step = round_up(classes, MAX_LANES / 2);
+    n->box_planes = box_planes;
     n->stage_count = MAX_STAGES - n->strided;
     const size_t bytes = lay_out_weights(n, depth);
     if (bytes != weight_count * sizeof(float)) return "the weights do not fit the architecture";
@@ -90,10 +116,11 @@ static int boundary(int length, int part, int parts)
 
 static void add_pass(Network *n, Task pass, int height, int width, int strips, int bands)
 {
-    /* Memory that two stages share is safe, since at most two passes run at once. */
+    /* Memory that two stages share is safe, since at most two passes run at once. The box branch
+     * and the decoder each wait for the whole encoder, and not for each other. */
     pass.after = pass.pass = n->task_count;
-    if (n->tasks && n->task_count && pass.stage != DECODER)
-        pass.after = n->tasks[n->task_count - 1].pass;
+    const int overlaps = pass.stage == DECODER ? n->box_planes : pass.stage < n->stage_count;
+    if (n->tasks && n->task_count && overlaps) pass.after = n->tasks[n->task_count - 1].pass;
     for (int m = pass.first_module; m < pass.end_module; m++)
         pass.reach += 3 * n->modules[m].dilation;
     for (int i = 0; i < strips * bands; i++, n->task_count++) {
@@ -110,7 +137,7 @@ static void plan_tasks(Network *n)
     /* Neighbouring tasks repeat the work at their border, which smaller ones would not repay. */
     enum { LEAST_STRIP = 32, LEAST_BAND = 16 };
     n->task_count = 0;
-    for (int s = 0; s < n->stage_count; s++) {
+    for (int s = 0; s < n->stage_count + !!n->box_planes; s++) {
         const Stage *stage = &n->stages[s];
         const int fewest = (stage->width + STRIP - 3) / (STRIP - 2);
         const int most = imax(fewest, stage->width / LEAST_STRIP);
@@ -137,6 +164,23 @@ static Columns map_columns(Arena *arena, int source, int target)
     return columns;
 }
 
+static Plane take_plane(const Network *n, Arena *arena, const Stage *stage)
+{
+    /* An odd count of pixels keeps rows from landing on the same cache sets. */
+    const size_t row_floats = (size_t)((stage->width + 2 * MAX_DILATION) | 1) * WIDTH >> n->fixed;
+    return (Plane){take_floats(arena, row_floats * stage->height), row_floats, -MAX_DILATION,
+                   stage->height};
+}
+
+/* Its votes are the caller's box maps. */
+static void lay_out_box_branch(Network *n, Arena *arena)
+{
+    Stage *boxes = &n->stages[n->stage_count];
+    boxes->height = boxes[-LATERALS].height;
+    boxes->width = boxes->vote_step = boxes[-LATERALS].width;
+    for (int b = 0; b < LATERALS; b++) boxes->blocks[b] = take_plane(n, arena, boxes);
+}
+
 /* A stage's features are dead once the next has begun, so every second stage shares memory. */
 static void lay_out_features(Network *n, Arena *arena, int first_stage)
 {
@@ -144,13 +188,9 @@ static void lay_out_features(Network *n, Arena *arena, int first_stage)
     for (int s = first_stage; s < n->stage_count; s += 2) {
         Stage *stage = &n->stages[s];
         Arena own = start;
-        /* An odd count of pixels keeps rows from landing on the same cache sets. */
-        const size_t row_floats =
-            (size_t)((stage->width + 2 * MAX_DILATION) | 1) * WIDTH >> n->fixed;
         memset(stage->blocks, 0, sizeof stage->blocks);
         for (int b = 0; b < stage->end_module - fused_modules(n, s); b++)
-            stage->blocks[b] = (Plane){take_floats(&own, row_floats * stage->height), row_floats,
-                                       -MAX_DILATION, stage->height};
+            stage->blocks[b] = take_plane(n, &own, stage);
         if (own.used > arena->used) *arena = own;
     }
 }
@@ -170,6 +210,7 @@ static size_t lay_out_frame(Network *n, char *base)
     }
     lay_out_features(n, &arena, 0);
     lay_out_features(n, &arena, 1);
+    if (n->box_planes) lay_out_box_branch(n, &arena);
     const size_t encoder = RING_ROWS * RING_PIXELS * WIDTH >> n->fixed;
     const size_t decoder = 4 * (size_t)n->classes * (round_up(n->width, MAX_LANES) + MAX_LANES);
     n->scratch_floats = encoder > decoder ? encoder : decoder;
@@ -194,6 +235,12 @@ int network_resize(Network *n, int height, int width)
     madvise(base, bytes, MADV_HUGEPAGE);
     lay_out_frame(n, base);
     return 1;
+}
+
+size_t box_map_floats(const Network *n)
+{
+    const Stage *boxes = &n->stages[n->stage_count];
+    return (size_t)boxes->height * n->box_planes * boxes->width;
 }
 
 void network_free(Network *n)

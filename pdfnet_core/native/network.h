@@ -5,7 +5,8 @@
 #include "kernels.h"
 
 enum {
-    MAX_MODULES = 41,
+    MAX_MODULES = 42,
+    LATERALS = 3, /* the last stages, which the box branch reads */
     MAX_CLASSES = 255,
     MAX_THREADS = 256,
     MIN_SIDE = 16,
@@ -50,13 +51,17 @@ typedef struct {
 
 typedef struct {
     int first_module, end_module, height, width;
-    const float *head;         /* [inputs / 2][class_step][2], and the bias as one more pair */
-    const float *share;        /* [classes][classes], without bias */
+    int hidden, outputs;       /* the channels of the head, and of the votes */
+    const float *head;         /* [inputs / 2][pair_step][2], and the bias as one more pair */
+    const float *share;        /* [outputs][hidden], without bias */
+    const float *lateral;      /* from its own modules' blocks to one of the box branch, or NULL */
     Plane blocks[MAX_MODULES]; /* NULL data where a block lives only in a task's rings */
-    float *votes;              /* [height][classes][vote_step] */
+    float *votes;              /* [height][outputs][vote_step] */
     int vote_step;
     Columns columns;           /* to the first stage's width; for that one, to the frame's */
 } Stage;
+
+static inline int pair_step(const Stage *stage) { return round_up(stage->hidden, MAX_LANES / 2); }
 
 /* Modules first..end of a stage over one rectangle; for the decoder, rows of the frame. */
 struct Task {
@@ -75,11 +80,11 @@ struct Network {
     const Kernels *kernels;
     Pass *encode;
     int fixed; /* features and weights are int16, two to each float's room */
-    int strided, classes, class_step, stage_count, threads;
+    int strided, classes, box_planes, stage_count, threads;
     float *weights;
     char means[3 * STEM_PIXELS * sizeof(float)]; /* of red, green and blue, over and over */
     Module modules[MAX_MODULES];
-    Stage stages[MAX_STAGES];
+    Stage stages[MAX_STAGES + 1]; /* the box branch is one more, after the stage_count others */
 
     /* The rest depends on the frame's size. */
     int height, width, task_count;
@@ -95,12 +100,17 @@ struct Network {
 
 /* Return NULL or the reason for refusing. Call network_free in either case. */
 const char *network_init(Network *, const Kernels *, int fixed, int strided, int depth,
-                         int classes, int threads, const float *weights, size_t weight_count);
+                         int classes, int box_planes, int threads, const float *weights,
+                         size_t weight_count);
 
 /* Get ready for frames of one size; return 0 if it is out of range or there is no memory. */
 int network_resize(Network *, int height, int width);
 
-void network_run(Network *, const uint8_t *rgb, uint8_t *labels, uint8_t *confidence);
+/* How many floats the box maps of that size take. They are [rows][box_planes][columns]. */
+size_t box_map_floats(const Network *);
+
+void network_run(Network *, const uint8_t *rgb, uint8_t *labels, uint8_t *confidence,
+                 float *box_maps);
 
 /* Say that a task has made its rows above y, and wait until it can make that one. */
 void begin_row(const Network *, const Task *, int y);

@@ -57,10 +57,12 @@ static void *work(void *argument)
     return NULL;
 }
 
-void network_run(Network *n, const uint8_t *rgb, uint8_t *labels, uint8_t *confidence)
+void network_run(Network *n, const uint8_t *rgb, uint8_t *labels, uint8_t *confidence,
+                 float *box_maps)
 {
     Queue queue = {n, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
     n->rgb = rgb, n->labels = labels, n->confidence = confidence, n->queue = &queue;
+    n->stages[n->stage_count].votes = box_maps;
     for (int i = 0; i < n->task_count; i++) n->tasks[i].made = n->tasks[i].top;
     pthread_t helpers[MAX_THREADS];
     int started = 0;

@@ -131,7 +131,7 @@ class ResultWriter(ExitStack):
         if located:
             topics |= located_topics(build, located)
         else:
-            del topics["instances"]
+            del topics["instances"], topics["ignored"]
         for topic, make in topics.items():
             bag.write(topic, time, make())
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from pdfnet_core.classes import color_for
+from pdfnet_core.classes import VOID, color_for
 from pdfnet_core.geometry.header import Header
 from pdfnet_core.geometry.rigid import move
 from pdfnet_core.mapping.grid import RESOLUTION, UNKNOWN, Raster
@@ -25,6 +25,7 @@ def result_topics(build: Messages, header: Any, result: Result) -> Topics:
         "labels": lambda: build.image(header, result.labels),
         "detections": lambda: build.detections(header, found),
         "instances": lambda: build.image(header, paint_instances(found, shape)),
+        "ignored": lambda: build.image(header, (result.usable_labels == VOID) * np.uint8(255)),
         "confidence": lambda: build.image(header, result.confidence),
         "overlay": lambda: build.image(header, result.overlay()),
         "color": lambda: build.image(header, result.color()),

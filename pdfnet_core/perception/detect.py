@@ -1,16 +1,13 @@
-"""A detection, and the plainest way to find some: one for each connected region of a class."""
+"""A detection: one object in one frame."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from pdfnet_core.arrays import Array, Pixels
-from pdfnet_core.perception.regions import connected_regions
+from pdfnet_core.arrays import Array
 
 DEFAULT_CLASSES = ("pole", "traffic sign", "traffic light")
-DEFAULT_MIN_AREA = 60
-DEFAULT_MIN_SCORE = 0.6
 MAX_DETECTIONS = 256
 
 
@@ -18,7 +15,7 @@ MAX_DETECTIONS = 256
 class Detection:
     name: str
     score: float
-    """The chance that it is real; from `detect`, the region's mean confidence."""
+    """The chance that it is real."""
     box: tuple[int, int, int, int]
     """Left, top, width and height, in the frame's pixels."""
     id: str = ""
@@ -47,16 +44,3 @@ def paint_instances(detections: Sequence[Detection], shape: tuple[int, ...]) -> 
         if detection.mask is not None:
             instances[detection.window][detection.mask] = number
     return instances
-
-
-def detect(
-    labels: Pixels, confidence: Pixels, wanted: Mapping[str, int], min_area: int, min_score: float
-) -> list[Detection]:
-    """Return the regions of the `wanted` labels, best first. Pixels join at corners too."""
-    detections = [
-        Detection(name, score, region.box, mask=region.mask.view(bool))
-        for name, label in wanted.items()
-        for region in connected_regions(labels == label, min_area)
-        if (score := region.mean_of(confidence) / 255) >= min_score
-    ]
-    return sorted(detections, key=lambda detection: -detection.score)[:MAX_DETECTIONS]

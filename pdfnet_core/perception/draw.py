@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from pdfnet_core.arrays import Pixels
-from pdfnet_core.classes import LabelSet, color_for
+from pdfnet_core.classes import LabelSet, color_for, spelling
 from pdfnet_core.perception.detect import Detection
 
 _LAMP_COLORS = {"red": (255, 40, 40), "yellow": (255, 230, 0), "green": (0, 255, 90)}
@@ -30,7 +30,7 @@ def add_boxes(picture: Pixels, detections: Sequence[Detection]) -> None:
     for detection in detections:
         left, top, width, height = detection.box
         # Poles are grey, which a box around one should not be.
-        color = (0, 255, 255) if detection.name == "pole" else color_for(detection.name)
+        color = (0, 255, 255) if spelling(detection.name) == "pole" else color_for(detection.name)
         color = _LAMP_COLORS.get(detection.state or "", color)
         caption = f"{detection.id} {detection.state or ''}".strip()
         cv2.rectangle(picture, (left - 1, top - 1), (left + width, top + height), color, weight)

@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from pdfnet_core.arrays import Array, Pixels
+from pdfnet_core.classes import spelling
 from pdfnet_core.perception.detect import Detection
 
 RED, YELLOW, GREEN = "red", "yellow", "green"
@@ -39,7 +40,9 @@ _BRIGHTER, _OVEREXPOSED, _BURNT_OUT = 20, 170, 220
 def with_colors(detections: Iterable[Detection], rgb: Pixels) -> list[Detection]:
     """Return the detections, each light with its colour."""
     return [
-        replace(found, state=_color_in_frame(found, rgb)) if found.name == LIGHT else found
+        replace(found, state=_color_in_frame(found, rgb))
+        if spelling(found.name) == LIGHT
+        else found
         for found in detections
     ]
 

@@ -7,6 +7,7 @@ from itertools import groupby
 import numpy as np
 
 from pdfnet_core.arrays import Array, Pixels
+from pdfnet_core.classes import class_table
 from pdfnet_core.geometry.camera import Camera
 from pdfnet_core.geometry.lens import Lens
 from pdfnet_core.geometry.rigid import move
@@ -86,8 +87,8 @@ def _own_points(
     )
     if detection.mask is not None:
         return inside.compress(detection.mask[rows[inside] - top, columns[inside] - left])
-    label = classes.index(detection.name) if detection.name in classes else -1
-    return inside.compress(labels[rows[inside], columns[inside]].astype(int) == label)
+    is_own = class_table(tuple(classes), (detection.name,))
+    return inside.compress(is_own[labels[rows[inside], columns[inside]]])
 
 
 def _nearest_clusters(

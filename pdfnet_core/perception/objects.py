@@ -1,10 +1,14 @@
-"""A label image to objects: one detection for each pole, sign, light or thing of another class."""
+"""A network's outputs to objects: one detection for each pole, sign, light or other thing."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
 from pdfnet_core.arrays import Pixels
+from pdfnet_core.box_maps import BoxMaps
+from pdfnet_core.classes import among, class_table, spelling
+from pdfnet_core.perception.box_masks import with_masks
+from pdfnet_core.perception.boxes import find_boxes
 from pdfnet_core.perception.chance import Kind, chance, measure
 from pdfnet_core.perception.detect import MAX_DETECTIONS, Detection
 from pdfnet_core.perception.poles import find_poles
@@ -30,6 +34,10 @@ _CORE = 0.55
 _MOST_FRAMES_OF_BOXES = 4
 
 
+def kind_of(name: str) -> Kind:
+    return KINDS.get(spelling(name), "other")
+
+
 def unit_length(shape: Sequence[int]) -> float:
     """Return the length that is to this frame what one pixel is to KITTI's."""
     return math.sqrt(shape[0] * shape[1]) / _KITTI_SIDE
@@ -43,33 +51,58 @@ def find_objects(
     min_chance: float = DEFAULT_MIN_CHANCE,
     min_area: int = 1,
     min_score: float = 0,
+    box_maps: BoxMaps | None = None,
 ) -> list[Detection]:
-    """Return the objects of the `wanted` classes, likeliest first. `labels` index `names`."""
-    detections, unit = [], unit_length(labels.shape)
-    for name in dict.fromkeys(name for name in wanted if name in names):
-        kind = KINDS.get(name, "other")
-        for shape in _shapes(labels, confidence, names, name, unit):
-            sureness = shape.mean_of(confidence) / 255
-            score = chance(kind, measure(kind, shape, sureness, unit))
-            if score >= min_chance and sureness >= min_score and shape.area >= min_area:
+    """Return the objects of the `wanted` classes, likeliest first.
+
+    `labels` index `names`, and nothing is found where they are void. A class that `box_maps` has
+    comes from its boxes, and any other from its regions.
+    """
+    detections, boxed = [], box_maps.head.classes if box_maps else ()
+    if box_maps:
+        boxes = find_boxes(box_maps, labels.shape, wanted, min_chance)
+        detections += [
+            d for d in with_masks(boxes, box_maps.head, labels, names) if among(d.name, wanted)
+        ]
+    unit = unit_length(labels.shape)
+    # A model with boxes has learnt where the bonnet is.
+    bonnet_row = math.inf if box_maps else _BONNET * len(labels)
+    for name in (name for name in names if among(name, wanted) and not among(name, boxed)):
+        kind = kind_of(name)
+        for shape in _shapes(labels, confidence, names, name, bonnet_row):
+            score = chance(kind, measure(kind, shape, shape.mean_of(confidence) / 255, unit))
+            if score >= min_chance:
                 detections.append(Detection(name, score, shape.box, mask=shape.mask.view(bool)))
+    if min_area > 1 or min_score:
+        detections = [
+            found for found in detections if _passes(found, confidence, min_area, min_score)
+        ]
     return sorted(detections, key=lambda detection: -detection.score)[:MAX_DETECTIONS]
 
 
+def _passes(found: Detection, confidence: Pixels, min_area: int, min_score: float) -> bool:
+    own = confidence[found.window][found.mask]
+    return bool(own.size >= min_area and own.mean() / 255 >= min_score)
+
+
 def _shapes(
-    labels: Pixels, confidence: Pixels, names: Sequence[str], name: str, unit: float
+    labels: Pixels, confidence: Pixels, names: Sequence[str], name: str, bonnet_row: float
 ) -> list[Region]:
-    kind, least_area = KINDS.get(name, "other"), (_LEAST_SIDE * unit) ** 2
+    kind, unit = kind_of(name), unit_length(labels.shape)
+    least_area = (_LEAST_SIDE * unit) ** 2
     regions = connected_regions(
         labels == names.index(name), least_area, _MOST_FRAMES_OF_BOXES * labels.size
     )
     if kind == "pole":
-        mounted = [i for i, other in enumerate(names) if KINDS.get(other) in ("sign", "light")]
-        poles = find_poles(regions, labels, mounted, unit)
-        shapes = [pole for pole in poles if pole.top < _BONNET * len(labels)]
+        mounted = [i for i, other in enumerate(names) if kind_of(other) in ("sign", "light")]
+        shapes = [
+            pole for pole in find_poles(regions, labels, mounted, unit) if pole.top < bonnet_row
+        ]
     else:
         if kind != "other":
-            real = (region for region in regions if not _is_reflection(region, labels, names))
+            real = (
+                r for r in regions if r.top < bonnet_row or not _is_under_road(r, labels, names)
+            )
             regions = _cores(real, confidence, least_area)
         cut = NeckCutter(
             (COLUMNS, ROWS), _NECKS[kind], _LEAST_HALF * unit, _TWO_OBJECTS * unit, fills_holes=True
@@ -88,12 +121,10 @@ def _cores(regions: Iterable[Region], confidence: Pixels, least_area: float) -> 
         yield from placed or [region]
 
 
-def _is_reflection(region: Region, labels: Pixels, names: Sequence[str]) -> bool:
-    """Say whether it is low in the frame, with road above it: no real one is seen so from a car."""
-    if region.top < _BONNET * len(labels) or "road" not in names:
-        return False
+def _is_under_road(region: Region, labels: Pixels, names: Sequence[str]) -> bool:
+    """From a car, only a reflection on the bonnet is low in the frame with road above it."""
     above = labels[region.top - 1, region.left : region.right]
-    return bool((above == names.index("road")).mean() > 0.5)
+    return bool(class_table(tuple(names), ("road",))[above].mean() > 0.5)
 
 
 def _is_sliver(region: Region, shape: Sequence[int], thin: float) -> bool:

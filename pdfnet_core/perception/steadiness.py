@@ -9,7 +9,7 @@ import numpy as np
 from pdfnet_core.arrays import Array
 from pdfnet_core.geometry.jumps import Jumps
 from pdfnet_core.perception.locate import Placement
-from pdfnet_core.perception.objects import KINDS
+from pdfnet_core.perception.objects import kind_of
 
 _TOLERANCE = 0.49
 _POSITIONS_KEPT, _IDS_KEPT = 64, 512
@@ -38,7 +38,7 @@ class Steadiness:
     def _agrees(self, placement: Placement, on_ground: Array) -> bool:
         """It agrees if, with it, all of the id's positions are near their median."""
         found = placement.detection
-        if not found.id or found.name not in KINDS:
+        if not found.id or kind_of(found.name) == "other":
             return True
         x, y = (on_ground @ (*placement.position, 1)).tolist()
         self._positions[found.id] = earlier = self._positions.pop(found.id, [])

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import cv2
@@ -18,10 +18,13 @@ from pdfnet_core.media.data_folder import IMAGES, MASKS, write_classes
 from pdfnet_core.media.images import list_images, write_image, write_palette_image
 from pdfnet_core.model_file import Teacher
 from pdfnet_core.models.teacher import restore_head
+from pdfnet_core.teaching.ego_masks import ego_mask
 from pdfnet_core.teaching.evidence import as_planes
 from pdfnet_core.teaching.features import FeatureCache, for_each, read_features
 from pdfnet_core.teaching.lessons import Example
 from pdfnet_core.tensor_file import checksum
+
+EGO_MASKS = "ego"
 
 _LEAST_SURE = 0.5
 _LEAST_ALLOWED = 0.3
@@ -51,11 +54,37 @@ def write_labelled_folder(
     terms: Sequence[str],
     max_pixels: int,
     until: float = math.inf,
+    ego_masks: bool = False,
 ) -> None:
     """Write a data folder of model-labelled frames. After a stop, it skips those that are done.
 
     It begins no frame after the steady time `until`.
     """
+
+    def keep_photograph(name: str, rgb: Pixels, shape: Sequence[int]) -> None:
+        bgr = cv2.cvtColor(cv2.resize(rgb, shape[::-1]), cv2.COLOR_RGB2BGR)
+        photograph = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1]
+        write_atomically(folder / IMAGES / f"{name}.jpg", photograph.tobytes())
+
+    write_masks(folder, examples, teacher, cache, max_pixels, until, ego_masks, keep_photograph)
+    write_atomically(folder / TERMS, "".join(f"{line}\n" for line in terms).encode())
+    write_classes(folder, teacher.classes.distinct())
+    for image in list_images(folder / IMAGES) if (folder / IMAGES).is_dir() else ():
+        if not (folder / MASKS / f"{image.stem}.png").exists():  # Left by a stop.
+            image.unlink()
+
+
+def write_masks(
+    folder: Path,
+    examples: Sequence[Example],
+    teacher: Teacher,
+    cache: FeatureCache,
+    max_pixels: int,
+    until: float = math.inf,
+    ego_masks: bool = False,
+    before_mask: Callable[[str, Pixels, Sequence[int]], None] | None = None,
+) -> None:
+    """Fill `masks/`, and `ego/` if asked to. `before_mask` gets a name, frame and shape."""
     _claim(folder, teacher)
     classes = teacher.classes.distinct()
     head = restore_head(teacher, cache.encoder.channels).to(cache.encoder.device)
@@ -71,20 +100,16 @@ def write_labelled_folder(
         shape = [int(side * scale) for side in rgb.shape[:2]]
         probabilities = head.probabilities(read_features(cache.store(rgb)), rgb, shape)
         labels = decide_labels(probabilities, example.evidence(shape))
-        bgr = cv2.cvtColor(cv2.resize(rgb, shape[::-1]), cv2.COLOR_RGB2BGR)
-        photograph = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1]
-        write_atomically(folder / IMAGES / f"{example.name}.jpg", photograph.tobytes())
+        if before_mask:
+            before_mask(example.name, rgb, shape)
+        if ego_masks and (ego := ego_mask(probabilities[-1].cpu().numpy())) is not None:
+            write_image(folder / EGO_MASKS / f"{example.name}.png", ego)
         if len(classes.names) == 2:  # As a plain number, their void could pass for the second.
             write_palette_image(mask_path(example), labels, classes.palette)
         else:
             write_image(mask_path(example), labels)
 
     for_each(label, [e for e in examples if not mask_path(e).exists()], folder.name)
-    write_atomically(folder / TERMS, "".join(f"{line}\n" for line in terms).encode())
-    write_classes(folder, classes)
-    for image in list_images(folder / IMAGES) if (folder / IMAGES).is_dir() else ():
-        if not (folder / MASKS / f"{image.stem}.png").exists():  # Left by a stop.
-            image.unlink()
 
 
 def _claim(folder: Path, teacher: Teacher) -> None:

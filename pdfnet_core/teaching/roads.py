@@ -33,7 +33,7 @@ from pdfnet_core.teaching.bdd_evidence import from_boxes, with_mask
 from pdfnet_core.teaching.evidence import Evidence
 from pdfnet_core.teaching.features import FeatureCache, for_each, read_features
 from pdfnet_core.teaching.fit import fit_head
-from pdfnet_core.teaching.labelling import write_labelled_folder
+from pdfnet_core.teaching.labelling import write_labelled_folder, write_masks
 from pdfnet_core.teaching.lessons import Example, Lessons
 from pdfnet_core.training.draws import Draws
 from pdfnet_core.training.store import Store
@@ -41,7 +41,22 @@ from pdfnet_core.training.weather import add_glare, darken, is_night
 
 _log = logging.getLogger("pdfnet_core.teaching")
 _EVIDENCE = Evidence(CITYSCAPES.names)
-_NUIMAGES_TERMS = "nuImages (Motional): CC BY-NC-SA 4.0"
+# What each model-labelled folder is made from, with its terms, and whether it shows bonnets.
+_UNLABELLED = {
+    "kitti": (
+        {"kitti_town": "KITTI raw (Geiger, Lenz, Stiller and Urtasun): CC BY-NC-SA 3.0"},
+        False,
+    ),
+    "others": (
+        {
+            "nuimages": "nuImages (Motional): CC BY-NC-SA 4.0",
+            "nuscenes": "nuScenes (Motional): CC BY-NC-SA 4.0",
+            "driveai": "Drive.ai's sample streets: CC BY 4.0",
+        },
+        True,
+    ),
+}
+_BDD_MASK_PIXELS = 960 * 540
 _FOLDERS = {"kitti": "kitti_semantics", "camvid": "camvid", "bdd": "bdd"}
 
 
@@ -104,8 +119,8 @@ class Roads:
         examples = enumerate(self.masked(self.bdd))
         return [dataclasses.replace(e, read=partial(read, i)) for i, e in examples if i % 2 == 0]
 
-    def nuimages(self) -> list[Example]:
-        paths = list_images(self._data / "nuimages")[: self._limit]
+    def unlabelled(self, folder: str) -> list[Example]:
+        paths = list_images(self._data / folder)[: self._limit]
         return [Example(path.stem, partial(read_rgb, path), _EVIDENCE.blank) for path in paths]
 
     def _from_boxes(self, image: Path, all_cores: bool, shape: Sequence[int]) -> Array:
@@ -134,7 +149,7 @@ def fit_teacher(roads: Roads, cache: FeatureCache, folder: Path, boxed: int, ste
 
     def predict(rgb: Pixels) -> Segmentation:
         features = read_features(cache.store(rgb))
-        return Segmentation(*likeliest(head.probabilities(features, rgb, rgb.shape[:2])))
+        return likeliest(head.probabilities(features, rgb, rgb.shape[:2]))
 
     scores = {}
     for dataset in (roads.split(name, "val") for name in _FOLDERS):
@@ -153,22 +168,27 @@ def teach(options: argparse.Namespace) -> None:
         write_model(fit_teacher(roads, cache, options.out, options.fitted, options.steps), path)
     teacher = read_model_or_teacher(path)
     assert isinstance(teacher, Teacher)
-    bdd = roads.masked(roads.bdd, False) + roads.boxed(options.labelled, False)
-    for name, examples, terms in (
-        ("camvid", roads.masked(roads.camvid), roads.terms),
-        ("bdd", bdd, roads.terms),
-        ("nuimages", roads.nuimages(), [*roads.terms, _NUIMAGES_TERMS]),
-    ):
-        folder = options.out / f"model-labelled-{name}"
-        write_labelled_folder(folder, examples, teacher, cache, terms, CPU_MAX_PIXELS)
+    label = partial(write_labelled_folder, teacher=teacher, cache=cache, max_pixels=CPU_MAX_PIXELS)
+    label(options.out / "model-labelled-camvid", roads.masked(roads.camvid), terms=roads.terms)
+    for name, (folders, has_bonnets) in _UNLABELLED.items():
+        examples = [example for folder in folders for example in roads.unlabelled(folder)]
+        terms = [*roads.terms, *folders.values()]
+        label(options.out / f"model-labelled-{name}", examples, terms=terms, ego_masks=has_bonnets)
+    # In BDD100K's own layout, frames that have no mask yet still teach their boxes.
+    (folder := options.out / "model-labelled-bdd").mkdir(exist_ok=True)
+    for name in ("images", "train.txt"):
+        if not (folder / name).exists():
+            (folder / name).symlink_to((options.data / "bdd" / name).absolute())
+    examples = roads.masked(roads.bdd, False) + roads.boxed(options.labelled, False)
+    write_masks(folder, examples, teacher, cache, _BDD_MASK_PIXELS, ego_masks=True)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="holds kitti_semantics, camvid, bdd and nuimages")
+    parser.add_argument("data", type=Path, help="holds the folders that docs/model.md lists")
     parser.add_argument("out", type=Path)
     parser.add_argument("--steps", type=int, default=5000)
     parser.add_argument("--fitted", type=int, default=1000, help="boxed frames to learn from")
-    parser.add_argument("--labelled", type=int, default=2750, help="boxed frames to label")
+    parser.add_argument("--labelled", type=int, default=8887, help="boxed frames to label")
     parser.add_argument("--limit", type=int, help="frames of each data set, for a trial")
     raise SystemExit(run_command(partial(teach, parser.parse_args())))

@@ -1,4 +1,4 @@
-"""Varying the frames: crops, the faults of real codecs, and colour."""
+"""Varying the frames: the faults of real codecs, and colour."""
 
 import cv2
 import numpy as np
@@ -6,43 +6,11 @@ import torch
 from torch import Tensor
 
 from pdfnet_core.arrays import Array, Pixels
-from pdfnet_core.classes import VOID
 from pdfnet_core.training.recipe import Augment
 
 _LUMA = (0.299, 0.587, 0.114)
 _GREY = 100
-_PADDING = (124, 116, 104)
 _BLACK = 8
-
-
-def cut(
-    frame: tuple[Pixels, Pixels],
-    spot: Array | None,
-    size: tuple[int, int],
-    augment: Augment,
-    rng: np.random.Generator,
-) -> tuple[Pixels, Pixels]:
-    """Return a scaled, turned and perhaps flipped crop that holds `spot`, or lies anywhere."""
-    rgb, labels = frame
-    zoom = rng.uniform(*np.log(sorted(augment.scale)))
-    # Raising a camera stretches the ground upwards, and leaves upright things upright.
-    step = np.exp(-zoom - np.array([-0.5, 0.5]) * rng.uniform(-1, 1) * np.log(augment.stretch))
-    span = (np.array(size) - 1) * step
-    slack = np.array(labels.shape[::-1]) - 1 - span
-    if spot is None:
-        # Overshooting and then clipping shows the frame's edges about as often as its middle.
-        corner = rng.random(2) * (slack + span / 2) - span / 4
-    else:
-        corner = spot - span * rng.uniform(0.2, 0.8, 2)
-    middle = np.clip(corner, np.minimum(slack, 0), np.maximum(slack, 0)) + span / 2
-    step[0] *= -1 if rng.random() < augment.flip else 1
-    turn = cv2.getRotationMatrix2D((0, 0), rng.triangular(-1, 0, 1) * augment.roll, 1)[:, :2]
-    linear, inverse = step[:, None] * turn, cv2.WARP_INVERSE_MAP
-    matrix = np.column_stack([linear, middle - linear @ (np.array(size) - 1) / 2])
-    return (
-        cv2.warpAffine(rgb, matrix, size, flags=cv2.INTER_LINEAR | inverse, borderValue=_PADDING),
-        cv2.warpAffine(labels, matrix, size, flags=cv2.INTER_NEAREST | inverse, borderValue=[VOID]),
-    )
 
 
 def through_jpeg(rgb: Pixels, quality: int) -> Pixels:

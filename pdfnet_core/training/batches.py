@@ -11,15 +11,19 @@ from torch import Tensor
 
 from pdfnet_core.architecture import MIN_SIDE
 from pdfnet_core.arrays import Pixels
-from pdfnet_core.classes import VOID
-from pdfnet_core.training.augment import color_changes, cut, degrade, retone
+from pdfnet_core.classes import VOID, spelling
+from pdfnet_core.training.augment import color_changes, degrade, retone
+from pdfnet_core.training.box_targets import BoxTargets, TargetPainter, stack_targets
+from pdfnet_core.training.crops import Crop, cut, paste
 from pdfnet_core.training.emphasis import emphasis
-from pdfnet_core.training.frames import Frames
+from pdfnet_core.training.frames import EGO_LABEL, Frames
 from pdfnet_core.training.recipe import Augment, Recipe
 from pdfnet_core.training.weather import is_night
 
 GROUND, SKY = 1, 2
 _REGIONS = {"road": GROUND, "sidewalk": GROUND, "sky": SKY}
+_ROUND_A_BOX = 0.6
+"""Of the crops round something rare, where a source has boxes."""
 
 
 class Effects(NamedTuple):
@@ -45,44 +49,65 @@ class Batch(NamedTuple):
     effects: Effects | None = None
     emphasis: Tensor | None = None
     """How many times each pixel counts; without it, once."""
+    boxes: BoxTargets | None = None
 
 
 class Batches(torch.utils.data.Dataset[Batch]):
     """Indexed by the step, and by whether the run is in its final phase."""
 
     def __init__(
-        self, sources: Sequence[Frames], recipe: Recipe, rank: int, ranks: int, on_gpu: bool = False
+        self,
+        sources: Sequence[Frames],
+        recipe: Recipe,
+        rank: int,
+        ranks: int,
+        on_gpu: bool = False,
+        painters: Sequence[TargetPainter] = (),
     ) -> None:
+        """A model with boxes has a painter for each source."""
+        self._painters = painters
         self._sources, self._recipe, self._rank, self._ranks = sources, recipe, rank, ranks
         self._on_gpu, self._regions = on_gpu, torch.zeros(len(sources), VOID + 1, dtype=torch.uint8)
         for table, frames in zip(self._regions, sources, strict=True):
             names = frames.dataset.classes.names
-            table[: len(names)] = torch.tensor([_REGIONS.get(name, 0) for name in names])
+            table[: len(names)] = torch.tensor([_REGIONS.get(spelling(name), 0) for name in names])
 
     def __getitem__(self, key: tuple[int, bool]) -> Batch:
         step, final = key
         turn, augment = step * self._ranks + self._rank, self._recipe.augment
         rng = np.random.default_rng([self._recipe.seed, 0, turn])
         chosen = [list(self._next_frames(frames, turn)) for frames in self._sources]
-        pairs = [
+        crops = [
             _augmented(frames, index, augment, final, rng) if augment else frames.read(index)
             for frames, indices in zip(self._sources, chosen, strict=True)
             for index in indices
         ]
         changes = [
-            color_changes(augment, rng, rgb) if augment else np.eye(3, 4) for rgb, _ in pairs
+            color_changes(augment, rng, crop.rgb) if augment else np.eye(3, 4) for crop in crops
         ]
         row, column = rng.integers(self._recipe.loss.stride, size=2).tolist()
         sizes = [len(indices) for indices in chosen]
-        effects = self._effects(pairs, sizes, augment, rng) if augment else None
+        effects = self._effects(crops, sizes, augment, rng) if augment else None
+        labels = _stack([crop.labels for crop in crops], VOID)
         return Batch(
-            _stack([rgb for rgb, _ in pairs], 0),
-            _stack([labels for _, labels in pairs], VOID),
+            _stack([crop.rgb for crop in crops], 0),
+            labels.masked_fill_(labels == EGO_LABEL, VOID),
             torch.tensor(np.array(changes), dtype=torch.float32),
             sizes,
             (row, column),
             effects,
-            self._emphasis([labels for _, labels in pairs], sizes),
+            self._emphasis([crop.labels for crop in crops], sizes),
+            self._box_targets(crops, sizes, labels.shape[1:]),
+        )
+
+    def _box_targets(
+        self, crops: list[Crop], sizes: list[int], size: Sequence[int]
+    ) -> BoxTargets | None:
+        if not self._painters:
+            return None
+        owners = np.repeat(range(len(sizes)), sizes)
+        return stack_targets(
+            [self._painters[i](c, size) for i, c in zip(owners, crops, strict=True)]
         )
 
     def _emphasis(self, crops: list[Pixels], sizes: list[int]) -> Tensor | None:
@@ -97,22 +122,22 @@ class Batches(torch.utils.data.Dataset[Batch]):
 
     def _effects(
         self,
-        pairs: list[tuple[Pixels, Pixels]],
+        crops: list[Crop],
         sizes: list[int],
         augment: Augment,
         rng: np.random.Generator,
     ) -> Effects:
-        crops = {
-            name: np.flatnonzero(rng.random(len(pairs)) < getattr(augment, name)).tolist()
+        chosen = {
+            name: np.flatnonzero(rng.random(len(crops)) < getattr(augment, name)).tolist()
             for name in ("rain", "dark", "glare", "camera")
         }
-        crops["dark"] = [index for index in crops["dark"] if not is_night(pairs[index][0])]
+        chosen["dark"] = [index for index in chosen["dark"] if not is_night(crops[index].rgb)]
         # On a CPU the real codecs are faster than their likenesses.
-        while crops["camera"] and not self._on_gpu:
-            rgb, labels = pairs[index := crops["camera"].pop()]
-            pairs[index] = degrade(rgb, rng), labels
+        while chosen["camera"] and not self._on_gpu:
+            crop = crops[index := chosen["camera"].pop()]
+            crops[index] = crop._replace(rgb=degrade(crop.rgb, rng))
         regions = self._regions.repeat_interleave(torch.tensor(sizes), 0)
-        return Effects(int(rng.integers(1 << 62)), regions, crops)
+        return Effects(int(rng.integers(1 << 62)), regions, chosen)
 
     def load(self, keys: Iterable[tuple[int, bool]], workers: int) -> Iterator[Batch]:
         """Yield the batches of endless keys. Workers are threads, as a fork can deadlock."""
@@ -138,21 +163,23 @@ class Batches(torch.utils.data.Dataset[Batch]):
 
 def _augmented(
     frames: Frames, index: int, augment: Augment, final: bool, rng: np.random.Generator
-) -> tuple[Pixels, Pixels]:
+) -> Crop:
     size = augment.final_crop if final and augment.final_crop else augment.crop
     spot = None
     if rng.random() < augment.rare:
-        index, _, spot = frames.rare_spot(rng)
-    rgb, labels = cut(frame := frames.read(index), spot, size, augment, rng)
+        if frames.box_counts.any() and rng.random() < _ROUND_A_BOX:
+            index, spot = frames.box_spot(rng)
+        else:
+            index, _, spot = frames.rare_spot(rng)
+    crop = cut(frame := frames.read(index), spot, size, augment, rng)
     # Without a draw, a run that lacks this key resumes with the same batches.
     if augment.tone and rng.random() < augment.tone:
-        rgb = retone(rgb, frame[0], rng)
+        crop = crop._replace(rgb=retone(crop.rgb, frame.rgb, rng))
     if rng.random() < augment.paste:
         index, label, spot = frames.rare_spot(rng)
-        other_rgb, other_labels = cut(frames.read(index), spot, size, augment, rng)
-        pasted = other_labels == label
-        rgb[pasted], labels[pasted] = other_rgb[pasted], label
-    return rgb, labels
+        other = cut(frames.read(index), spot, size, augment, rng)
+        crop = paste(crop, other, label, frames.label_of_category)
+    return crop
 
 
 def _stack(images: Sequence[Pixels], fill: int) -> Tensor:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from pdfnet_core.arrays import Pixels
-from pdfnet_core.perception.objects import KINDS
+from pdfnet_core.perception.objects import kind_of
 
 # Areas in pixels: from the first, an object needs no help; under the second, it cannot be told.
 _AMPLE, _LEAST = 40 * 40, 5 * 5
@@ -22,9 +22,9 @@ def emphasis(labels: Pixels, names: Sequence[str], small: int, thin: int) -> Pix
     """
     counts = np.ones_like(labels)
     for label, name in enumerate(names):
-        if name not in KINDS or not (own := (labels == label).view(np.uint8)).any():
+        if kind_of(name) == "other" or not (own := (labels == label).view(np.uint8)).any():
             continue
-        if KINDS[name] == "pole":
+        if kind_of(name) == "pole":
             narrow = cv2.morphologyEx(own, cv2.MORPH_TOPHAT, _THICK)
             np.maximum(counts, cv2.dilate(narrow, _POLE_RIM) * thin, out=counts)
         else:

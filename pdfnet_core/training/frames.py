@@ -8,50 +8,110 @@ import torch
 from tqdm import tqdm
 
 from pdfnet_core.arrays import Array, Pixels
-from pdfnet_core.classes import VOID
+from pdfnet_core.classes import VOID, class_mapping
+from pdfnet_core.datasets.boxes import Box, read_categories
+from pdfnet_core.datasets.dataset import resize_labels
+from pdfnet_core.datasets.pairing import files_by_name
 from pdfnet_core.errors import PdfnetError
+from pdfnet_core.media.images import read_rgb
+from pdfnet_core.training.crops import Boxes, Crop
 from pdfnet_core.training.recipe import TrainingSource
 from pdfnet_core.training.store import Store, Stored
+
+EGO_LABEL = VOID - 1
+"""Marks the camera's own vehicle. For the labels' loss it is void."""
 
 _RARE_FREQUENCY = 0.02
 _SPOTS = 32
 
 
 class Frames:
-    """The frames of one source. As many as fit are kept decoded in `store`."""
+    """The frames of one source. As many as fit are kept decoded in `store`.
+
+    With boxes, the split's frames that have no mask follow those that have one.
+    """
 
     def __init__(self, source: TrainingSource, store: Store | None = None) -> None:
         self.source = source
-        self.dataset = source.open()
-        self._members = choose_subset(len(self.dataset), source)
+        self.dataset = dataset = source.open()
+        boxed = {frame.path: frame.boxes for frame in source.boxed_frames(dataset)}
+        masked = dict(dataset.pairs)
+        self._images = [image for image, _ in dataset.pairs] + [p for p in boxed if p not in masked]
+        self._members = choose_subset(len(self._images), source)
+        self.categories = read_categories(Path(source.boxes).expanduser()) if source.boxes else ()
+        """The names of the boxes' classes."""
+        self.label_of_category = class_mapping(
+            self.categories, dataset.classes.names, dataset.broader
+        )
+        self._boxes = [self._as_arrays(boxed.get(self._images[i])) for i in self._members]
+        self._ego = files_by_name(Path(source.ego_masks).expanduser()) if source.ego_masks else {}
         self._cache: list[tuple[Stored, Stored]] = []
         self._spots: list[Stored] = []
-        self.counts = np.zeros((len(self), len(self.dataset.classes.names)), np.int64)
+        self._sizes: list[tuple[int, ...]] = []
+        self.counts = np.zeros((len(self), len(dataset.classes.names)), np.int64)
         """Pixels of each class in each frame."""
+        self.box_counts = np.zeros((len(self), len(self.categories)), np.int64)
+        """Boxes of each category in each frame."""
         self._survey(store or Store(Path(tempfile.gettempdir())))
 
     def __len__(self) -> int:
         return len(self._members)
 
-    def read(self, index: int) -> tuple[Pixels, Pixels]:
-        if index >= len(self._cache):
-            return self.dataset.read(self._members[index])
-        rgb, labels = self._cache[index]
-        return rgb.view(), labels.view()
+    def read(self, index: int) -> Crop:
+        if index < len(self._cache):
+            rgb, labels = (stored.view() for stored in self._cache[index])
+        else:
+            rgb, labels = self._decode(self._members[index])
+        boxes = self._boxes[index]
+        return Crop(
+            rgb, labels, boxes and boxes._replace(edges=boxes.edges * (labels.shape[::-1] * 2))
+        )
 
     def rare_spot(self, rng: np.random.Generator) -> tuple[int, int, Array]:
         """Return a frame, a rare class in it, and a pixel (x, y) of that class."""
         label = int(rng.choice(len(self._rarity), p=self._rarity))
-        weights = np.sqrt(self.counts[:, label])
-        index = int(rng.choice(len(self), p=weights / weights.sum()))
+        index = _draw(np.sqrt(self.counts[:, label]), rng)
         return index, label, self._spots[index].view()[label, rng.integers(_SPOTS)].copy()
+
+    def box_spot(self, rng: np.random.Generator) -> tuple[int, Array]:
+        """Return a frame and the centre (x, y) of a box in it. Rare classes come up more often."""
+        category = _draw(np.sqrt(np.count_nonzero(self.box_counts, axis=0)), rng)
+        boxes = self._boxes[index := _draw(np.sqrt(self.box_counts[:, category]), rng)]
+        assert boxes
+        edges = rng.choice(boxes.edges[boxes.categories == category])
+        return index, (edges[:2] + edges[2:]) / 2 * self._sizes[index]
+
+    def _as_arrays(self, boxes: list[Box] | None) -> Boxes | None:
+        """Until `read`, the edges are shares of the frame."""
+        if boxes is None:
+            return None
+        return Boxes(
+            np.reshape([box[1:5] for box in boxes], (-1, 4)).clip(0, 1),
+            np.array([self.categories.index(box.name) for box in boxes], int),
+            np.array([box.is_crowd for box in boxes], bool),
+        )
+
+    def _decode(self, member: int) -> tuple[Pixels, Pixels]:
+        image = self._images[member]
+        if member < len(self.dataset):
+            rgb, labels = self.dataset.read(member)
+        else:
+            rgb = self.dataset.resized(self.dataset.photograph(image))
+            labels = np.full(rgb.shape[:2], VOID, np.uint8)
+        if image.stem in self._ego:
+            is_ego = resize_labels(read_rgb(self._ego[image.stem])[..., 0], rgb.shape) > 0
+            labels = np.where(is_ego, np.uint8(EGO_LABEL), labels)
+        return rgb, labels
 
     def _survey(self, store: Store) -> None:
         classes, rng = self.counts.shape[1], np.random.default_rng(0)
         for index in tqdm(range(len(self)), self.dataset.name, leave=False, disable=None):
-            rgb, labels = self.read(index)
+            rgb, labels, boxes = self.read(index)
             if not store.full:
                 self._cache.append((store.add(rgb), store.add(labels)))
+            self._sizes.append(labels.shape[::-1])
+            if boxes:
+                np.add.at(self.box_counts[index], boxes.categories, 1)
             counts = self.counts[index] = np.bincount(labels.ravel(), minlength=VOID)[:classes]
             # In this order, the pixels of each class lie together.
             order, starts = labels.argsort(None, "stable"), counts.cumsum() - counts
@@ -65,6 +125,10 @@ class Frames:
         # A class seen in few frames is drawn less often, or those frames would be learnt by heart.
         weights = rare * np.sqrt(np.count_nonzero(self.counts, axis=0))
         self._rarity = weights / weights.sum()
+
+
+def _draw(weights: Array, rng: np.random.Generator) -> int:
+    return int(rng.choice(len(weights), p=weights / weights.sum()))
 
 
 def choose_subset(available: int, source: TrainingSource) -> list[int]:

@@ -105,6 +105,7 @@ class Layer:
 
     def __init__(self, unit: ConvNorm, workers: Workers) -> None:
         self._norm = norm = unit.norm
+        self._workers = workers
         self._conv = Convolution(workers, unit.conv.dilation[0] if unit.conv.groups > 1 else 0)
         self._parameters: list[Tensor] = [unit.conv.weight, norm.weight, norm.bias]
         self._weight, self._gain, self._bias = (p.detach().numpy() for p in self._parameters)
@@ -124,6 +125,16 @@ class Layer:
         self._inverse_std = (variance + NORM_EPSILON) ** -0.5
         self._scale = self._gain * self._inverse_std
         return self.output, self._terms(self._scale, self._bias - self._mean * self._scale, 0)
+
+    def moments(self, grad: Array) -> Array:
+        """Return the sums that `backward` takes, for one block's gradient that no kernel made."""
+
+        def work(images: range) -> list[Array]:
+            sums, own = np.zeros((2, WIDTH)), slice(images.start, images.stop)
+            _native.moments(self._workers.narrow, grad[0, own], self.output[0, own], sums)
+            return [sums]
+
+        return self._workers.split(grad.shape[1], work)[0]
 
     def backward(self, grad: Array, sums: Array, source_grad: Array, accumulate: bool) -> Array:
         bias_grad, weighted = sums[:, : len(self._gain)]

@@ -46,6 +46,7 @@ def inherit(
     tensors = network.tensors() | {
         n: t for n, t in start.tensors.items() if n.startswith("stages.")
     }
+    _inherit_boxes(tensors, start)
     classifier = tensors["classifier.weight"].reshape(len(names), stages, -1)
     classifier[known] = 0
     for stage in range(stages if known else 0):
@@ -65,6 +66,13 @@ def inherit(
     return np.array([row is None for row in rows])
 
 
+def _inherit_boxes(tensors: dict[str, Array], start: Model) -> None:
+    """New classes' planes follow the old ones."""
+    for name in tensors.keys() & start.tensors.keys():
+        if name.startswith("boxes."):
+            tensors[name][: len(start.tensors[name])] = start.tensors[name]
+
+
 class NewClassesOnly:
     """Leaves every old class's logits as they are, so nothing can be forgotten."""
 
@@ -72,6 +80,8 @@ class NewClassesOnly:
         if not is_new.any() or len(is_new) <= old_channels:
             raise PdfnetError("the data adds no class to the starting model's; set learn=all")
         network.stages.requires_grad_(False)
+        if network.boxes:
+            network.boxes.requires_grad_(False)
         self._old_rows = [(network.classifier.weight, np.flatnonzero(~is_new).tolist())]
         self._old_rows += [(p, list(range(old_channels))) for p in network.heads.parameters()]
         for stage in range(len(network.heads)):

@@ -14,12 +14,13 @@ from torch.nn.parallel import DistributedDataParallel
 
 from pdfnet_core.architecture import MIN_SIDE
 from pdfnet_core.arrays import Pixels
+from pdfnet_core.box_maps import UNCALIBRATED, BoxHead
 from pdfnet_core.datasets import Dataset
-from pdfnet_core.engines import open_engine
+from pdfnet_core.engines import Engine, open_engine
 from pdfnet_core.engines.cpu import CpuEngine
 from pdfnet_core.engines.reference import decide
 from pdfnet_core.errors import PdfnetError
-from pdfnet_core.evaluation.scoring import Scores, score
+from pdfnet_core.evaluation.scoring import Predict
 from pdfnet_core.model_file import IMAGENET_MEAN, IMAGENET_STD, Model, read_model
 from pdfnet_core.models import build
 from pdfnet_core.models.devices import one_torch_thread
@@ -27,6 +28,9 @@ from pdfnet_core.models.pdfnet import PDFNet, normalise, resize
 from pdfnet_core.segmenter import Segmentation
 from pdfnet_core.training.averaging import Average
 from pdfnet_core.training.batches import Batch
+from pdfnet_core.training.box_keeping import BoxKeeper
+from pdfnet_core.training.box_loss import box_loss
+from pdfnet_core.training.box_targets import BoxTargets, TargetPainter, box_classes
 from pdfnet_core.training.captured import CapturedVotes
 from pdfnet_core.training.cluster import average_gradients
 from pdfnet_core.training.effects import apply_effects
@@ -56,7 +60,14 @@ class _Votes(nn.Module):
 class Learner:
     """Predicts the classes of the first source."""
 
-    def __init__(self, recipe: Recipe, sources: Sequence[Frames], device: torch.device) -> None:
+    def __init__(
+        self,
+        recipe: Recipe,
+        sources: Sequence[Frames],
+        device: torch.device,
+        resumed: dict[str, Any] | None = None,
+    ) -> None:
+        """`resumed` is a checkpoint's state."""
         self._recipe, self._device = recipe, device
         classes = sources[0].dataset.classes
         self.classes = classes.with_void() if recipe.loss.learn_void else classes
@@ -64,6 +75,13 @@ class Learner:
         start = read_model(recipe.start_from) if recipe.start_from else None
         name = start.architecture.name if start else str(recipe.architecture)
         self.network: nn.Module = build(name, len(self.classes.names), pretrained=recipe.pretrained)
+        names = resumed.get("box_classes", ()) if resumed else box_classes(recipe, sources, start)
+        self.box_head = BoxHead(tuple(names), _calibration(names, start)) if names else None
+        if self.box_head:
+            if not isinstance(self.network, PDFNet):
+                raise PdfnetError(f"{name} cannot learn boxes; remove them, or train a PDFNet")
+            shape = self.network.architecture
+            self.network = PDFNet(shape, len(self.classes.names), self.box_head.planes)
         self._scaling = (IMAGENET_MEAN, IMAGENET_STD, "rgb") if start is None else start.scaling
         self.inherited = start.about if start else {}
         self._new_only = None
@@ -75,6 +93,17 @@ class Learner:
             raise PdfnetError("a baseline's batch norm needs two frames; raise train.0.per_batch")
         self.network.to(device)
         self._losses = [self._loss(frames.dataset, frames.counts.sum(0)) for frames in sources]
+        self.painters: list[TargetPainter] = []
+        self._keeper = None
+        if self.box_head and not self._new_only:
+            self.painters = [TargetPainter(shape, self.box_head, frames) for frames in sources]
+            if start and start.boxes:
+                self._keeper = BoxKeeper(
+                    self._engine(start),
+                    self.box_head,
+                    {group for painter in self.painters for group in painter.boxed_groups},
+                    keeps_ego=not any(source.ego_masks for source in recipe.train),
+                )
         mixed, on_gpu = recipe.precision == "mixed", device.type == "cuda"
         modern = on_gpu and torch.cuda.get_device_capability(device) >= (8, 0)
         self._half = torch.bfloat16 if modern else torch.float16
@@ -96,6 +125,8 @@ class Learner:
         self._optimizers = make_optimizers(self.network, settings)
         self._norm_decay = NormDecay(self.network, settings)
         self.average = Average(self.network, recipe.average)
+        if resumed:
+            self._load(resumed)
 
     def step(self, batch: Batch, rate: float) -> Tensor:
         """Learn from one batch, and return its loss."""
@@ -107,10 +138,15 @@ class Learner:
         if self.network.training == bool(self._new_only):
             self.network.train(not self._new_only)
         images = normalise(apply_effects(batch, self._device), *self._scaling)
+        if self._keeper and batch.boxes:
+            self._keeper.fill(batch.boxes, batch.images.numpy())
         if isinstance(self._votes, FusedVotes):
             # The loop says in one line that a run has diverged.
             with np.errstate(all="ignore"):
-                loss = self._votes.learn(images, batch, self._losses, self._recipe.loss.stride)
+                of_boxes = partial(self._box_loss, batch.boxes) if batch.boxes else None
+                loss = self._votes.learn(
+                    images, batch, self._losses, self._recipe.loss.stride, of_boxes
+                )
         else:
             loss = self._learn_in_torch(images, batch)
         if isinstance(self.network, PDFNet):
@@ -129,6 +165,7 @@ class Learner:
     def _learn_in_torch(self, images: Tensor, batch: Batch) -> Tensor:
         with torch.autocast(self._device.type, self._half, self._autocast, cache_enabled=False):
             votes = self._training_votes(images)
+        maps = votes.pop() if self.box_head else None
         stride, labels = self._recipe.loss.stride, batch.labels.to(self._device)
         rows, columns = (slice(first, None, stride) for first in batch.lattice)
         logits = sample_logits(votes, labels.shape[1:], batch.lattice, stride).split(batch.sizes)
@@ -138,9 +175,15 @@ class Learner:
         loss = torch.stack(
             [of(own, *truth) * of.share(len(own), len(images)) for of, own, *truth in parts]
         ).sum()
+        if batch.boxes and maps is not None:
+            loss = loss + self._box_loss(batch.boxes, maps)
         self.network.zero_grad()
         self._scaler.scale(loss).backward()
         return loss.detach()
+
+    def _box_loss(self, targets: BoxTargets, maps: Tensor) -> Tensor:
+        assert self.box_head
+        return self._recipe.loss.boxes * box_loss(maps, targets, self.box_head)
 
     def is_finite(self) -> bool:
         tensors = [tensor.flatten() for tensor in self.network.state_dict().values()]
@@ -154,10 +197,11 @@ class Learner:
         if min(rgb.shape[:2]) < MIN_SIDE:
             image = resize(image, [max(side, MIN_SIDE) for side in rgb.shape[:2]])
         votes = self._votes(normalise(image, *self._scaling))
-        return sample_logits(votes, rgb.shape[:2])
+        return sample_logits(votes[:-1] if self.box_head else votes, rgb.shape[:2])
 
     def predict(self, rgb: Pixels) -> Segmentation:
-        return Segmentation(*(plane.cpu().numpy() for plane in decide(self.logits(rgb))))
+        labels, confidence = decide(self.logits(rgb))
+        return Segmentation(labels.cpu().numpy(), confidence.cpu().numpy())
 
     def floor_variances(self) -> None:
         """A channel that training left silent has a variance near 0, so its batch norm multiplies
@@ -174,24 +218,28 @@ class Learner:
             _log.info("calibration scales the logits by %.2f", factor)
             self.network.classifier.weight.mul_(factor)
 
-    def score(self, dataset: Dataset) -> Scores:
-        predict = self.predict
-        on_gpu = self._device.type == "cuda"
-        if (on_gpu or isinstance(self._votes, FusedVotes)) and (model := self.model({})):
-            # On a GPU, each frame is one launch of a graph.
-            engine = (
-                open_engine(model, "cuda", str(self._device), torch.get_num_threads())
-                if on_gpu
-                else CpuEngine(model, torch.get_num_threads())
-            )
+    def predictor(self) -> Predict:
+        """Return what runs today's weights fastest, box maps included."""
+        if not (model := self.model({})):
+            return self.predict
+        on_gpu, threads = self._device.type == "cuda", torch.get_num_threads()
+        # In fp32, since a half-trained model may not suit int16.
+        engine = (
+            self._engine(model)
+            if on_gpu or not model.architecture.separable
+            else CpuEngine(model, threads)
+        )
 
-            def predict(rgb: Pixels) -> Segmentation:
-                fits = min(rgb.shape[:2]) >= MIN_SIDE
-                return (
-                    Segmentation(*engine(np.ascontiguousarray(rgb))) if fits else self.predict(rgb)
-                )
+        def predict(rgb: Pixels) -> Segmentation:
+            fits = min(rgb.shape[:2]) >= MIN_SIDE
+            return engine(np.ascontiguousarray(rgb)) if fits else self.predict(rgb)
 
-        return score(predict, self.classes.names, dataset)
+        return predict
+
+    def _engine(self, model: Model) -> Engine:
+        # On a GPU, each frame is one launch of a graph.
+        name = "cuda" if self._device.type == "cuda" else "auto"
+        return open_engine(model, name, str(self._device), torch.get_num_threads())
 
     def mean_loss(self, dataset: Dataset) -> float:
         """Return the loss of an average frame, without class weights."""
@@ -206,12 +254,13 @@ class Learner:
         """Return the network as a model file holds it; a baseline has no such form."""
         if not isinstance(self.network, PDFNet):
             return None
-        network = self.network
-        return Model(network.architecture, self.classes, network.tensors(), *self._scaling, about)
+        shape, tensors = self.network.architecture, self.network.tensors()
+        return Model(shape, self.classes, tensors, *self._scaling, about, self.box_head)
 
     def state(self) -> dict[str, Any]:
         return {
             "classes": self.classes.names,
+            "box_classes": self.box_head.classes if self.box_head else (),
             "network": self.network.state_dict(),
             "optimizers": [optimizer.state_dict() for optimizer in self._optimizers],
             "average": self.average.state(),
@@ -219,7 +268,7 @@ class Learner:
             "random": torch.get_rng_state(),
         }
 
-    def load(self, state: dict[str, Any]) -> None:
+    def _load(self, state: dict[str, Any]) -> None:
         if tuple(state["classes"]) != self.classes.names:
             raise PdfnetError(
                 f"{self._recipe.output} holds a run with other classes; choose another output"
@@ -237,3 +286,10 @@ class Learner:
             self._recipe.loss, self.classes.names, dataset.classes.names, counts, dataset.broader
         )
         return loss.to(self._device)
+
+
+def _calibration(
+    names: Sequence[str], start: Model | None
+) -> tuple[tuple[float, float, float], ...]:
+    known = start.boxes.calibration if start and start.boxes else ()
+    return (*known, *[UNCALIBRATED] * len(names))[: len(names)]

@@ -16,6 +16,9 @@ from tqdm import tqdm
 
 from pdfnet_core.datasets import Dataset
 from pdfnet_core.errors import PdfnetError
+from pdfnet_core.evaluation.box_calibration import calibrate_boxes
+from pdfnet_core.evaluation.box_scoring import box_scores, match_boxes
+from pdfnet_core.evaluation.scoring import score
 from pdfnet_core.files import exclusive
 from pdfnet_core.model_file import write_model
 from pdfnet_core.models.cost import measure_cost
@@ -62,13 +65,14 @@ class _Run:
         self._sources = [Frames(source, store) for source in recipe.train]
         self._validation = [_checked(source) for source in recipe.validate]
         self._test = [_checked(source) for source in recipe.test]
-        self._learner = Learner(recipe, self._sources, cluster.device)
+        held_out = zip((*recipe.validate, *recipe.test), self._validation + self._test, strict=True)
+        self._boxed = {dataset.name: source.boxed_frames(dataset) for source, dataset in held_out}
+        self._learner = Learner(recipe, self._sources, cluster.device, state)
         epoch = len(self._sources[0]) / (recipe.train[0].per_batch * cluster.size)
         self._plan = Plan(recipe, math.ceil(epoch))
         self._progress = Progress(**state["progress"]) if state else Progress()
         self._best = state["best"] if state else None
         if state:
-            self._learner.load(state)
             _log.info("resuming %s at step %d", self._folder.path, self._progress.step)
 
     def complete(self) -> dict[str, Any]:
@@ -90,9 +94,10 @@ class _Run:
         self._learner.floor_variances()
         if self._recipe.calibrate and self._validation:
             self._learner.scale_logits(best_logit_scale(self._learner, self._validation))
+            self._calibrate_boxes()
         scores = self._score(view, self._validation + self._test)
         self._write_model(scores)
-        height, width = self._sources[0].read(0)[1].shape
+        height, width = self._sources[0].read(0).labels.shape
         results = {
             "frames": len(self._sources[0]),
             "steps": self._progress.step,
@@ -136,7 +141,9 @@ class _Run:
     def _batches(self) -> Iterator[Batch]:
         cluster, workers = self._cluster, self._recipe.workers
         on_gpu = cluster.device.type == "cuda"
-        batches = Batches(self._sources, self._recipe, cluster.rank, cluster.size, on_gpu)
+        batches = Batches(
+            self._sources, self._recipe, cluster.rank, cluster.size, on_gpu, self._learner.painters
+        )
         if workers is None:
             workers = min(4, len(os.sched_getaffinity(0)) // cluster.size) * on_gpu
         ahead = (
@@ -167,12 +174,22 @@ class _Run:
             network.load_state_dict(self._best)
 
     def _score(self, view: Monitor, datasets: list[Dataset]) -> dict[str, Any]:
-        results = {}
+        results, predict, names = {}, self._learner.predictor(), self._learner.classes.names
         for dataset in datasets:
-            scores = self._learner.score(dataset)
+            scores = score(predict, names, dataset)
             view.show_scores(self._progress.step, dataset, scores, self._learner)
             results[dataset.name] = dataclasses.asdict(scores)
+            if frames := self._boxed[dataset.name]:
+                boxes = box_scores(match_boxes(predict, names, frames))
+                view.show_box_scores(self._progress.step, dataset.name, boxes)
+                results[dataset.name]["boxes"] = boxes
         return results
+
+    def _calibrate_boxes(self) -> None:
+        learner = self._learner
+        frames = [frame for dataset in self._validation for frame in self._boxed[dataset.name]]
+        if learner.box_head and frames:
+            learner.box_head = calibrate_boxes(learner.predictor(), learner.box_head, frames)
 
     def _save(self) -> None:
         if not self._cluster.leads:

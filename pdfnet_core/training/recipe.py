@@ -10,6 +10,7 @@ from pdfnet_core.settings import bounded, check_version, convert, read_yaml
 
 if TYPE_CHECKING:
     from pdfnet_core.datasets import Dataset
+    from pdfnet_core.datasets.boxes import BoxedFrame
 
 FORMAT_VERSION = 1
 _MAX_SIDE = 8192
@@ -25,12 +26,22 @@ class Source:
     size: tuple[int, int] | None = bounded(None, 32, _MAX_SIDE)
     unpainted: Literal["auto", "void", "background"] = field(default="auto", kw_only=True)
     covers: str | None = field(default=None, kw_only=True)
+    boxes: str | None = field(default=None, kw_only=True)
 
     def open(self) -> "Dataset":
         from pdfnet_core.datasets import open_dataset
 
         how = self.split, self.size, self.unpainted, self.covers
         return open_dataset(self.dataset, Path(self.root), *how)
+
+    def boxed_frames(self, dataset: "Dataset") -> list["BoxedFrame"]:
+        """Return the split's frames that `boxes` knows, with a mask in `dataset` or without."""
+        from pdfnet_core.datasets.boxes import boxed_frames, split_images
+
+        if not self.boxes:
+            return []
+        images = split_images(Path(self.root).expanduser(), self.split, dataset)
+        return boxed_frames(Path(self.boxes).expanduser(), images, self.size)
 
 
 @dataclass(frozen=True)
@@ -39,6 +50,7 @@ class TrainingSource(Source):
     every: int = bounded(1, 1)
     subset: int | None = bounded(None, 1)
     subset_seed: int = bounded(42, 0, 2**32)
+    ego_masks: str | None = None
 
 
 @dataclass(frozen=True)
@@ -61,6 +73,7 @@ class Augment:
     stretch: float = bounded(1.0, 1, 2)
     roll: float = bounded(0.0, 0, 45)
     tone: float = bounded(0.0, 0, 1)
+    tilt: float = bounded(0.0, 0, 30)
 
 
 @dataclass(frozen=True)
@@ -72,6 +85,7 @@ class Loss:
     learn_void: bool = False
     small: int = bounded(1, 1, 255)
     thin: int = bounded(1, 1, 255)
+    boxes: float = bounded(1.0, 0)
 
 
 @dataclass(frozen=True)

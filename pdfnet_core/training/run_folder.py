@@ -101,7 +101,6 @@ class RunFolder:
 def _without_roots(recipe: Recipe) -> dict[str, Any]:
     """A run may go on where its data lies elsewhere."""
     keys = dataclasses.asdict(recipe)
-    return keys | {
-        kind: [source | {"root": None} for source in keys[kind]]
-        for kind in ("train", "validate", "test")
-    }
+    for source in (*keys["train"], *keys["validate"], *keys["test"]):
+        source.update({key: bool(source.get(key)) for key in ("root", "boxes", "ego_masks")})
+    return keys

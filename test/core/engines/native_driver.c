@@ -1,5 +1,5 @@
 /* Runs the network without Python, for sanitizers and emulators. Each case on standard input is
- * eight ints, the weights and a frame; its labels go to the output. */
+ * nine ints, the weights and a frame; its labels go to the output. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -10,7 +10,7 @@ int main(void)
     const Kernels *sets[MAX_KERNEL_SETS];
     const int set_count = usable_kernels(sets);
     struct {
-        int fixed, strided, depth, classes, threads, height, width, weights;
+        int fixed, strided, depth, classes, box_planes, threads, height, width, weights;
     } c;
     while (fread(&c, sizeof c, 1, stdin)) {
         const size_t pixels = (size_t)c.height * c.width;
@@ -22,11 +22,13 @@ int main(void)
         for (int i = 0; i < set_count; i++) {
             if (c.fixed && !int16_encoder(sets[i])) continue;
             Network n;
-            if (network_init(&n, sets[i], c.fixed, c.strided, c.depth, c.classes, c.threads,
-                             weights, c.weights) ||
+            if (network_init(&n, sets[i], c.fixed, c.strided, c.depth, c.classes, c.box_planes,
+                             c.threads, weights, c.weights) ||
                 !network_resize(&n, c.height, c.width))
                 return 1;
-            network_run(&n, rgb, labels, confidence);
+            float *box_maps = malloc(sizeof(float) * box_map_floats(&n));
+            network_run(&n, rgb, labels, confidence, box_maps);
+            free(box_maps);
             network_free(&n);
             fwrite(labels, pixels, 1, stdout);
             fprintf(stderr, "%s\n", sets[i]->name);

@@ -11,7 +11,8 @@ import pytest
 from helpers import ROOT, pdfnet, random_model, street
 from pdfnet_core import PdfnetError, Segmenter, _native
 from pdfnet_core.architecture import ARCHITECTURES
-from pdfnet_core.engines.cpu import PRECISIONS, CpuEngine, open_cpu_engine
+from pdfnet_core.box_maps import BoxMaps
+from pdfnet_core.engines.cpu import MOST_BOX_DRIFT, PRECISIONS, CpuEngine, open_cpu_engine
 from pdfnet_core.media.images import read_rgb
 from pdfnet_core.model_file import read_model
 
@@ -27,11 +28,15 @@ PDFNETS = [name for name, shape in ARCHITECTURES.items() if shape.separable]
 def assert_same(ours, reference, least=0.999):
     assert (ours[0] == reference[0]).mean() >= least
     assert np.abs(ours[1].astype(int) - reference[1]).max() <= 1
+    assert (ours[2] is None) == (reference[2] is None)
+    if reference[2]:
+        assert ours[2].cell == reference[2].cell and ours[2].head == reference[2].head
+        assert np.allclose(ours[2].planes, reference[2].planes, atol=2e-3)
 
 
 @pytest.mark.parametrize("name", PDFNETS)
 def test_cpu_at_every_depth_size_instruction_set_and_thread_count(name, monkeypatch):
-    model = random_model(name, classes=19, channel_order="bgr")
+    model = random_model(name, classes=19, boxes=("a", "b"), channel_order="bgr")
     frames = [street(*size) for size in [(16, 16), (17, 31), (701, 33), (35, 150), (215, 70)]]
     frames.append(frames[-1][::-1].copy())  # The same size again, in memory that has been used.
     expected = [TorchEngine(model, CPU)(frame) for frame in frames]
@@ -56,7 +61,7 @@ def test_cpu_on_a_real_frame(data):
     ours, reference = (
         Segmenter(engine=e, device="cpu", precision="fp32")(frame) for e in ("cpu", "torch")
     )
-    assert_same((ours.labels, ours.confidence), (reference.labels, reference.confidence))
+    assert_same(ours, reference)
 
 
 WITH_INT16 = [name for name in _native.instruction_sets() if "int16" in PRECISIONS[name]]
@@ -77,6 +82,8 @@ def test_int16_agrees_with_fp32_at_any_size_and_on_any_threads(kernels, monkeypa
         )
         assert (labels[0] == expected).mean() >= 0.995
         assert np.array_equal(labels[0], labels[1]) and np.array_equal(labels[0], labels[2])
+        expected, *maps = (engine(frames[0]).box_maps.planes for engine in (exact, *ours))
+        assert abs(maps[0] - expected).mean() < MOST_BOX_DRIFT and np.array_equal(maps[0], maps[2])
 
 
 @pytest.mark.parametrize("kernels", WITH_INT16)
@@ -103,13 +110,13 @@ def test_cpu_refuses_what_it_cannot_run(monkeypatch):
 
 def run_folded(model, frame, dtype):
     out = torch.empty(2, *frame.shape[:2], dtype=torch.uint8)
-    FoldedNetwork(model, CPU, dtype, TorchOperations())(torch.tensor(frame), out)
-    return out.numpy()
+    maps = FoldedNetwork(model, CPU, dtype, TorchOperations())(torch.tensor(frame), out)
+    return *out.numpy(), model.boxes and BoxMaps(model.boxes, maps.numpy())
 
 
 @pytest.mark.parametrize("name", ["pdfnet3", "pdfnet6-2s", "dfnet3"])
 def test_the_cuda_engines_network(name):
-    model, frame = random_model(name, channel_order="bgr"), street(75, 35)
+    model, frame = random_model(name, boxes=("a",), channel_order="bgr"), street(75, 35)
     assert_same(run_folded(model, frame, torch.float32), TorchEngine(model, CPU)(frame))
 
 
@@ -153,8 +160,12 @@ def test_the_onnx_export_at_any_size(tmp_path):
     session = runtime.InferenceSession(tmp_path / "m.onnx", providers=["CPUExecutionProvider"])
     assert "traffic sign" in session.get_modelmeta().custom_metadata_map["classes"]
     for frame in (street(), street(131, 77), street(16, 16)):
-        ours = session.run(["labels", "confidence"], {"image": frame})
-        assert_same(ours, TorchEngine(read_model("default"), CPU)(frame))
+        reference = TorchEngine(read_model("default"), CPU)(frame)
+        labels, confidence, maps = session.run(
+            ["labels", "confidence", "box_maps"], {"image": frame}
+        )
+        assert_same((labels, confidence, BoxMaps(reference.box_maps.head, maps)), reference)
+        assert_same(Segmenter(tmp_path / "m.onnx")(frame), reference)
 
 
 def test_the_fp16_export_has_bytes_only_at_its_ends(tmp_path):

@@ -5,7 +5,7 @@ import pytest
 
 from helpers import street, write_site
 from pdfnet_core import Segmenter
-from pdfnet_core.engines.cpu import CpuEngine
+from pdfnet_core.engines.cpu import MOST_BOX_DRIFT, CpuEngine
 from pdfnet_core.model_file import read_model
 
 torch = pytest.importorskip("torch")
@@ -23,9 +23,10 @@ def test_each_path_agrees_as_frames_and_sizes_change(path):
     engine, wide = paths[path](), street(1242, 375)
     frames = [wide, street(333, 131), wide[:, ::-1].copy(), wide]
     for frame, ours in zip(frames, [engine(frame) for frame in frames], strict=True):
-        labels, confidence = CpuEngine(model, 2)(frame)
+        labels, confidence, maps = CpuEngine(model, 2)(frame)
         assert (ours[0] == labels).mean() >= 0.995
         assert np.abs(ours[1].astype(int) - confidence).mean() < 1
+        assert np.abs(ours.box_maps.planes - maps.planes).mean() < MOST_BOX_DRIFT
 
 
 @pytest.mark.parametrize("engine", ["auto", "cuda", "torch"])

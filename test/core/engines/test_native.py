@@ -54,11 +54,14 @@ def check(command, pixels, has_int16=True):
         if case < 2:  # Wide enough to fuse the half-size stage, and to need several strips.
             depth, threads, width = 3, 2, 1290
         height = rng.integers(16, max(20, pixels // width))
-        model = random_model(f"pdfnet{depth}{'-2s' * strided}", classes, seed=case)
+        boxes = ("a", "b") if case % 3 < 2 else ()
+        model = random_model(f"pdfnet{depth}{'-2s' * strided}", classes, case, boxes)
         fixed = case // 2 % 2 if case > 3 else case in (1, 2)
         fixed = fixed and has_int16 and "int16" in PRECISIONS[_native.instruction_sets()[0]]
         frame, weights = street(width, height), (pack_int16 if fixed else pack)(model)
-        shape = np.int32([fixed, strided, depth, classes, threads, height, width, len(weights)])
+        shape = np.int32(
+            [fixed, strided, depth, classes, model.box_planes, threads, height, width, len(weights)]
+        )
         given = shape.tobytes() + weights.tobytes() + frame.tobytes()
         done = subprocess.run(command, input=given, capture_output=True)
         assert done.returncode == 0, (shape, done.stderr.decode())

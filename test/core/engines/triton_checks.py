@@ -20,8 +20,8 @@ POINTERS = {torch.float16: "*fp16", torch.uint8: "*u8"}
 
 def run(model, frame, dtype, operations):
     out = torch.empty(2, *frame.shape[:2], dtype=torch.uint8)
-    FoldedNetwork(model, CPU, dtype, operations)(torch.tensor(frame), out)
-    return out.numpy()
+    maps = FoldedNetwork(model, CPU, dtype, operations)(torch.tensor(frame), out)
+    return *out.numpy(), maps
 
 
 def interpret():
@@ -30,12 +30,13 @@ def interpret():
         (read_model("fast"), street(83, 33), torch.float32, 0.999),
         (read_model("default"), street(163, 49), torch.float16, 0.995),
     ):
-        labels, confidence = run(
+        labels, confidence, maps = run(
             model, frame, dtype, TritonOperations(len(model.classes.names), 1024)
         )
         reference = TorchEngine(model, CPU)(frame)
         assert (labels == reference[0]).mean() >= least, (labels == reference[0]).mean()
         assert np.abs(confidence.astype(int) - reference[1]).mean() < 0.5
+        assert not model.boxes or np.abs(maps.numpy() - reference.box_maps.planes).mean() < 0.02
 
 
 class Recorder(TritonOperations):

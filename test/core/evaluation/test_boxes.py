@@ -68,7 +68,9 @@ def site(tmp_path):
     pytest.importorskip("matplotlib.figure")
     write_image(tmp_path / "images/0.png", rgb := street(640, 192))
     found = (segmenter := Segmenter())(rgb)
-    cars = find_objects(found.labels, found.confidence, segmenter.classes, ["car"])
+    cars = find_objects(
+        found.labels, found.confidence, segmenter.classes, ["car"], box_maps=found.box_maps
+    )
     truths = [Truth("car", box) for box in (*(car.box for car in cars), (0, 0, 40, 40))]
     (tmp_path / "boxes.json").write_text(json.dumps(coco([truths], (640, 192))), "utf-8-sig")
     return len(cars)

@@ -12,9 +12,10 @@ from pdfnet_core.geometry import Camera, Scan, Transform
 from pdfnet_core.geometry.header import Header
 from pdfnet_core.geometry.rigid import rigid
 from pdfnet_core.media.inputs import open_input
-from pdfnet_core.perception.detect import DEFAULT_CLASSES, DEFAULT_MIN_AREA, detect
+from pdfnet_core.perception.detect import DEFAULT_CLASSES, Detection
 from pdfnet_core.perception.locate import locate, sight_cloud
 from pdfnet_core.perception.locator import Labelled, LocateSettings, Locator
+from pdfnet_core.perception.regions import connected_regions
 from pdfnet_core.perception.scene import Scene
 from pdfnet_core.perception.track import Tracker
 from tools.render import LIDAR_POSITION
@@ -23,13 +24,21 @@ from tools.street import PROJECTION, Street
 WANTED = {name: CITYSCAPES.names.index(name) for name in DEFAULT_CLASSES}
 
 
+def regions(labels, least_area):
+    return [
+        Detection(name, 1, region.box, mask=region.mask.view(bool))
+        for name, label in WANTED.items()
+        for region in connected_regions(labels == label, least_area)
+    ]
+
+
 @pytest.fixture(scope="module")
 def rendered():
     """For each metre of a drive, the solid behind each box of the true labels, and the errors."""
     street, frames, errors = Street(0), [], []
     for ahead in range(90):
         view, origin, owners = street.view(ahead), np.array([0, 0, ahead]), {}
-        detections = detect(view.labels, view.labels, WANTED, DEFAULT_MIN_AREA, 0)
+        detections = regions(view.labels, 60)
         for found in detections:
             left, top, width, height = found.box
             window = np.s_[top : top + height, left : left + width]
@@ -91,7 +100,7 @@ def test_a_fisheye_at_speed_with_the_lidar_out_of_step():
     for tenth in range(0, 60, 5):
         origin = np.array([0, 0, 1.5 * tenth])
         solids = street.cast(origin, rays.astype("f4"))[1].reshape(height, width)
-        found = detect(kinds[solids], kinds[solids], WANTED, 20, 0)
+        found = regions(kinds[solids], 20)
         points = street.scan(origin + LIDAR_POSITION + (0, 0, 15 * 0.04), 160)
         locator.add(Scan(Header(tenth * 10**8 + 4 * 10**7, "lidar"), points))
         frame = Labelled(Header(tenth * 10**8, "eye"), kinds[solids], CITYSCAPES.names, found)

@@ -11,8 +11,8 @@ torch = pytest.importorskip("torch")
 from pdfnet_core.model_file import read_model
 from pdfnet_core.models.pdfnet import PDFNet, restore
 from pdfnet_core.training import augment, faults
-from pdfnet_core.training.augment import cut
 from pdfnet_core.training.batches import GROUND, SKY, Batch, Effects
+from pdfnet_core.training.crops import Crop, cut
 from pdfnet_core.training.effects import apply_effects
 from pdfnet_core.training.emphasis import emphasis
 from pdfnet_core.training.fused import FusedVotes
@@ -23,11 +23,12 @@ from pdfnet_core.training.recipe import Augment, Loss, Optimizer
 
 
 @pytest.mark.parametrize(
-    ("name", "threads"), [("pdfnet3-2s", 1), ("pdfnet3", 2), ("pdfnet6-2s", 3)]
+    ("name", "threads", "boxes"),
+    [("pdfnet3-2s", 1, ()), ("pdfnet3", 2, ("a",)), ("pdfnet6-2s", 3, ("a", "b"))],
 )
-def test_the_fused_step_is_torchs(name, threads):
+def test_the_fused_step_is_torchs(name, threads, boxes):
     torch.manual_seed(0)
-    ours = restore(random_model(name)).train()
+    ours = restore(random_model(name, boxes=boxes)).train()
     with torch.no_grad():
         # Few values near a ReLU's kink, where rounding alone would change the gradient.
         for key, bias in ours.named_parameters():
@@ -138,14 +139,14 @@ def test_a_batch_of_void_teaches_nothing(iou):
     assert not logits.grad.any()
 
 
-@pytest.mark.parametrize("settings", [Augment(), Augment(stretch=1.4, roll=5)])
+@pytest.mark.parametrize("settings", [Augment(), Augment(stretch=1.4, roll=5, tilt=15)])
 def test_crops_keep_labels_on_their_pixels_and_hold_the_spot(settings):
     rng = np.random.default_rng(0)
     labels = rng.integers(2, size=(9, 12)).astype(np.uint8).repeat(16, 0).repeat(16, 1)
     labels[-4:, -4:] = 2
-    frame = np.dstack([labels * 100] * 3), labels
+    frame = Crop(np.dstack([labels * 100] * 3), labels)
     for _ in range(30):
-        rgb, cropped = cut(frame, np.array([190, 142]), (64, 48), settings, rng)
+        rgb, cropped, _ = cut(frame, np.array([190, 142]), (64, 48), settings, rng)
         known = (cropped != VOID) | (not settings.roll)
         assert (np.round(rgb[..., 0] / 100) == cropped)[known].mean() > 0.97 and (
             cropped == 2

@@ -1,0 +1,26 @@
+"""Masks of the camera's own vehicle, from the class that the teacher has for what gets no label."""
+
+import cv2
+import numpy as np
+
+from pdfnet_core.arrays import Array, Pixels
+
+# Shares of the frame's width and height.
+_LEAST_WIDTH, _MOST_HEIGHT, _MOST_BULGE = 0.4, 0.5, 0.08
+
+
+def ego_mask(unlabelled: Array) -> Pixels | None:
+    """Return 255 on what rises from the frame's lower edge, or None if that is unlike a bonnet.
+
+    The teacher gives heaps of snow no label either, but they are narrow or tall.
+    """
+    is_likely = (cv2.blur(unlabelled, (9, 3)) > 0.5).view(np.uint8)
+    heights = np.minimum.accumulate(is_likely[::-1]).sum(0)
+    rows = len(unlabelled)
+    if np.mean(heights > 0) < _LEAST_WIDTH:
+        return None
+    usual = np.median(heights[heights > 0])
+    if usual > _MOST_HEIGHT * rows:
+        return None
+    heights = np.minimum(heights, usual + _MOST_BULGE * rows)
+    return np.where(np.arange(rows)[::-1, None] < heights, np.uint8(255), np.uint8(0))

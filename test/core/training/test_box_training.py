@@ -1,0 +1,180 @@
+"""Learning boxes, on frames of red cars that touch each other above a blue bonnet."""
+
+import json
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+import yaml
+
+from helpers import pdfnet
+from pdfnet_core import Segmenter
+from pdfnet_core.classes import VOID
+from pdfnet_core.model_file import read_model
+from pdfnet_core.pipeline import DetectionSettings, Pipeline
+
+torch = pytest.importorskip("torch")
+pytest.importorskip("tensorboard")
+from pdfnet_core.training.batches import Batches
+from pdfnet_core.training.crops import Boxes, Crop, cut, paste
+from pdfnet_core.training.frames import Frames
+from pdfnet_core.training.learner import Learner
+from pdfnet_core.training.recipe import Augment, read_recipe
+
+SIZE, BONNET = (96, 64), 52
+
+
+def scene(seed):
+    rng, rgb = np.random.default_rng(seed), np.full((*SIZE[::-1], 3), 110, np.uint8)
+    labels, boxes, left = np.zeros(SIZE[::-1], np.uint8), [], int(rng.integers(2, 40))
+    for _ in range(2):
+        (width, height), top = rng.integers(16, 26, 2).tolist(), int(rng.integers(8, 18))
+        window = np.s_[top : top + height, left : left + width]
+        rgb[window], labels[window] = (40, 0, 0), 1
+        rgb[window][2:-2, 2:-2] = 230, 40, 40
+        boxes.append([left, top, width, height])
+        left += width
+    rgb[BONNET:] = 20, 40, 200
+    return rgb, labels, boxes
+
+
+def write_cars(folder):
+    images, annotations = [], []
+    for part in ("images", "masks", "ego"):
+        (folder / part).mkdir(parents=True)
+    for index in range(30):
+        rgb, labels, boxes = scene(index)
+        cv2.imwrite(str(folder / f"images/{index}.png"), rgb[..., ::-1])
+        cv2.imwrite(str(folder / f"masks/{index}.png"), labels)
+        cv2.imwrite(str(folder / f"ego/{index}.png"), np.uint8(rgb[..., 2] == 200))
+        images.append({"id": index, "file_name": f"{index}.png", "width": 96, "height": 64})
+        annotations += [{"image_id": index, "category_id": 7, "bbox": box} for box in boxes]
+    categories = [{"id": 7, "name": "Car"}, {"id": 8, "name": "kite"}]
+    coco = {"images": images, "annotations": annotations, "categories": categories}
+    (folder / "coco.json").write_text(json.dumps(coco))
+    (folder / "classes.txt").write_text("road\ncar\n")
+    site = {"dataset": "folder", "root": str(folder), "boxes": str(folder / "coco.json")}
+    keys = {
+        "output": str(folder / "run"),
+        "architecture": "pdfnet3-2s",
+        "train": [site | {"split": "train", "ego_masks": str(folder / "ego")}],
+        "validate": [site | {"split": "val"}],
+        "steps": 250,
+        "calibrate": True,
+        "augment": {"crop": [80, 64], "scale": [0.9, 1.1], "color": 0.1, "grey": 0, "camera": 0},
+        "schedule": {"warmup": 10},
+        "threads": 1,
+        "device": "cpu",
+    }
+    (folder / "recipe.yaml").write_text(yaml.safe_dump(keys))
+    return folder / "recipe.yaml"
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    recipe = write_cars(tmp_path_factory.mktemp("cars"))
+    assert pdfnet("train", recipe) == 0
+    return recipe.parent
+
+
+def assert_finds_each_car(model):
+    pipeline = Pipeline(Segmenter(model), DetectionSettings(("car",), track=False))
+    for seed in range(100, 106):
+        rgb, _, boxes = scene(seed)
+        result = pipeline(rgb, 0)
+        assert np.abs(np.subtract(sorted(d.box for d in result.detections), boxes)).max() <= 5
+        ignored = result.usable_labels == VOID
+        assert ignored[BONNET + 4 :].all() and not ignored[: BONNET - 4].any()
+
+
+def test_touching_cars_get_a_box_each_and_the_bonnet_is_known(trained):
+    assert_finds_each_car(trained / "run/model.safetensors")
+    head = read_model(trained / "run/model.safetensors").boxes
+    assert head.classes == ("car",) and head.calibration != ((0, 1, 0),)
+    scores = json.loads((trained / "run/results.json").read_text())["scores"]
+    assert next(iter(scores.values()))["boxes"]["car"]["all"]["f1"] > 0.9
+
+
+def test_boxes_outlast_training_on_other_classes_without_boxes(trained):
+    site = Path("site")
+    write_cars(site)
+    (site / "classes.txt").write_text("ground\nobstacle\n")
+    onward = ["architecture=null", f"start_from={trained}/run/model.safetensors", "steps=80"]
+    unboxed = ["train.0.boxes=null", "train.0.ego_masks=null", "validate=[]"]
+    assert pdfnet("train", site / "recipe.yaml", *onward, *unboxed, "optimizer.rate=0.004") == 0
+    assert read_model(site / "run/model.safetensors").classes.names == ("ground", "obstacle")
+    assert_finds_each_car(site / "run/model.safetensors")
+
+
+def test_the_fused_step_with_boxes_is_torchs(trained, monkeypatch):
+    recipe, grads = read_recipe(trained / "recipe.yaml", ["precision=fp32"]), []
+    sources = [Frames(recipe.train[0])]
+    for is_fused in (True, False):
+        monkeypatch.setattr("pdfnet_core.training.learner.can_fuse", lambda _, f=is_fused: f)
+        learner = Learner(recipe, sources, torch.device("cpu"))
+        # Few values near a ReLU's kink, where rounding alone would change the gradient.
+        for name, bias in learner.network.named_parameters():
+            bias.data += 3 * name.endswith("bias")
+        learner.step(Batches(sources, recipe, 0, 1, painters=learner.painters)[0, False], 0)
+        grads.append({name: p.grad for name, p in learner.network.named_parameters()})
+    for part in ("boxes.", "stages."):
+        own, reference = (
+            torch.cat([grad.flatten() for name, grad in each.items() if name.startswith(part)])
+            for each in grads
+        )
+        assert (own - reference).norm() < 0.01 * reference.norm()
+
+
+def test_bdd_frames_without_a_mask_teach_their_boxes():
+    recipe = write_cars(site := Path("site"))
+    (site / "train.txt").write_text("\n".join(map(str, range(6))))
+    for mask in site.glob("masks/*"):
+        mask.unlink()
+    for index in range(4):
+        cv2.imwrite(str(site / f"masks/{index}.png"), np.zeros((9, 16), np.uint8))
+    frames = Frames(read_recipe(recipe, ["train.0.dataset=bdd", "train.0.size=[96, 54]"]).train[0])
+    assert len(frames) == 6 and frames.box_counts[:, 0].tolist() == [2] * 6
+    assert frames.counts[3].any() and not frames.counts[4].any()
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ("train.0.boxes=none.json", "none.json not found"),
+        ("train.0.boxes=null", "ego_masks are learnt beside boxes"),
+        ("train.0.boxes=autos.json", "(Auto, kite) are none of the model's classes"),
+        ("architecture=resnet18", "resnet18 cannot learn boxes"),
+    ],
+)
+def test_boxes_that_cannot_be_learnt_are_refused(change, cause, capsys):
+    recipe = write_cars(Path("site"))
+    Path("autos.json").write_text(Path("site/coco.json").read_text().replace("Car", "Auto"))
+    assert pdfnet("train", recipe, change) == 1 and cause in capsys.readouterr().err
+
+
+def one_box(*edges):
+    return Boxes(np.array([edges], float), np.zeros(1, int), np.zeros(1, bool))
+
+
+def test_a_box_follows_its_object_through_any_crop():
+    rng, labels = np.random.default_rng(0), np.zeros((200, 300), np.uint8)
+    cv2.ellipse(labels, (200, 60), (20, 30), 0, 0, 360, 1, -1)
+    frame = Crop(np.dstack([labels] * 3), labels, one_box(180, 30, 221, 91))
+    for _ in range(20):
+        crop = cut(
+            frame, np.array([200, 60]), (240, 240), Augment(stretch=1.3, roll=5, tilt=15), rng
+        )
+        left, top, width, height = cv2.boundingRect(np.uint8(crop.labels == 1))
+        assert crop.boxes.edges[0] == pytest.approx([left, top, left + width, top + height], abs=2)
+
+
+def test_a_pasted_object_brings_its_box_and_puts_what_it_hides_in_doubt():
+    under, over = np.zeros((2, 40, 40), np.uint8)
+    over[5:30, 5:30] = 1
+    hidden = Crop(np.dstack([under] * 3), under, one_box(10, 10, 20, 20))
+    crop = paste(hidden, Crop(np.dstack([over] * 3), over, one_box(5, 5, 30, 30)), 1, np.ones(1))
+    assert crop.boxes.edges[:, 0].tolist() == [10, 5] and crop.boxes.doubtful.tolist() == [
+        True,
+        False,
+    ]
