@@ -7,6 +7,7 @@ from pdfnet_core.arrays import Array, Pixels
 
 _WIDTH, _WINDOW, _LEVELS = 620, 11, 3
 _MOST_RETURN_PIXELS = 1.0
+_CORNERS = 60
 
 
 def small_grey(rgb: Pixels) -> Pixels:
@@ -21,6 +22,14 @@ def moves(earlier: Pixels, later: Pixels, places: Array) -> Array:
     again, forth = _follow(earlier, later, before)
     is_sure = back & forth & (np.linalg.norm(again - now, axis=1) < _MOST_RETURN_PIXELS)
     return np.where(is_sure[:, None], (now - before) / _WIDTH, np.nan)
+
+
+def traceable_share(earlier: Pixels, later: Pixels) -> float:
+    """Return the share of `later`'s corners that can be traced to `earlier`; 1 if it has none."""
+    corners = cv2.goodFeaturesToTrack(cv2.pyrDown(later), _CORNERS, 0.02, _WINDOW)
+    if corners is None:
+        return 1
+    return float(np.isfinite(moves(earlier, later, corners[:, 0] * 2 / _WIDTH)[:, 0]).mean())
 
 
 def _follow(start: Pixels, end: Pixels, points: Array) -> tuple[Array, Array]:

@@ -14,7 +14,7 @@ import numpy as np
 
 from pdfnet_core.arrays import Array, Pixels
 from pdfnet_core.perception.detect import Detection
-from pdfnet_core.perception.flow import moves, small_grey
+from pdfnet_core.perception.flow import moves, small_grey, traceable_share
 from pdfnet_core.perception.lamps import steady_color
 from pdfnet_core.perception.likeness import resembles, thumbnail
 
@@ -26,6 +26,9 @@ _GATE = 8.0
 _UNPROVEN_COST = 2.0
 _MISS_COST = 2.0
 _SHIFTS_TRIED = 16
+# Photographs can resemble each other. Of a film, this share of the corners can be traced, and
+# that for this many frames in a row.
+_LEAST_TRACEABLE, _FILM_FRAMES = 0.6, 10
 # Lengths are in frame widths, so that they hold for any resolution; rates are for a second.
 _POSITION_NOISE = 0.003
 _UNKNOWN_SPEED = 0.02
@@ -56,13 +59,21 @@ class Tracker:
         self._now = 0.0
         self._thumbnail: Array | None = None
         self._greys: deque[Pixels] = deque(maxlen=2)
+        self._follows: deque[bool] = deque(maxlen=_FILM_FRAMES)
+        """Whether each of the last pictures followed from the one before."""
 
     def see(self, rgb: Pixels) -> None:
         """Start anew unless this picture resembles the last. Call it before `update`."""
         self._greys.append(small_grey(rgb))
         last, self._thumbnail = self._thumbnail, thumbnail(rgb)
-        if last is not None and not resembles(last, self._thumbnail):
+        if last is None:
+            return
+        earlier, later = self._greys
+        if earlier.shape != later.shape or not resembles(last, self._thumbnail):
             self._last = None
+            self._follows.append(False)
+        elif sum(self._follows) < _FILM_FRAMES:
+            self._follows.append(traceable_share(earlier, later) >= _LEAST_TRACEABLE)
 
     def sibling(self) -> "Tracker":
         """Return a new tracker that gives none of this one's ids."""
@@ -76,7 +87,7 @@ class Tracker:
         """Return the detections that are more than a flicker, each with its id and steady colour.
 
         An object shows from its second frame on, or at once where there is no earlier frame to
-        compare with. Ids are never used again, not even after time jumps back.
+        compare with, as among photographs. Ids are never used again, not even after time jumps back.
         """
         before = self._now
         has_history = self._advance(stamp_ns, shape)
@@ -97,7 +108,7 @@ class Tracker:
                 self._tracks.append(track)
                 newcomers.append((track, detection))
             track.colors.append(detection.state)
-            if track.hits > 1 or not has_history:
+            if track.hits > 1 or not (has_history and all(self._follows)):
                 track.id = track.id or str(next(self._ids))
                 shown.append(replace(detection, id=track.id, state=steady_color(track.colors)))
         if newcomers and has_history and len(self._greys) == 2:

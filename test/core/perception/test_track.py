@@ -93,3 +93,18 @@ def test_a_row_of_posts_that_appears_at_once_keeps_its_ids():
         posts = [pole(x - 24 * frame) for x in (560, 586, 612, 638)] if frame else []
         shown.append([own.id for own in tracker.update(posts, frame * TICK, SHAPE)])
     assert shown[2:] == [["1", "2", "3", "4"]] * 4
+
+
+def shown_newcomers(paths):
+    """Return in how many pictures after the first a thing that only that one has is reported."""
+    tracker, shown = Tracker(), []
+    for index, rgb in enumerate(map(read_rgb, paths)):
+        tracker.see(rgb)
+        shown += tracker.update([pole(300, f"thing {index}")], index * TICK, rgb.shape[:2])
+    return len(shown) - 1
+
+
+def test_photographs_lose_nothing_and_a_film_loses_its_flickers(data):
+    assert shown_newcomers(list_images(data / "camvid/train")[70:110]) == 39
+    assert shown_newcomers(list_images(data / "kitti_semantics/training/image_2")[:30]) == 29
+    assert shown_newcomers(list_images(data / "kitti_clip")[:15]) == 0
