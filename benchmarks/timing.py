@@ -30,12 +30,20 @@ def take_turns(rivals: Mapping[str, Callable[[], object]], turns: int) -> dict[s
     return {name: median(own) for name, own in times.items()}
 
 
+def without_boxes(model: Model) -> Model:
+    tensors = {name: own for name, own in model.tensors.items() if not name.startswith("boxes.")}
+    return dataclasses.replace(model, tensors=tensors, boxes=None)
+
+
 def model_of(architecture: str) -> Model:
-    """Return the shipped model of this shape, or else random weights, which cost the same."""
+    """Return the shipped model of this shape, or else random weights, which cost the same.
+
+    It has no boxes, as in the paper.
+    """
     default, shape = read_model("default"), find_architecture(architecture)
     for shipped in (default, read_model("fast")):
         if shipped.architecture == shape:
-            return shipped
+            return without_boxes(shipped)
     torch.manual_seed(0)
     tensors = PDFNet(shape, len(default.classes.names)).tensors()
-    return dataclasses.replace(default, architecture=shape, tensors=tensors)
+    return dataclasses.replace(default, architecture=shape, tensors=tensors, boxes=None)
