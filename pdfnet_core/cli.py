@@ -101,6 +101,7 @@ def _adapt_arguments(add: Any) -> None:
     add("--unpainted", choices=["background", "unlabelled"], help="what such pixels mean")
     add("--covers", type=Path, metavar="FILE", help=_COVERS_HELP)
     add("--topic", help="the bags' image topic, if they have several")
+    add("--threads", type=_positive, help="default: OMP_NUM_THREADS, or else one for each core")
     add("--device", default="auto", help="auto, cpu, cuda or cuda:N")
 
 
