@@ -16,6 +16,8 @@ from pdfnet_core.media.limits import MAX_FILE_BYTES, check_size, declared_size
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".ppm", ".pgm", ".tif", ".tiff", ".webp")
 _SENSOR_BITS = (8, 10, 12, 14, 16)
+# Every other pixel of 5x5, so that a Bayer mosaic's colours stay apart.
+_PATCH = np.outer(*[np.array([1, 0, 1, 0, 1], np.uint8)] * 2)
 
 
 def in_counting_order(paths: Iterable[Path]) -> list[Path]:
@@ -52,9 +54,11 @@ def to_eight_bits(pixels: Array) -> Pixels:
         return pixels
     if pixels.dtype.kind != "u" or pixels.itemsize != 2:
         raise PdfnetError(f"its pixels are {pixels.dtype}; give whole numbers of 8 or 16 bits")
-    used = int(pixels.max()).bit_length()
+    pixels = np.ascontiguousarray(pixels, np.uint16)
+    # Erosion leaves the brightest patch, and removes hot pixels and rows of embedded data.
+    used = int(cv2.erode(pixels, _PATCH).max()).bit_length()
     bits = next(bits for bits in _SENSOR_BITS if bits >= used)
-    return (pixels >> (bits - 8)).astype(np.uint8)
+    return (pixels >> (bits - 8)).clip(max=255).astype(np.uint8)
 
 
 def encode_image(pixels: Pixels, suffix: str) -> bytes:

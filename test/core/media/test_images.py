@@ -7,7 +7,7 @@ import pytest
 
 from helpers import street
 from pdfnet_core import PdfnetError
-from pdfnet_core.media.images import IMAGE_SUFFIXES, read_rgb
+from pdfnet_core.media.images import IMAGE_SUFFIXES, read_rgb, to_eight_bits
 from pdfnet_core.media.limits import declared_size
 
 SCENE = street(300, 40)
@@ -45,6 +45,27 @@ def test_a_huge_tiff_is_refused_from_its_header(tmp_path):
 def test_a_file_of_few_bits_in_sixteen(tmp_path, name, bits):
     cv2.imwrite(name, SCENE[..., ::-1].astype(np.uint16) << (bits - 8))
     assert np.array_equal(read_rgb(tmp_path / name), SCENE)
+
+
+@pytest.mark.parametrize("bits", [10, 12, 14])
+@pytest.mark.parametrize(
+    "hot",
+    [np.s_[0, 0], np.s_[3::9, 5::37], np.s_[20:23, 20:23], np.s_[:, 77], np.s_[:2]],
+    ids=["one", "scattered", "demosaiced", "a column", "embedded data"],
+)
+def test_hot_pixels_change_no_other_pixel(bits, hot):
+    expected = SCENE.copy()
+    expected[hot] = 255
+    for level in (1 << bits, 65535):
+        deep = SCENE.astype(np.uint16) << (bits - 8)
+        deep[hot] = level
+        assert np.array_equal(to_eight_bits(deep), expected)
+
+
+def test_a_small_lamp_at_night_is_no_hot_pixel():
+    mosaic = np.full((200, 300), 2000, np.uint16)
+    mosaic[50:56:2, 50:56:2] = 60000
+    assert np.array_equal(to_eight_bits(mosaic), mosaic >> 8)
 
 
 def test_floating_point_pixels_have_no_known_range(tmp_path):
