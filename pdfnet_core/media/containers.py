@@ -2,11 +2,20 @@
 
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 _MP4_CONTENT = (b"moov", b"moof", b"mdat")
 _MATROSKA, _SEGMENT, _CLUSTER = b"\x1aE\xdf\xa3", b"\x18S\x80g", b"\x1fC\xb6u"
+_LONGEST_TABLE_BYTES = 16 << 20
+_Span = tuple[int, int]
+
+
+class VideoTrack(NamedTuple):
+    seconds: float
+    """How long it is shown. Sound and data tracks may last longer, and a trim hides frames."""
+    longest_frame_seconds: float
 
 
 def is_broken(path: Path) -> bool:
@@ -23,19 +32,55 @@ def is_broken(path: Path) -> bool:
     return False
 
 
-def mp4_seconds(path: Path) -> float:
-    """Return the length that an MP4 or MOV file states, and 0 for other files."""
-    with path.open("rb") as file:
+def mp4_video_track(path: Path) -> VideoTrack | None:
+    """Return what an MP4 or MOV file states of its first video track, if that can be read."""
+    with path.open("rb") as file, suppress(struct.error, ZeroDivisionError):
         if file.read(8)[4:] != b"ftyp":
-            return 0
-        for kind, start, end in _boxes(file, 0, path.stat().st_size):
-            for inner, position, _ in _boxes(file, start, end) if kind == b"moov" else ():
-                if inner == b"mvhd":
-                    file.seek(position)
-                    fields = file.read(32).ljust(32, b"\0")
-                    rate, ticks = struct.unpack_from(">20xIQ" if fields[0] else ">12xII", fields)
-                    return float(ticks / rate) if rate else 0
-    return 0
+            return None
+        movie = _find(file, (0, path.stat().st_size), b"moov")
+        for kind, start, end in _boxes(file, *movie):
+            track = start, min(end, movie[1])
+            if kind == b"trak" and _content(file, track, b"mdia", b"hdlr")[8:12] == b"vide":
+                return _read_track(file, track, _clock(_content(file, movie, b"mvhd"))[0])
+    return None
+
+
+def _read_track(file: IO[bytes], track: _Span, movie_rate: int) -> VideoTrack:
+    rate, ticks = _clock(_content(file, track, b"mdia", b"mdhd"))
+    edits = _content(file, track, b"edts", b"elst")
+    # An edit shows a length of the media from some tick on. From -1, it is a pause.
+    shown = [
+        min(length / movie_rate, (ticks - first) / rate)
+        for length, first in struct.iter_unpack(">Qq4x" if any(edits[:1]) else ">Ii4x", edits[8:])
+        if first >= 0
+    ]
+    frames = struct.iter_unpack(
+        ">4xI", _content(file, track, b"mdia", b"minf", b"stbl", b"stts")[8:]
+    )
+    longest = max(frames, default=(0,))[0]
+    return VideoTrack(sum(shown) if shown else ticks / rate, longest / rate)
+
+
+def _clock(header: bytes) -> tuple[int, int]:
+    """Return the ticks a second and the length in ticks, of a movie's or a medium's header."""
+    rate, ticks = struct.unpack_from(">20xIQ" if any(header[:1]) else ">12xII", header)
+    return rate, ticks
+
+
+def _find(file: IO[bytes], span: _Span, *kinds: bytes) -> _Span:
+    """Descend through boxes of these kinds. The span is empty if one is missing."""
+    for wanted in kinds:
+        found = (
+            (start, min(end, span[1])) for kind, start, end in _boxes(file, *span) if kind == wanted
+        )
+        span = next(found, (0, 0))
+    return span
+
+
+def _content(file: IO[bytes], span: _Span, *kinds: bytes) -> bytes:
+    start, end = _find(file, span, *kinds)
+    file.seek(start)
+    return file.read(min(max(end - start, 0), _LONGEST_TABLE_BYTES))
 
 
 def _boxes(file: IO[bytes], position: int, end: int) -> Iterator[tuple[bytes, int, int]]:

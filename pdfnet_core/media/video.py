@@ -10,14 +10,15 @@ import numpy as np
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.geometry.header import SECOND, Header
-from pdfnet_core.media.containers import is_broken, mp4_seconds
+from pdfnet_core.media.containers import is_broken, mp4_video_track
 from pdfnet_core.media.limits import check_size
 from pdfnet_core.media.plain_path import plain_path
 from pdfnet_core.media.source import DEFAULT_RATE, Frame, Recording
 
 _MAX_WRITTEN_SIDE = 4096
 _MAX_BAD_FRAMES = 1000
-_SOUND_OVERHANG_SECONDS = 0.5
+# A trim can cut between frames that are stored out of order, and so drop the last few.
+_REORDERING_SECONDS = 0.5
 
 
 def open_video(path: Path) -> Recording:
@@ -30,12 +31,15 @@ def open_video(path: Path) -> Recording:
     def items() -> Iterator[Frame]:
         index = time = 0
         damaged = False
-        for bgr, stated, follows_damage in _decode(path):
+        for bgr, stated, follows_failure in _decode(path):
+            # OpenCV also fails on a long run of sound or data, which leaves no gap in the frames.
+            is_next = 0 < stated - time < 1.5 * period if index else stated == 0
+            damaged = damaged or (follows_failure and not is_next)
             # Bare streams state no times, and some files none for their last frames.
             time = stated if stated >= time and (stated or not index) else time + period
             rgb = partial(cv2.cvtColor, bgr, cv2.COLOR_BGR2RGB)
             yield Frame(f"{index:06}", Header(time, "camera"), time, rgb)
-            index, damaged = index + 1, damaged or follows_damage
+            index += 1
         is_short = index < count and _ends_early(path, index, time / SECOND, count / rate)
         if damaged or is_short or is_broken(path):
             raise PdfnetError(
@@ -47,7 +51,7 @@ def open_video(path: Path) -> Recording:
 
 
 def _decode(path: Path) -> Iterator[tuple[Pixels, int, bool]]:
-    """Yield each frame, its time, and whether frames before it could not be decoded."""
+    """Yield each frame, its time, and whether reading failed just before it."""
     capture, failures = _capture(path), 0
     # A bad frame and the file's end look alike, until a good frame follows.
     while failures < _MAX_BAD_FRAMES:
@@ -59,10 +63,11 @@ def _decode(path: Path) -> Iterator[tuple[Pixels, int, bool]]:
 
 def _ends_early(path: Path, frames: int, last_at: float, counted_seconds: float) -> bool:
     """Too few frames are no proof: a trimmed MP4 hides some, and an AVI counts empty ones."""
-    interval = last_at / max(frames - 1, 1)
     if path.suffix.lower() == ".avi":
-        return last_at + 1.5 * interval < counted_seconds
-    return last_at + interval < mp4_seconds(path) - _SOUND_OVERHANG_SECONDS
+        return last_at + 1.5 * last_at / max(frames - 1, 1) < counted_seconds
+    if track := mp4_video_track(path):
+        return last_at + track.longest_frame_seconds < track.seconds - _REORDERING_SECONDS
+    return False
 
 
 def _capture(path: Path) -> cv2.VideoCapture:
@@ -108,7 +113,7 @@ class VideoWriter:
             self._writer.release()
             self._writer = None
             # OpenCV reports no failed write.
-            if not mp4_seconds(self._path) or is_broken(self._path):
+            if not mp4_video_track(self._path) or is_broken(self._path):
                 raise PdfnetError(
                     f"cannot finish {self._path}; free some space, or write to another disk"
                 )

@@ -63,6 +63,58 @@ def test_an_mp4_whose_last_frames_are_zeros():
     assert 10 < frames_before_the_error(path) < 30
 
 
+def box(kind, *parts):
+    content = b"".join(parts)
+    return struct.pack(">I", 8 + len(content)) + kind + content
+
+
+def table(kind, *numbers):
+    return box(kind, struct.pack(f">{1 + len(numbers)}I", 0, *numbers))
+
+
+def data_track(seconds):
+    """One byte a millisecond, read from the file's start."""
+    count = 1000 * seconds
+    samples = [
+        box(b"stsd", struct.pack(">II", 0, 1), box(b"camm", struct.pack(">6xH", 1))),
+        table(b"stts", 1, count, 1),
+        table(b"stsc", 1, 1, 1, 1),
+        table(b"stsz", 1, count),
+        table(b"stco", count, *[0] * count),
+    ]
+    media = [
+        table(b"mdhd", 0, 0, 1000, count, 0),
+        box(b"hdlr", bytes(8), b"meta", bytes(13)),
+        box(b"minf", table(b"nmhd"), box(b"stbl", *samples)),
+    ]
+    return box(b"trak", table(b"tkhd", 0, 0, 2, 0, count, *[0] * 15), box(b"mdia", *media))
+
+
+def trimmed(data, data_seconds):
+    """Show the frames from 1 s to 3 s, and put a data track before the video's."""
+    edit, movie, video = (data.rindex(kind) - 4 for kind in (b"elst", b"moov", b"trak"))
+    (tick,) = struct.unpack_from(">I", data, data.rindex(b"stts") + 16)
+    struct.pack_into(">II", data, edit + 16, 2000, 10 * tick)
+    struct.pack_into(">II", data, data.rindex(b"mvhd") + 16, 1000, 1000 * data_seconds)
+    tracks = data[movie + 8 : video], data_track(data_seconds), data[video:]
+    return data[:movie] + box(b"moov", *tracks)
+
+
+@pytest.mark.parametrize("data_seconds", [4, 20])
+def test_a_trimmed_video_with_a_longer_data_track_is_whole(data_seconds):
+    path, data = write_video("v.mp4")
+    path.write_bytes(trimmed(data, data_seconds))
+    assert stamps_ms(path) == list(range(0, 2000, 100))
+
+
+def test_a_trimmed_video_that_lost_its_last_frames_is_not():
+    path, data = write_video("v.mp4")
+    start, end = len(data) * 4 // 10, data.rindex(b"moov") - 4
+    data[start:end] = bytes(end - start)
+    path.write_bytes(trimmed(data, 4))
+    assert 0 < frames_before_the_error(path) < 15
+
+
 def test_a_varying_rate_gives_the_files_own_times():
     path, data = write_video("v.mp4")
     at = data.rindex(b"stts") - 4
