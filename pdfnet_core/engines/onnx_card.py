@@ -27,6 +27,7 @@ class Card:
     std: tuple[float, float, float] = bounded((1, 1, 1), 1e-6, 255)
     channel_order: Literal["rgb", "bgr"] = "rgb"
     output: str | None = None
+    scores: Literal["auto", "logits", "softmax", "sigmoid"] = "auto"
     version: int = FORMAT_VERSION
 
     def __post_init__(self) -> None:

@@ -1,5 +1,6 @@
 """The engine for a user's own segmentation network, as an ONNX file."""
 
+import itertools
 import json
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ import onnxruntime
 from pdfnet_core.arrays import Array, Pixels
 from pdfnet_core.box_maps import BoxHead, BoxMaps, parse_box_head
 from pdfnet_core.engines.onnx_card import read_card
+from pdfnet_core.engines.onnx_output import Output, check_finite, refuse_instance_task
 from pdfnet_core.engines.segmentation import Segmentation
 from pdfnet_core.errors import PdfnetError, one_line, suggest
 
@@ -18,6 +20,7 @@ _GPU_PROVIDERS = ("TensorrtExecutionProvider", "CUDAExecutionProvider")
 _TYPES = {"tensor(uint8)": np.uint8, "tensor(float)": np.float32, "tensor(float16)": np.float16}
 _MULTIPLES = (1, 8, 16, 32, 64, 128)
 _TRIAL_SIZE = (131, 157)
+_TRIAL_PICTURE = Path(__file__).with_name("street.jpg")
 _FATAL_ONLY = 4
 
 
@@ -27,10 +30,10 @@ class OnnxEngine:
         provider = self._session.get_providers()[0]
         self.on_gpu = provider in _GPU_PROVIDERS
         self.description = f"onnx ({provider.removesuffix('ExecutionProvider')})"
-        self._read_input()
         metadata = self._session.get_modelmeta().custom_metadata_map
+        refuse_instance_task(path, metadata)
+        layouts = self._read_input()
         self._card = card = read_card(path, metadata, self._type is np.uint8)
-        self.classes = card.label_set
         outputs = [output.name for output in self._session.get_outputs()]
         if card.output and card.output not in outputs:
             raise PdfnetError(
@@ -41,21 +44,29 @@ class OnnxEngine:
         self._outputs += ["box_maps"] * bool(self.box_head)
         levels = np.arange(256)[:, None, None] / card.byte_levels
         self._scaled = ((levels - card.mean) / card.std).astype(np.float32)
-        self._find_multiple()
+        frames = _trial_frames(self._find_input_form(layouts))
+        height, width = self._input_size(frames[0])
+        trials = [self._run(frame) for frame in frames]
+        self._output = Output(
+            path, card, outputs, [own[0] for own in trials], width / height, self._channels_first
+        )
+        self.classes = self._output.classes
+        for frame, results in zip(frames, trials, strict=True):
+            self._read(results, frame.shape)
 
     def __call__(self, rgb: Pixels) -> Segmentation:
         height, width = rgb.shape[:2]
         padded = cv2.copyMakeBorder(
             rgb, 0, -height % self._multiple, 0, -width % self._multiple, cv2.BORDER_REPLICATE
         )
-        size = padded.shape[1::-1]
-        result, *confidence = self._run(padded)
-        maps = self._box_maps(confidence.pop(), padded.shape) if self.box_head else None
-        if (scores := self._scores(result)) is not None:
-            planes = _decide(scores, size)
-        else:
-            planes = [_resized(own, size) for own in self._labels(result, *confidence)]
-        labels, sureness = (np.ascontiguousarray(plane[:height, :width]) for plane in planes)
+        found = self._read(self._run(padded), padded.shape)
+        labels, sureness = (np.ascontiguousarray(plane[:height, :width]) for plane in found[:2])
+        return Segmentation(labels, sureness, found.box_maps)
+
+    def _read(self, results: list[Array], shape: tuple[int, ...]) -> Segmentation:
+        maps = self._box_maps(results.pop(), shape) if self.box_head else None
+        confidence = results[1] if len(results) > 1 else None
+        labels, sureness = self._output.decide(results[0], confidence, shape[1::-1])
         return Segmentation(labels, sureness, maps)
 
     def _box_maps(self, planes: Array, shape: tuple[int, ...]) -> BoxMaps:
@@ -65,19 +76,21 @@ class OnnxEngine:
                 f"{self._path} gives box_maps of shape {planes.shape}, not of "
                 f"{self.box_head.planes} planes; export it again"
             )
+        check_finite(self._path, "box_maps", planes)
         down, across = (
             side / (own or side) for own, side in zip(self._fixed_size, shape, strict=False)
         )
         return BoxMaps(self.box_head, planes.astype(np.float32, copy=False)).scaled(across, down)
 
-    def _read_input(self) -> None:
+    def _read_input(self) -> list[bool]:
+        """Return the layouts that its shape allows: True for channels first, False for last."""
         self._input, *others = self._session.get_inputs() or [None]
-        shape = [
-            n if isinstance(n, int) and n > 0 else None for n in getattr(self._input, "shape", [])
-        ]
-        is_image = (
-            len(shape) in (3, 4) and 3 in (shape[-3], shape[-1]) and self._input.type in _TYPES
-        )
+        # An exporter may leave out the shape, or give any axis a name instead of a length.
+        stated = getattr(self._input, "shape", [0]) or [None] * 4
+        self._shape = shape = [n if isinstance(n, int) and n > 0 else None for n in stated]
+        channels = {True: shape[-3], False: shape[-1]} if len(shape) in (3, 4) else {}
+        layouts = [own for length in (3, None) for own in channels if channels[own] == length]
+        is_image = layouts and self._input.type in _TYPES
         if others or not is_image or shape[:-3] not in ([], [1], [None]):
             found = ", ".join(f"{i.name}: {i.type} {i.shape}" for i in self._session.get_inputs())
             raise PdfnetError(
@@ -85,26 +98,31 @@ class OnnxEngine:
                 "three-channel image of floats or bytes"
             )
         self._type, self._batched = _TYPES[self._input.type], len(shape) == 4
-        self._channels_first = shape[-3] == 3
-        self._fixed_size = shape[-2:] if self._channels_first else shape[-3:-1]
+        return layouts[:1] if 3 in channels.values() else layouts
 
-    def _find_multiple(self) -> None:
-        """Many networks join features of different sizes, and fail unless the sides divide."""
-        for self._multiple in _MULTIPLES:
-            sides = [(side // self._multiple | 1) * self._multiple for side in _TRIAL_SIZE]
-            frame = np.zeros((*sides, 3), np.uint8)
+    def _find_input_form(self, layouts: list[bool]) -> tuple[int, int]:
+        """Find a layout and a size that it runs on, and return the height and width.
+
+        Many networks join features of different sizes, and fail unless the sides divide.
+        """
+        failures = []
+        for self._channels_first, self._multiple in itertools.product(layouts, _MULTIPLES):
+            self._fixed_size = self._shape[-2:] if self._channels_first else self._shape[-3:-1]
+            height, width = ((side // self._multiple | 1) * self._multiple for side in _TRIAL_SIZE)
             try:
-                self._run(frame)
-                break
-            except PdfnetError:
-                if self._multiple == _MULTIPLES[-1] or all(self._fixed_size):
-                    raise
-        self(frame)
+                self._run(np.zeros((height, width, 3), np.uint8))
+                return height, width
+            except PdfnetError as error:
+                failures.append(error)
+                if all(self._fixed_size):
+                    break
+        raise failures[0]
+
+    def _input_size(self, rgb: Pixels) -> list[int]:
+        return [own or side for own, side in zip(self._fixed_size, rgb.shape, strict=False)]
 
     def _run(self, rgb: Pixels) -> list[Array]:
-        height, width = (
-            own or side for own, side in zip(self._fixed_size, rgb.shape, strict=False)
-        )
+        height, width = self._input_size(rgb)
         image: Array = cv2.resize(rgb, (width, height))
         if self._card.channel_order == "bgr":
             image = cv2.cvtColor(image, cv2.COLOR_RGB2BGR)
@@ -122,34 +140,15 @@ class OnnxEngine:
                 "export it with a fixed size"
             ) from error
 
-    def _scores(self, result: Array) -> Array | None:
-        """Return a plane for each class, or None if the network gives labels."""
-        classes, planes = len(self.classes.names), result.squeeze()
-        if planes.ndim == 2 and (result.dtype.kind != "f" or classes > 2):
-            return None
-        if planes.ndim == 2 and classes == 2:
-            is_probability = 0 <= planes.min() <= planes.max() <= 1
-            return np.stack([1 - planes if is_probability else 0 * planes, planes])
-        axes = [axis for axis in (0, 2) if planes.ndim == 3 and planes.shape[axis] == classes]
-        if not axes:
-            raise PdfnetError(
-                f"{self._path} gives {self._outputs[0]} of shape {result.shape}, which is neither "
-                f"labels nor the scores of {classes} classes; correct classes or output in "
-                f"{self._path.with_suffix('.yaml')}"
-            )
-        return np.moveaxis(planes, axes[0 if self._channels_first else -1], 0)
 
-    def _labels(self, result: Array, confidence: Array | None = None) -> list[Pixels]:
-        labels, classes = result.squeeze(), len(self.classes.names)
-        if not 0 <= labels.min() <= labels.max() < classes:
-            raise PdfnetError(
-                f"{self._path} gives labels from {labels.min()} to {labels.max()}, but has "
-                f"{classes} classes; list them all in {self._path.with_suffix('.yaml')}"
-            )
-        if confidence is None:
-            confidence = np.ones(1, np.float32)
-        levels = confidence.squeeze() * (255 if confidence.dtype.kind == "f" else 1)
-        return [plane.astype(np.uint8) for plane in np.broadcast_arrays(labels, levels)]
+def _trial_frames(shape: tuple[int, int]) -> list[Pixels]:
+    """A street, and squares of the strongest colours, which drive logits far from 0 to 1."""
+    street = cv2.imdecode(np.fromfile(_TRIAL_PICTURE, np.uint8), cv2.IMREAD_COLOR)
+    squares = np.random.default_rng(0).choice(np.array([0, 255], np.uint8), (8, 8, 3))
+    return [
+        cv2.resize(own, shape[::-1], interpolation=cv2.INTER_NEAREST)
+        for own in (cv2.cvtColor(np.asarray(street), cv2.COLOR_BGR2RGB), squares)
+    ]
 
 
 def _box_head(path: Path, metadata: dict[str, str]) -> BoxHead:
@@ -184,22 +183,3 @@ def _open_session(path: Path, device: str, threads: int) -> Any:
             "ONNX Runtime finds no GPU; install onnxruntime-gpu, or use the device cpu"
         )
     return session
-
-
-def _resized(plane: Pixels, size: tuple[int, ...]) -> Pixels:
-    return cv2.resize(np.ascontiguousarray(plane), size, interpolation=cv2.INTER_NEAREST_EXACT)
-
-
-def _decide(scores: Array, size: tuple[int, ...]) -> list[Pixels]:
-    """Resize logits or probabilities bilinearly, a class at a time, which bounds the memory."""
-    scores = np.nan_to_num(np.ascontiguousarray(scores, np.float32), copy=False)
-    are_shares = scores.min() >= 0 and np.allclose(scores.sum(0), 1, atol=0.02)
-    labels, best = np.zeros(size[::-1], np.uint8), cv2.resize(scores[0], size)
-    for label in range(1, len(scores)):
-        plane = cv2.resize(scores[label], size)
-        np.copyto(labels, label, where=plane > best)
-        np.maximum(best, plane, out=best)
-    if not are_shares:
-        terms = (cv2.exp(cv2.resize(own, size) - best) for own in scores)
-        best = 1 / sum(terms, np.zeros_like(best))
-    return [labels, cv2.convertScaleAbs(best, alpha=255)]

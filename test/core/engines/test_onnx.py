@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import pytest
 
-from helpers import as_people_save, pdfnet, street, write_site
+from helpers import as_people_save, pdfnet, random_model, street, write_site
 from pdfnet_core import PdfnetError, Segmenter
 
 torch, runtime = pytest.importorskip("torch"), pytest.importorskip("onnxruntime")
@@ -27,7 +27,7 @@ class Wrapped(torch.nn.Module):
         return self.after(self.network(self.before(x)))
 
 
-def export(network, shape=(1, 3, 64, 96), free=(2, 3), card=CARD):
+def export(network, shape=(1, 3, 64, 96), free=(2, 3), card=CARD, outputs=None):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         axes = {"x": {axis: f"side{axis}" for axis in free}}
@@ -36,6 +36,7 @@ def export(network, shape=(1, 3, 64, 96), free=(2, 3), card=CARD):
             torch.zeros(shape),
             "my net.onnx",
             input_names=["x"],
+            output_names=outputs,
             dynamic_axes=axes,
             dynamo=False,
         )
@@ -44,9 +45,17 @@ def export(network, shape=(1, 3, 64, 96), free=(2, 3), card=CARD):
     return Path("my net.onnx")
 
 
-def quarter():
+def quarter(planes=5):
     torch.manual_seed(0)
-    return torch.nn.Conv2d(3, 5, 4, 4)
+    return torch.nn.Conv2d(3, planes, 4, 4)
+
+
+def to_nchw(x):
+    return x.permute(0, 3, 1, 2)
+
+
+def to_nhwc(y):
+    return y.permute(0, 2, 3, 1)
 
 
 def scaled(rgb):
@@ -83,7 +92,11 @@ def test_a_librarys_network_gives_its_runtimes_labels(library):
     [
         (lambda x: x, lambda y: y, (1, 3, 96, 320), ()),
         (lambda x: x, lambda y: y.softmax(1), (1, 3, 64, 96), (0, 2, 3)),
-        (lambda x: x.permute(0, 3, 1, 2), lambda y: y.permute(0, 2, 3, 1), (1, 64, 96, 3), (1, 2)),
+        (to_nchw, to_nhwc, (1, 64, 96, 3), (1, 2)),
+        (lambda x: x, lambda y: y, (1, 3, 64, 96), (0, 1, 2, 3)),
+        (lambda x: x, lambda y: y, (1, 3, 96, 320), (1,)),
+        (to_nchw, to_nhwc, (1, 64, 96, 3), (0, 1, 2, 3)),
+        (to_nchw, lambda y: y, (1, 96, 320, 3), (3,)),
     ],
 )
 def test_any_layout_of_logits(before, after, shape, free):
@@ -92,10 +105,124 @@ def test_any_layout_of_logits(before, after, shape, free):
     assert (found.labels == expected).mean() > 0.9 and found.confidence.min() >= 50
 
 
-def test_a_network_that_gives_labels():
-    found = Segmenter(export(Wrapped(quarter(), after=lambda y: y.argmax(1))))(street())
+@pytest.mark.parametrize("kind", [torch.int64, torch.float32])
+def test_a_network_that_gives_labels(kind):
+    found = Segmenter(export(Wrapped(quarter(), after=lambda y: y.argmax(1).to(kind))))(street())
     expected = quarter()(scaled(street()))[0].argmax(0).numpy().repeat(4, 0).repeat(4, 1)
     assert (found.labels == expected).mean() > 0.999 and found.confidence.min() == 255
+
+
+def by_channel(after, classes, more=""):
+    """A network whose planes are `after` of the frame's channels, from -5 to 5."""
+    card = f"classes: {classes}\nmean: [0.5, 0.5, 0.5]\nstd: [0.1, 0.1, 0.1]\n{more}"
+    return Segmenter(export(Wrapped(torch.nn.Identity(), after=after), card=card))
+
+
+def read_colours(segmenter, *colours):
+    """Return the class and the confidence of each colour, side by side in one frame."""
+    found = segmenter(np.array([colours], np.uint8).repeat(16, 0).repeat(16, 1))
+    labels, levels = found.labels[8, 8::16], found.confidence[8, 8::16].tolist()
+    return [(segmenter.classes[label], level) for label, level in zip(labels, levels, strict=True)]
+
+
+RED, YELLOW, BLACK = (255, 0, 0), (200, 255, 0), (0, 0, 0)
+
+
+@pytest.mark.parametrize("last", ["car", "Background"])
+def test_sigmoids_are_each_classs_own_probability(last):
+    segmenter = by_channel(torch.sigmoid, f"[road, pole, {last}]")
+    background = "background" if last == "car" else last
+    assert read_colours(segmenter, RED) == [("road", 253)]
+    assert read_colours(segmenter, RED, YELLOW, BLACK) == [
+        ("road", 253),
+        ("pole", 253),
+        (background, 253),
+    ]
+
+
+def test_logits_stay_logits_in_a_frame_where_they_look_like_probabilities():
+    segmenter, grey = by_channel(lambda x: x, "[road, pole, car]"), (143, 133, 132)
+    assert (
+        read_colours(segmenter, grey) == read_colours(segmenter, grey, RED)[:1] == [("road", 110)]
+    )
+
+
+def test_the_card_can_say_what_the_scores_are():
+    segmenter = by_channel(torch.sigmoid, "[road, pole, car]", "scores: logits")
+    assert read_colours(segmenter, BLACK) == [("road", 85)]
+
+
+@pytest.mark.parametrize("classes", ["[pole]", "[background, pole]"])
+@pytest.mark.parametrize("activation", [torch.sigmoid, lambda y: y], ids=["sigmoid", "logit"])
+def test_one_plane_is_a_class_against_its_background(classes, activation):
+    segmenter = by_channel(lambda x: activation(x[:, :1]), classes)
+    assert read_colours(segmenter, RED, BLACK) == [("pole", 253), ("background", 253)]
+
+
+@pytest.mark.parametrize(
+    ("planes", "after", "cause"),
+    [
+        (5, lambda y: y * torch.nan, "NaN"),
+        (5, lambda y: y.log(), "NaN"),
+        (5, lambda y: y / 0, "infinity"),
+        (1, lambda y: y * torch.nan, "NaN"),
+        (1, torch.sigmoid, "one plane of scores.* 5 classes"),
+        (4, lambda y: y, "4 planes.* 5 classes"),
+        (5, lambda y: y.flatten(2), "boxes or instances"),
+        (5, lambda y: y.mean((2, 3)), "a list and no picture"),
+    ],
+)
+def test_an_output_that_labels_nothing_is_refused_at_the_start(planes, after, cause):
+    with pytest.raises(PdfnetError, match=rf"my net\.onnx .*{cause}"):
+        Segmenter(export(Wrapped(quarter(planes), after=after)))
+
+
+def test_nan_in_one_frame_refuses_that_frame():
+    segmenter = by_channel(lambda x: (x - x.mean()) / x.std(), "[road, pole, car]")
+    with pytest.raises(PdfnetError, match="NaN"):
+        read_colours(segmenter, BLACK)
+    assert read_colours(segmenter, RED)[0][0] == "road"
+
+
+def test_a_class_that_minus_infinity_rules_out():
+    segmenter = by_channel(
+        lambda x: x + torch.tensor([-torch.inf, 0, 0])[:, None, None], "[a, b, c]"
+    )
+    assert read_colours(segmenter, (255, 255, 0)) == [("b", 255)]
+
+
+def test_an_instance_network_is_refused_as_one():
+    masks_and_boxes = Wrapped(quarter(9), after=lambda y: (y, y[:, :, 0, :4]))
+    with pytest.raises(PdfnetError, match=r"instances .*9 planes, beside pred_boxes"):
+        Segmenter(export(masks_and_boxes, outputs=["masks", "pred_boxes"]))
+    graph = onnx.load(path := export(quarter()))
+    onnx.helper.set_model_props(graph, {"task": "segment"})
+    onnx.save(graph, path)
+    Path("my net.yaml").unlink()
+    with pytest.raises(PdfnetError, match=r"instances .*its task is 'segment'"):
+        Segmenter(path)
+
+
+def test_the_semantic_output_beside_boxes_can_be_named():
+    network, names = Wrapped(quarter(), after=lambda y: (y[:, :, 0, :4], y)), ["boxes", "lanes"]
+    with pytest.raises(PdfnetError, match="its first output is boxes"):
+        Segmenter(export(network, outputs=names))
+    found = Segmenter(export(network, outputs=names, card=CARD + "output: lanes"))(street())
+    assert (found.labels == own_labels(export(quarter()), street())).mean() > 0.999
+
+
+def test_our_own_export_keeps_its_box_maps():
+    from pdfnet_core.engines.export import to_onnx
+    from pdfnet_core.model_file import write_model
+
+    write_model(model := random_model(boxes=("car",)), Path("m.safetensors"))
+    Path("m.onnx").write_bytes(to_onnx(model))
+    found, own = (
+        Segmenter("m.onnx")(street()),
+        Segmenter("m.safetensors", precision="fp32")(street()),
+    )
+    assert (found.labels == own.labels).mean() > 0.99
+    assert np.allclose(found.box_maps.planes, own.box_maps.planes, atol=0.01)
 
 
 @as_people_save
