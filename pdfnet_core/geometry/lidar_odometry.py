@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 
+import kiss_icp
 import numpy as np
 from kiss_icp.config import load_config
 from kiss_icp.kiss_icp import KissICP
 
 from pdfnet_core.arrays import Array
+from pdfnet_core.errors import PdfnetError
 from pdfnet_core.geometry.scan import Scan
 
 
@@ -14,6 +16,11 @@ class LidarOdometry:
     """Its frame is the lidar's at the first scan."""
 
     def __init__(self) -> None:
+        if [int(part) for part in kiss_icp.__version__.split(".")[:2]] < [1, 3]:
+            raise PdfnetError(
+                f"there are no poses, and kiss-icp {kiss_icp.__version__} is too old to give any; "
+                "run `pip install 'kiss-icp>=1.3'`"
+            )
         config = load_config(None)
         # Finer than its default, since a pole is to be found again within centimetres.
         config.data.max_range, config.mapping.voxel_size = 80.0, 0.6
