@@ -19,12 +19,15 @@ ARGUMENTS = {
     "bag": ("", "A bag, KITTI raw drive, video or image folder to play on the image topic."),
     "bag_topic": ("", "The bag's image topic, if it has several."),
     "bag_cloud": ("", "The bag's cloud or depth topic, if it has several."),
+    "bag_camera_info": ("", "The bag's CameraInfo topic, if it is not found."),
+    "bag_odometry": ("", "The bag's topic of the vehicle's poses, if it has several."),
+    "bag_pose_frame": ("", "The frame whose poses that topic holds, if it does not say."),
     "clock": ("true", "With use_sim_time, the bag's player publishes /clock."),
     "loop": ("false", "Play the bag again and again."),
-    "cloud": ("", "A PointCloud2 topic; starts locate_node."),
-    "depth": ("", "A depth Image topic, registered to the camera; starts locate_node."),
+    "cloud": ("", "A PointCloud2 or Livox topic; starts locate_node."),
+    "depth": ("", "Registered depth images, raw or compressed; starts locate_node."),
     "camera_info": ("", "The camera's calibration; by default beside the image topic."),
-    "odometry": ("", "An Odometry topic, if the vehicle's pose is not in TF."),
+    "odometry": ("", "An Odometry, PoseStamped or like topic, if the vehicle's pose is not in TF."),
     "fix": ("", "A NavSatFix topic, which puts the map on the earth."),
     "map_frame": ("", "A frame that the camera moves in, such as odom; starts map_node."),
     "map_folder": ("", "Where map_node saves its map, and starts from one; overrides params."),
@@ -92,7 +95,8 @@ def nodes(context: LaunchContext) -> list[Action]:
         has_geometry = has_scans or given["map_frame"]
         scans = given["bag_cloud"] or given["depth"]
         flags = {"--loop": on["loop"], "--geometry": has_geometry, f"--cloud={scans}": scans}
-        flags[f"--topic={given['bag_topic']}"] = given["bag_topic"]
+        for name in ("topic", "camera_info", "odometry", "pose_frame"):
+            flags[f"--{name.replace('_', '-')}={given[f'bag_{name}']}"] = given[f"bag_{name}"]
         arguments = [given["bag"], *(flag for flag, wanted in flags.items() if wanted)]
         # The player waits for a subscriber to its cloud, which map_node is on its own topic.
         given["cloud"] = given["cloud"] or "cloud"

@@ -22,7 +22,8 @@ from pdfnet_core.geometry.earth import Fix
 from pdfnet_core.geometry.header import SECOND, Header
 from pdfnet_core.geometry.scan import Scan
 from pdfnet_core.geometry.transforms import Odometry
-from pdfnet_core.media.bag_topics import camera_info_topic
+from pdfnet_core.media.bag_topics import Wanted
+from pdfnet_core.media.calibration_topics import camera_info_topic
 from pdfnet_core.media.inputs import open_input
 from pdfnet_core.media.source import KITTI_TOPIC, Frame, Recording
 from pdfnet_ros import geometry_messages
@@ -158,6 +159,9 @@ def _parse_options() -> argparse.Namespace:
     add("--clock", action="store_true", help="publish /clock, for use_sim_time")
     add("--geometry", action="store_true", help="publish camera_info, scans and poses too")
     add("--cloud", "--depth", metavar="TOPIC", help="the bag's cloud or depth image topic")
+    add("--camera-info", metavar="TOPIC", help="the bag's CameraInfo topic")
+    add("--odometry", metavar="TOPIC", help="the bag's topic of the vehicle's poses")
+    add("--pose-frame", metavar="FRAME", help="the frame whose poses that topic holds")
     add("--no-wait", action="store_true", help="start without waiting for a subscriber")
     options = parser.parse_args(remove_ros_args()[1:])
     if options.rate is not None and not options.rate > 0:
@@ -169,9 +173,10 @@ def main(stopping: Stopping) -> None:
     # The first matching rule wins, so these yield to the user's own remapping.
     with ros(["--ros-args", "-r", f"image:={KITTI_TOPIC}", "-r", f"cloud:={_KITTI_CLOUD}"]):
         options = _parse_options()
-        geometry = options.geometry or bool(options.cloud)
+        chosen = {key: vars(options)[key] for key in Wanted._fields}
+        geometry = options.geometry or any(chosen.values())
         path = options.input.expanduser()
-        source = open_input(path, options.topic, geometry, options.cloud, read_bag)
+        source = open_input(path, options.topic, geometry, reader=read_bag, **chosen)
         if geometry and not source.has_geometry:
             raise PdfnetError(
                 f"{options.input} has no calibration with scans or poses; play it without"

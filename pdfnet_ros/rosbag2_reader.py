@@ -1,6 +1,6 @@
 """A ROS 2 bag through ROS's own library, for where rosbags is not installed."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Generator
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -8,7 +8,10 @@ from typing import Any
 from rclpy.serialization import deserialize_message
 
 from pdfnet_core.errors import PdfnetError, one_line
-from pdfnet_core.media.bag import Bag, read_with_rosbags
+from pdfnet_core.media.bag import read_with_rosbags
+from pdfnet_core.media.bag_topics import Bag
+from pdfnet_core.media.livox import read_livox
+from pdfnet_core.media.topic_types import full_type, is_livox
 from pdfnet_ros.messages import message_class
 
 
@@ -35,11 +38,13 @@ class Rosbag2Reader:
         except RuntimeError as error:
             raise self._unreadable(error) from error
         topics = about.topics_with_message_count
-        self.types = {entry.topic_metadata.name: entry.topic_metadata.type for entry in topics}
+        self.types = {
+            entry.topic_metadata.name: full_type(entry.topic_metadata.type) for entry in topics
+        }
         self.counts = {entry.topic_metadata.name: entry.message_count for entry in topics}
         self.duration_ns = int(about.duration.nanoseconds)
 
-    def records(self, topics: Collection[str]) -> Iterator[tuple[str, int, bytes]]:
+    def records(self, topics: Collection[str]) -> Generator[tuple[str, int, bytes], None, None]:
         try:
             reader = self._open()
             reader.set_filter(self._library.StorageFilter(topics=list(topics)))
@@ -50,7 +55,8 @@ class Rosbag2Reader:
             raise self._unreadable(error) from error
 
     def deserialize(self, topic: str, data: bytes) -> Any:
-        kind = self.types[topic]
+        if is_livox(kind := self.types[topic]):
+            return read_livox(data)
         try:
             return deserialize_message(data, message_class(kind))
         except RuntimeError as error:

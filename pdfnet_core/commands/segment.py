@@ -9,6 +9,7 @@ from pdfnet_core.classes import LabelSet
 from pdfnet_core.commands import segmenter_from
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.mapping.mapper import Mapper, MapSettings
+from pdfnet_core.media.bag_topics import Wanted
 from pdfnet_core.media.inputs import open_input
 from pdfnet_core.offline import segment_source
 from pdfnet_core.outputs.drafts import Drafts
@@ -34,7 +35,8 @@ def segment(options: Namespace) -> None:
         settings(LocateSettings),
         settings(MapSettings),
     )
-    source = open_input(options.input, options.topic, not options.no_3d, options.cloud)
+    chosen = {key: getattr(options, key) for key in Wanted._fields}
+    source = open_input(options.input, options.topic, not options.no_3d, **chosen)
     maps = source.has_geometry and not options.no_map
     if not source.has_geometry and (mapping.map_frame or mapping.camera_only):
         _log.warning("no map: it takes a bag or a KITTI drive with a calibration and poses")

@@ -1,33 +1,27 @@
 """A bag as a recording: its messages, decoded."""
 
 import logging
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.geometry import Geometry
 from pdfnet_core.geometry.header import SECOND, Header
-from pdfnet_core.media import bag_topics
-from pdfnet_core.media.bag_topics import camera_info_topic as camera_info_topic
+from pdfnet_core.media import bag_topics, sensors
+from pdfnet_core.media.bag_topics import Bag, GeometryTopics, Wanted
 from pdfnet_core.media.encodings import decode_message
-from pdfnet_core.media.sensors import read_header
+from pdfnet_core.media.pose_reader import PoseReader
 from pdfnet_core.media.source import DEFAULT_RATE, Frame, Recording
+from pdfnet_core.media.topic_types import is_cloud, is_livox
 
 BAG_SUFFIXES = (".mcap", ".db3", ".bag")
 
 _log = logging.getLogger(__name__)
-
-
-class Bag(bag_topics.Topics, Protocol):
-    """What a library that reads bags must give."""
-
-    duration_ns: int
-
-    def records(self, topics: Collection[str]) -> Iterator[tuple[str, int, bytes]]: ...
-
-    def deserialize(self, topic: str, data: bytes) -> Any: ...
+_Decoders = dict[str, Callable[[Any], Sequence[Geometry]]]
 
 
 def read_with_rosbags(path: Path) -> Bag:
@@ -40,44 +34,58 @@ def open_bag(
     path: Path,
     topic: str | None,
     geometry: bool,
-    cloud: str | None,
+    wanted: Wanted,
     reader: Callable[[Path], Bag] = read_with_rosbags,
 ) -> Recording:
     bag = reader(path)
     image = bag_topics.image_topic(bag, topic)
-    scans, others = _geometry(bag, image, cloud) if geometry else (None, {})
+    topics = bag_topics.geometry_topics(bag, image, wanted) if geometry else None
+    poses = PoseReader((topics and topics.poses) or "", "give --pose-frame", wanted.pose_frame)
+    decoders = _decoders(bag, image, topics, poses) if topics else {}
+    count = bag.counts[image]
 
     def items() -> Iterator[Frame | Geometry]:
         index, failed = 0, set()
-        for name, time, data in bag.records({image, *others}):
+        # A calibration that is sent only now and then holds for the frames before it too.
+        if topics and 2 * bag.counts[topics.info] < count:
+            for name, message in bag_topics.first_messages(bag, [topics.info]).items():
+                with suppress(PdfnetError):
+                    yield from decoders[name](message)
+        for name, time, data in bag.records({image, *decoders}):
             if name == image:
-                yield _frame(bag, image, index, time, data)
-                index += 1
+                frame = _frame(bag, image, index, time, data)
+                index, poses.camera = index + 1, frame.header.frame_id or poses.camera or ""
+                yield frame
                 continue
             try:
-                yield from others[name](bag.deserialize(name, data))
+                yield from decoders[name](bag.deserialize(name, data))
             except PdfnetError as error:
                 if name not in failed:
                     failed.add(name)
                     _log.warning("%s, %s: %s", path, name, error)
 
-    count = bag.counts[image]
     rate = (count - 1) * SECOND / bag.duration_ns if count > 1 and bag.duration_ns else DEFAULT_RATE
-    if not scans:
-        return Recording(items, count, rate, bool(others), None)
-    is_cloud = bag.types[scans] == bag_topics.CLOUD
-    return Recording(items, count, rate, True, "cloud" if is_cloud else "depth")
+    if not (topics and topics.scans):
+        return Recording(items, count, rate, bool(topics), None)
+    is_lidar = is_cloud(bag.types[topics.scans])
+    return Recording(items, count, rate, True, "cloud" if is_lidar else "depth")
 
 
-def _geometry(bag: Bag, image: str, cloud: str | None) -> tuple[str | None, bag_topics.Decoders]:
-    try:
-        scans = bag_topics.scan_topic(bag, image, cloud)
-        return scans, bag_topics.geometry_decoders(bag, image, scans)
-    except PdfnetError as error:
-        if cloud:
-            raise
-        _log.warning("no 3D positions: %s", error)
-        return None, {}
+def _decoders(bag: Bag, image: str, topics: GeometryTopics, poses: PoseReader) -> _Decoders:
+    """Return, for each topic, a function from its message to items."""
+    decoders: _Decoders = {topics.info: lambda message: [sensors.read_camera(message, image)]}
+    for name in topics.transforms:
+        decoders[name] = partial(poses.read_transforms, static=name.endswith("_static"))
+    if topics.scans and is_livox(bag.types[topics.scans]):
+        decoders[topics.scans] = lambda scan: [scan]
+    elif topics.scans:
+        read = sensors.read_cloud if is_cloud(bag.types[topics.scans]) else sensors.read_depth
+        decoders[topics.scans] = lambda message: [read(message)]
+    if topics.poses:
+        decoders[topics.poses] = poses.read
+    if topics.fixes:
+        decoders[topics.fixes] = sensors.read_fix
+    return decoders
 
 
 def _frame(bag: Bag, topic: str, index: int, time: int, data: bytes) -> Frame:
@@ -92,5 +100,5 @@ def _frame(bag: Bag, topic: str, index: int, time: int, data: bytes) -> Frame:
         except PdfnetError as error:
             raise PdfnetError(f"{bag.path}, {topic}, frame {index}: {error}") from error
 
-    header = read_header(message.header) if message else Header(time, "")
+    header = sensors.read_header(message.header) if message else Header(time, "")
     return Frame(f"{index:06}", header, time, read)

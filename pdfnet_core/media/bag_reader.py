@@ -4,7 +4,7 @@ import errno
 import io
 import shutil
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Generator, Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
@@ -19,8 +19,10 @@ from pdfnet_core.errors import PdfnetError, one_line
 from pdfnet_core.media.bag_parts import ZSTD_SUFFIXES, find_parts, stored_name
 from pdfnet_core.media.definitions import DEFINITIONS
 from pdfnet_core.media.limits import MAX_FILE_BYTES
+from pdfnet_core.media.livox import read_livox
 from pdfnet_core.media.plain_path import plain_path
 from pdfnet_core.media.salvage import SCANNERS, Record, zstd
+from pdfnet_core.media.topic_types import full_type, is_livox
 
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
@@ -52,13 +54,13 @@ class BagReader:
             self.damage = (
                 f"{path} lacks {', '.join(missing)}, so frames are missing; copy the whole bag"
             )
-        self._ros1 = any(stored_name(file).suffix == ".bag" for file in self._files)
+        self._ros1_topics: set[str] = set()
         self._indexed: dict[Path, Counter[str]] = {}
         """The message counts of the parts that have an index."""
         times = [time for file in self._files for time in self._survey(file)]
         self.duration_ns = max(times) - min(times) if times else 0
 
-    def records(self, topics: Collection[str]) -> Iterator[tuple[str, int, bytes]]:
+    def records(self, topics: Collection[str]) -> Generator[tuple[str, int, bytes], None, None]:
         """Yield the topic, time and data of each message; then raise if some were lost."""
         for file in self._files:
             with self._unpacked(file) as stored:
@@ -69,16 +71,26 @@ class BagReader:
             raise PdfnetError(self.damage)
 
     def deserialize(self, topic: str, data: bytes) -> Any:
-        store, kind = typestore(self._ros1), self.types[topic]
+        ros1, kind = topic in self._ros1_topics, self.types[topic]
         try:
-            if self._ros1:
-                return store.deserialize_ros1(data, kind)
             # A bag that was compressed message by message. No CDR data begins like this.
-            if data[:4] == _ZSTD_MAGIC:
+            if not ros1 and data[:4] == _ZSTD_MAGIC:
                 data = zstd.open(io.BytesIO(data)).read(MAX_FILE_BYTES)
-            return store.deserialize_cdr(data, kind)
+            if is_livox(kind):
+                return read_livox(bytes(data), ros1)
+            store = typestore(ros1)
+            return store.deserialize_ros1(data, kind) if ros1 else store.deserialize_cdr(data, kind)
+        except PdfnetError:
+            raise
         except Exception as error:
             raise PdfnetError(f"the message is no valid {kind}; record it again") from error
+
+    def _add_topic(self, topic: str, kind: str, encoding: str) -> None:
+        """An MCAP file may hold ROS 1's messages, or JSON under a ROS type's name."""
+        is_ros = encoding in ("cdr", "ros1", "")
+        self.types[topic] = full_type(kind) if is_ros else f"{kind} as {encoding}"
+        if encoding == "ros1":
+            self._ros1_topics.add(topic)
 
     def _survey(self, file: Path) -> list[int]:
         """Count a part's messages, and return the times of its first and last."""
@@ -88,7 +100,8 @@ class BagReader:
             except Exception:
                 span: list[int] = []
                 for record in self._scan(file, stored):
-                    self.types[record.topic] = record.type
+                    if record.topic not in self.types:
+                        self._add_topic(record.topic, record.type, record.encoding)
                     self.counts[record.topic] += 1
                     span[1:] = [record.time_ns]
                 return span
@@ -97,7 +110,8 @@ class BagReader:
         counts: Counter[str] = Counter()
         with self._open(stored) as reader:
             for connection in reader.connections:
-                self.types[connection.topic] = connection.msgtype
+                encoding = getattr(connection.ext, "serialization_format", "ros1")
+                self._add_topic(connection.topic, connection.msgtype, encoding)
                 counts[connection.topic] += connection.msgcount
             span = [int(reader.start_time), int(reader.end_time)] if counts.total() else []
         self.counts += counts
@@ -134,7 +148,9 @@ class BagReader:
             raise ValueError("rosbags would skip the messages in SQLite's write-ahead log")
         with (
             plain_path(stored) as plain,
-            rosbag1.Reader(plain) if self._ros1 else rosbag2.Reader(plain) as reader,
+            rosbag1.Reader(plain)
+            if stored_name(stored).suffix == ".bag"
+            else rosbag2.Reader(plain) as reader,
         ):
             yield reader
 

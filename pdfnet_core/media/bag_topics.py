@@ -1,26 +1,27 @@
 """Choosing among a bag's topics."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections import defaultdict
+from collections.abc import Callable, Collection, Generator, Mapping
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from pdfnet_core.errors import PdfnetError
-from pdfnet_core.geometry import Geometry
-from pdfnet_core.media import sensors
+from pdfnet_core.geometry.transforms import plain
+from pdfnet_core.media import topic_types
+from pdfnet_core.media.calibration_topics import camera_info_topic, info_by_frame, info_by_name
+from pdfnet_core.media.sensors import read_depth
 from pdfnet_core.media.source import KITTI_TOPIC
-
-Decoders = dict[str, Callable[[Any], Sequence[Geometry]]]
-"""For each topic, a function from its message to items."""
-
-CLOUD, IMAGE = "sensor_msgs/msg/PointCloud2", "sensor_msgs/msg/Image"
 
 _log = logging.getLogger(__name__)
 _KITTI_LEFT = (KITTI_TOPIC, "/kitti/image/color/left", "/camera2/left/image_raw")
+_PICTURES = (topic_types.IMAGE, topic_types.COMPRESSED)
 
 
-class Topics(Protocol):
+class Bag(Protocol):
+    """What a library that reads bags must give."""
+
     @property
     def path(self) -> Path: ...
     @property
@@ -29,69 +30,184 @@ class Topics(Protocol):
     def counts(self) -> Mapping[str, int]: ...
     @property
     def damage(self) -> str | None: ...
+    @property
+    def duration_ns(self) -> int: ...
+
+    def records(self, topics: Collection[str]) -> Generator[tuple[str, int, bytes], None, None]: ...
+
+    def deserialize(self, topic: str, data: bytes) -> Any:
+        """Return the message, or for Livox's the Scan that it holds."""
 
 
-def camera_info_topic(image_topic: str) -> str:
-    """Return where ROS's convention puts a camera's calibration."""
-    folder, slash, _ = image_topic.removesuffix("/compressed").rpartition("/")
-    return f"{folder}{slash}camera_info"
+class Wanted(NamedTuple):
+    """The user's choices. Whatever is None is chosen for them."""
+
+    cloud: str | None = None
+    camera_info: str | None = None
+    odometry: str | None = None
+    pose_frame: str | None = None
 
 
-def image_topic(bag: Topics, wanted: str | None) -> str:
-    found = _of_type(bag, IMAGE, "sensor_msgs/msg/CompressedImage")
-    pictures = [name for name in found if not _is_depth(name)]
+class GeometryTopics(NamedTuple):
+    info: str
+    transforms: list[str]
+    scans: str | None
+    poses: str | None
+    fixes: str | None
+
+
+def image_topic(bag: Bag, wanted: str | None) -> str:
+    found = _of_type(bag, *_PICTURES)
+    pictures = [name for name in found if not topic_types.is_depth(name, bag.types[name])]
     return _choose(bag, found if wanted or not pictures else pictures, wanted, "image", "--topic")
 
 
-def scan_topic(bag: Topics, image: str, wanted: str | None) -> str | None:
+def geometry_topics(bag: Bag, image: str, wanted: Wanted) -> GeometryTopics | None:
+    """Return None if the bag has no calibration, or neither scans nor poses to go with it."""
+    _refuse_unreadable(bag, [plain(name) for name in (wanted.cloud, wanted.odometry) if name])
+    scans = _tried(lambda: _scan_topic(bag, image, wanted.cloud), wanted.cloud, "no 3D positions")
+    poses, transforms = _pose_topic(bag, wanted.odometry), _of_type(bag, *topic_types.TF)
+    moving = next((name for name in transforms if not name.endswith("_static")), None)
+    fixes = min(_of_type(bag, topic_types.FIX), key=_preference, default=None)
+    if not (scans or poses or moving):
+        _name_unused(bag, image, {})
+        return None
+    _name_unused(bag, image, {"ranges": scans, "poses": poses or moving, "fixes": fixes})
+    info = _tried(
+        lambda: _info_topic(bag, image, wanted.camera_info),
+        any(wanted),
+        f"no 3D positions and no map from {scans or poses or moving}",
+    )
+    return GeometryTopics(info, transforms, scans, poses, fixes) if info else None
+
+
+def first_messages(bag: Bag, topics: Collection[str]) -> dict[str, Any]:
+    """Return each topic's first message. Damage is left for the reading proper to report."""
+    messages: dict[str, Any] = {}
+    with suppress(PdfnetError), closing(bag.records(topics)) as records:
+        for topic, _, data in records:
+            if topic not in messages:
+                with suppress(PdfnetError):
+                    messages[topic] = bag.deserialize(topic, data)
+            if len(messages) == len(topics):
+                break
+    return messages
+
+
+def _refuse_unreadable(bag: Bag, topics: list[str]) -> None:
+    for name, kind in bag.types.items():
+        if plain(name) in topics and (reason := topic_types.why_unreadable(kind)):
+            raise PdfnetError(f"{bag.path}, {name} ({kind}): {reason}")
+
+
+def _tried(choose: Callable[[], str | None], is_asked_for: object, loss: str) -> str | None:
+    try:
+        return choose()
+    except PdfnetError as error:
+        if is_asked_for:
+            raise
+        _log.warning("%s: %s", loss, error)
+        return None
+
+
+def _scan_topic(bag: Bag, image: str, wanted: str | None) -> str | None:
     """Return the topic of clouds or, failing that, of depth images."""
-    clouds, images = _of_type(bag, CLOUD), [name for name in _of_type(bag, IMAGE) if name != image]
-    found = clouds + images if wanted else clouds or list(filter(_is_depth, images))
+    clouds = _of_type(bag, *filter(topic_types.is_cloud, bag.types.values()))
+    images = [name for name in _of_type(bag, *_PICTURES) if name != image]
+    if wanted:
+        found = clouds + images
+    else:
+        found = _of_type(bag, topic_types.CLOUD) or clouds or _depth_topics(bag, image, images)
     return (
         _choose(bag, found, wanted, "point cloud or depth", "--cloud") if found or wanted else None
     )
 
 
-def geometry_decoders(bag: Topics, image: str, scans: str | None) -> Decoders:
-    """Return nothing if the bag has neither scans nor poses to go with the images."""
-    transforms = _of_type(bag, "tf2_msgs/msg/TFMessage", "tf/msg/tfMessage")
-    odometries = _of_type(bag, "nav_msgs/msg/Odometry")
-    has_poses = odometries or any(not name.endswith("_static") for name in transforms)
-    has_info = (info := camera_info_topic(image)) in _of_type(bag, "sensor_msgs/msg/CameraInfo")
-    if scans and not has_info:
-        raise PdfnetError(f"{bag.path} has no {info}; record it with the images")
-    if not (scans or (has_info and has_poses)):
-        return {}
-    decoders: Decoders = {info: lambda message: [sensors.read_camera(message, image)]}
-    for name in transforms:
-        decoders[name] = partial(sensors.read_transforms, static=name.endswith("_static"))
-    if scans:
-        read = sensors.read_cloud if bag.types[scans] == CLOUD else sensors.read_depth
-        decoders[scans] = lambda message: [read(message)]
-    if odometries:
-        decoders[_best(odometries)] = sensors.read_odometry
-    if fixes := _of_type(bag, "sensor_msgs/msg/NavSatFix"):
-        decoders[_best(fixes)] = sensors.read_fix
-    return decoders
+def _depth_topics(bag: Bag, image: str, images: list[str]) -> list[str]:
+    """Of several, keep those that hold depths, in the camera's frame, and in one transport."""
+    found = [name for name in images if topic_types.is_depth(name, bag.types[name])]
+    if len(found) < 2:
+        return found
+    first, frames = first_messages(bag, [image, *found]), {}
+    for name in found:
+        with suppress(PdfnetError, KeyError):
+            frames[name] = plain(read_depth(first[name]).header.frame_id)
+    camera = plain(first[image].header.frame_id) if image in first else None
+    found = [name for name in frames if frames[name] == camera] or list(frames) or found
+    streams: dict[str, str] = {}
+    for name in found:
+        streams.setdefault(name.partition("/compressed")[0], name)
+    return list(streams.values())
 
 
-def _of_type(bag: Topics, *types: str) -> list[str]:
-    return sorted(name for name, kind in bag.types.items() if kind in types and bag.counts[name])
+def _pose_topic(bag: Bag, wanted: str | None) -> str | None:
+    found = _of_type(bag, *topic_types.POSES)
+    if wanted:
+        return _choose(bag, found, wanted, "pose", "--odometry")
+    if odometries := _of_type(bag, topic_types.ODOMETRY):
+        return min(odometries, key=_preference)
+    # A localiser such as AMCL sends a pose only now and then.
+    likely = (name for name in found if topic_types.is_vehicle_pose(name, bag.types[name]))
+    return min(likely, key=lambda name: (-bag.counts[name], _preference(name)), default=None)
 
 
-def _is_depth(topic: str) -> bool:
-    return "depth" in topic.lower()
+def _info_topic(bag: Bag, image: str, wanted: str | None) -> str:
+    found = _of_type(bag, topic_types.CAMERA_INFO)
+    if wanted:
+        return _choose(bag, found, wanted, "CameraInfo", "--camera-info")
+    if not found:
+        raise PdfnetError(
+            f"{bag.path} has no {camera_info_topic(image)}; record it with the images"
+        )
+    if named := info_by_name(image, found):
+        return named
+    frames = {name: m.header.frame_id for name, m in first_messages(bag, [image, *found]).items()}
+    if chosen := info_by_frame(image, frames.pop(image, ""), frames):
+        _log.info("the calibration of %s is taken from %s", image, chosen)
+        return chosen
+    raise PdfnetError(
+        f"{bag.path} has no {camera_info_topic(image)}, and no other CameraInfo is clearly that "
+        f"camera's; choose one with --camera-info: {', '.join(found)}"
+    )
 
 
-def _best(topics: list[str]) -> str:
+def _name_unused(bag: Bag, image: str, used: Mapping[str, str | None]) -> None:
+    """`used` has the topic that gives each kind of content. It is a warning where none does."""
+    groups: dict[tuple[int, str], list[str]] = defaultdict(list)
+    for name, kind in sorted(bag.types.items()):
+        held = topic_types.content(name, kind)
+        if held and name not in (image, *used.values()):
+            level = logging.INFO if used.get(held) else logging.WARNING
+            if reason := _why_unused(bag, name, held, used.get(held)):
+                groups[level, reason].append(f"{name} ({kind})")
+    for (level, reason), names in groups.items():
+        _log.log(level, "not using %s: %s", ", ".join(names), reason)
+
+
+def _why_unused(bag: Bag, name: str, held: str, instead: str | None) -> str | None:
+    if not bag.counts[name]:
+        return "it has no messages"
+    if reason := topic_types.why_unreadable(bag.types[name]):
+        return reason
+    if held == "poses" and not topic_types.is_vehicle_pose(name, bag.types[name]):
+        return "by its name it is not the vehicle's pose; if it is, give it with --odometry"
+    if instead:
+        flag = {"ranges": "; see --cloud", "poses": "; see --odometry"}.get(held, "")
+        return f"the {held} come from {instead}{flag}"
+    # Ranges that could not be chosen among have been listed already.
+    return "fixes need a map, and so poses or a lidar" if held == "fixes" else None
+
+
+def _of_type(bag: Bag, *kinds: str) -> list[str]:
+    return sorted(name for name, kind in bag.types.items() if kind in kinds and bag.counts[name])
+
+
+def _preference(topic: str) -> tuple[bool, int]:
     """robot_localization calls its estimates filtered; else the shortest name is the usual one."""
-    best = min(topics, key=lambda name: ("filtered" not in name, len(name)))
-    if len(topics) > 1:
-        _log.info("of %s, reading %s", ", ".join(topics), best)
-    return best
+    return "filtered" not in topic, len(topic)
 
 
-def _choose(bag: Topics, found: list[str], wanted: str | None, what: str, flag: str) -> str:
+def _choose(bag: Bag, found: list[str], wanted: str | None, what: str, flag: str) -> str:
     if not found:
         topics = ", ".join(f"{name} ({kind})" for name, kind in sorted(bag.types.items()))
         raise PdfnetError(

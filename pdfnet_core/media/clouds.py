@@ -9,11 +9,16 @@ from pdfnet_core.errors import PdfnetError
 from pdfnet_core.geometry.header import SECOND
 
 MAX_CLOUD_POINTS = 1 << 24
+LONGEST_SWEEP_SECONDS = 0.5
 _FLOATS = {7: "f4", 8: "f8"}
 _TYPES = {5: "i4", 6: "u4", **_FLOATS}
 # Velodyne's, Ouster's, Hesai's and RoboSense's, Livox's and Autoware's.
 _TIME_FIELDS = ("time", "t", "timestamp", "offset_time", "time_stamp")
-_LONGEST_SWEEP_SECONDS = 0.5
+
+
+def check_point_count(count: int) -> None:
+    if count > MAX_CLOUD_POINTS:
+        raise PdfnetError(f"the cloud has more than {MAX_CLOUD_POINTS:,} points; thin it out")
 
 
 def cloud_points(message: Any) -> Array:
@@ -21,8 +26,7 @@ def cloud_points(message: Any) -> Array:
     fields = {field.name: field for field in message.fields}
     if any(name not in fields or fields[name].datatype not in _FLOATS for name in "xyz"):
         raise PdfnetError("the cloud has no float fields x, y and z; correct the publisher")
-    if int(message.width) * int(message.height) > MAX_CLOUD_POINTS:
-        raise PdfnetError(f"the cloud has more than {MAX_CLOUD_POINTS:,} points; thin it out")
+    check_point_count(int(message.width) * int(message.height))
     with np.errstate(all="ignore"):
         columns = [_column(message, fields[name]) for name in "xyz"]
         return np.array(columns, np.float32).reshape(3, -1).T
@@ -40,7 +44,7 @@ def cloud_times(message: Any, stamp_ns: int) -> Array | None:
     # No standard gives the unit, or says whether the stamp is included.
     for unit in (1, 1e-3, 1e-9) if field.datatype in _FLOATS else (1e-9,):
         for zero in (stamp_ns / SECOND, 0):
-            if all(abs(end * unit - zero) < _LONGEST_SWEEP_SECONDS for end in (first, last)):
+            if all(abs(end * unit - zero) < LONGEST_SWEEP_SECONDS for end in (first, last)):
                 return np.where(np.isnan(values), 0, values * unit - zero).astype(np.float32)
     return None
 

@@ -34,5 +34,18 @@ DEFINITIONS = {
         "vision_msgs/msg/Detection3DArray": [_HEADER, "Detection3D[] detections"],
         "vision_msgs/msg/VisionClass": ["uint16 class_id", "string class_name"],
         "vision_msgs/msg/LabelInfo": [_HEADER, "VisionClass[] class_map", "float32 threshold"],
+        "livox_ros_driver2/msg/CustomPoint": [
+            "uint32 offset_time",
+            *(f"float32 {axis}" for axis in "xyz"),
+            *(f"uint8 {name}" for name in ("reflectivity", "tag", "line")),
+        ],
+        "livox_ros_driver2/msg/CustomMsg": [
+            _HEADER,
+            "uint64 timebase",
+            "uint32 point_num",
+            "uint8 lidar_id",
+            "uint8[3] rsvd",
+            "CustomPoint[] points",
+        ],
     }.items()
 }

@@ -7,8 +7,9 @@ from pathlib import Path
 
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.geometry.header import SECOND, Header
-from pdfnet_core.media.bag import Bag, open_bag, read_with_rosbags
+from pdfnet_core.media.bag import open_bag, read_with_rosbags
 from pdfnet_core.media.bag_parts import METADATA, is_part, listed_parts
+from pdfnet_core.media.bag_topics import Bag, Wanted
 from pdfnet_core.media.images import IMAGE_SUFFIXES, list_images, read_rgb
 from pdfnet_core.media.kitti import find_drive, open_drive
 from pdfnet_core.media.source import DEFAULT_RATE, Frame, Recording
@@ -21,18 +22,24 @@ def open_input(
     geometry: bool = False,
     cloud: str | None = None,
     reader: Callable[[Path], Bag] = read_with_rosbags,
+    *,
+    camera_info: str | None = None,
+    odometry: str | None = None,
+    pose_frame: str | None = None,
 ) -> Recording:
     """Open a bag, KITTI raw drive, video, image or folder of images.
 
     With `geometry`, the source also gives the scans, calibration and transforms that it holds.
-    `topic` and `cloud` choose among a bag's topics.
+    `topic`, `cloud`, `camera_info` and `odometry` choose among a bag's topics, and `pose_frame` is
+    the frame whose poses the last one holds.
     """
     if not path.exists():
         raise PdfnetError(f"{path} not found; give a bag, KITTI raw drive, video or image folder")
     path = path.parent if path.name == METADATA else path
+    wanted = Wanted(cloud, camera_info, odometry, pose_frame)
     if _is_bag(path):
-        return open_bag(path, topic, geometry, cloud, reader)
-    if topic or cloud:
+        return open_bag(path, topic, geometry, wanted, reader)
+    if topic or any(wanted):
         raise PdfnetError(f"{path} is not a bag, so it has no topics; leave the topic out")
     if not path.is_dir():
         return _open_images([path]) if path.suffix.lower() in IMAGE_SUFFIXES else open_video(path)

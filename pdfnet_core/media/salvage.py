@@ -33,6 +33,7 @@ class Record(NamedTuple):
     type: str
     time_ns: int
     data: bytes
+    encoding: str = "cdr"
 
 
 def _take(stream: IO[bytes], count: int) -> bytes:
@@ -59,7 +60,7 @@ def _chunk(file: IO[bytes], size: int, compression: bytes) -> Any:
 
 def scan_mcap(path: Path) -> Iterator[Record]:
     schemas: dict[int, str] = {}
-    channels: dict[int, tuple[str, str]] = {}
+    channels: dict[int, tuple[str, str, str]] = {}
     for opcode, content in _mcap_records(path):
         fields = io.BytesIO(content)
         if opcode == _MCAP_SCHEMA:
@@ -67,10 +68,12 @@ def scan_mcap(path: Path) -> Iterator[Record]:
             schemas[schema] = _sized(fields).decode()
         elif opcode == _MCAP_CHANNEL:
             channel, schema = _numbers(fields, "HH")
-            channels[channel] = _sized(fields).decode(), schemas.get(schema, "")
+            topic, encoding = _sized(fields).decode(), _sized(fields).decode()
+            channels[channel] = topic, schemas.get(schema, ""), encoding
         elif opcode == _MCAP_MESSAGE:
             channel, _, time, _ = _numbers(fields, "HIQQ")
-            yield Record(*channels[channel], time, fields.read())
+            topic, kind, encoding = channels[channel]
+            yield Record(topic, kind, time, fields.read(), encoding)
 
 
 def _mcap_records(path: Path) -> Iterator[tuple[int, bytes]]:
@@ -100,11 +103,12 @@ def scan_ros1(path: Path) -> Iterator[Record]:
             if header[b"op"][0] == _ROS1_BAG_HEADER:
                 index_position = int.from_bytes(header[b"index_pos"], "little")
             elif header[b"op"][0] == _ROS1_CONNECTION:
-                kind = _ros1_fields(data)[b"type"].decode().replace("/", "/msg/")
+                kind = _ros1_fields(data)[b"type"].decode()
                 connections[header[b"conn"]] = header[b"topic"].decode(), kind
             elif header[b"op"][0] == _ROS1_MESSAGE:
                 seconds, nanoseconds = struct.unpack("<II", header[b"time"])
-                yield Record(*connections[header[b"conn"]], seconds * SECOND + nanoseconds, data)
+                time = seconds * SECOND + nanoseconds
+                yield Record(*connections[header[b"conn"]], time, data, "ros1")
         if not 0 < index_position < file.tell():
             raise EOFError("it ends before its index")
 

@@ -15,11 +15,14 @@ from pdfnet_core.geometry.rigid import from_quaternion, is_rotation, rigid
 from pdfnet_core.geometry.scan import Scan
 from pdfnet_core.geometry.transforms import Odometry, Transform
 from pdfnet_core.media.clouds import MAX_CLOUD_POINTS as MAX_CLOUD_POINTS
-from pdfnet_core.media.clouds import cloud_points, cloud_times
+from pdfnet_core.media.clouds import check_point_count, cloud_points, cloud_times
+from pdfnet_core.media.compressed_depth import decode_depths
 from pdfnet_core.media.encodings import message_rows
 
 _DEPTH_UNITS = {"16UC1": ("u2", 0.001), "mono16": ("u2", 0.001), "32FC1": ("f4", 1.0)}
 _FURTHEST_METRES = 1e8
+# NavSatStatus. Its default since Jazzy is -2, unknown, which simulators leave as it is.
+_NO_FIX = -1
 
 
 def read_header(header: Any) -> Header:
@@ -27,13 +30,19 @@ def read_header(header: Any) -> Header:
 
 
 def read_cloud(message: Any) -> Scan:
-    """Read a PointCloud2."""
+    """Read a PointCloud2, or the older PointCloud."""
     header = read_header(message.header)
+    if hasattr(message, "points"):
+        check_point_count(len(message.points))
+        points = np.array([(point.x, point.y, point.z) for point in message.points], np.float32)
+        return Scan(header, points.reshape(-1, 3))
     return Scan(header, cloud_points(message), times=cloud_times(message, header.stamp_ns))
 
 
 def read_depth(message: Any) -> Scan:
-    """Read an Image of depths, in millimetres if they are whole numbers and else in metres."""
+    """Read an Image or a CompressedImage of depths: whole millimetres, or else metres."""
+    if not hasattr(message, "encoding"):
+        return Scan(read_header(message.header), decode_depths(message), is_depth_image=True)
     if message.encoding not in _DEPTH_UNITS:
         raise PdfnetError(f"{message.encoding[:40]} is no depth image; give one of 16UC1 or 32FC1")
     kind, unit = _DEPTH_UNITS[message.encoding]
@@ -82,19 +91,29 @@ def read_transforms(message: Any, static: bool) -> list[Transform]:
     ]
 
 
-def read_odometry(message: Any) -> list[Odometry]:
-    """Read a nav_msgs Odometry; it gives nothing while the odometry is lost."""
-    matrix = _pose(message.pose.pose.position, message.pose.pose.orientation)
-    child = message.child_frame_id or "base_link"
-    return [] if matrix is None else [Odometry(read_header(message.header), child, matrix)]
+def read_odometry(message: Any, child: str = "base_link") -> list[Odometry]:
+    """Read an Odometry, PoseStamped, PoseWithCovarianceStamped or TransformStamped.
+
+    `child` serves where the message names none. It gives nothing while the odometry is lost.
+    """
+    if hasattr(message, "transform"):
+        matrix = _pose(message.transform.translation, message.transform.rotation)
+    else:
+        pose = getattr(message.pose, "pose", message.pose)
+        matrix = _pose(pose.position, pose.orientation)
+    header = Header(read_header(message.header).stamp_ns, message.header.frame_id or "odom")
+    child = getattr(message, "child_frame_id", "") or child
+    return [] if matrix is None else [Odometry(header, child, matrix)]
 
 
 def read_fix(message: Any) -> list[Fix]:
     """Read a NavSatFix; it gives nothing while the receiver has no fix."""
-    if message.status.status < 0 or not (abs(message.latitude) <= 90 >= abs(message.longitude) / 2):
+    latitude, longitude = message.latitude, message.longitude
+    # Some drivers send 0, 0 or NaN until their first fix, whatever their status says.
+    is_place = abs(latitude) <= 90 and abs(longitude) <= 180 and (latitude or longitude)
+    if message.status.status == _NO_FIX or not is_place:
         return []
-    header = read_header(message.header)
-    return [Fix(header, message.latitude, message.longitude, message.altitude)]
+    return [Fix(read_header(message.header), latitude, longitude, message.altitude)]
 
 
 def _pose(place: Any, turn: Any) -> Array | None:

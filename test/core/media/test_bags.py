@@ -4,9 +4,10 @@ import sys
 import numpy as np
 import pytest
 
-from bag_helpers import FORMS, frame, write_bag
+from bag_helpers import FORMS, frame, header, make, write_bag
 from helpers import pdfnet, read_labels
 from pdfnet_core import PdfnetError
+from pdfnet_core.media.bag_reader import typestore
 from pdfnet_core.media.inputs import open_input
 
 
@@ -42,6 +43,33 @@ def test_a_folder_without_its_metadata_is_read(tmp_path, form):
     path, _ = write_bag(tmp_path, form)
     (path / "metadata.yaml").unlink()
     assert_holds(list(open_input(path).items()), 60)
+
+
+@pytest.mark.parametrize(
+    ("name", "profile"),
+    [
+        ("sensor_msgs/Image", "ros2"),
+        ("sensor_msgs::msg::Image", "ros2"),
+        ("sensor_msgs/Image", ""),
+        ("sensor_msgs/Image", "ros1"),
+    ],
+)
+def test_an_mcap_file_that_spells_its_types_otherwise(tmp_path, name, profile):
+    ros1, kind = profile == "ros1", "sensor_msgs/msg/Image"
+    serialize = typestore(True).serialize_ros1 if ros1 else typestore(False).serialize_cdr
+    fields = {"height": 128, "width": 128, "step": 384, "encoding": "rgb8"}
+    with (tmp_path / "m.mcap").open("wb") as file:
+        writer = pytest.importorskip("mcap.writer").Writer(file)
+        writer.start(profile)
+        schema = writer.register_schema(name, "ros1msg" if ros1 else "ros2msg", b"")
+        channel = writer.register_channel("/camera", "ros1" if ros1 else "cdr", schema)
+        writer.add_message(writer.register_channel("/text", "json", schema), 0, b"{}", 0)
+        for index in range(2):
+            stamped = header("eye", index + 10, ros1)
+            image = make(kind, ros1, header=stamped, data=frame(index).ravel(), **fields)
+            writer.add_message(channel, index, bytes(serialize(image, kind)), index)
+        writer.finish()
+    assert_holds(list(open_input(tmp_path / "m.mcap").items()), 2)
 
 
 def test_the_command_keeps_a_truncated_bags_results_and_fails(kitti_bag, tmp_path, capsys):

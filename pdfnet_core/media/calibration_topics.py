@@ -1,0 +1,42 @@
+"""Which CameraInfo topic belongs to an image topic."""
+
+import re
+from collections.abc import Collection, Mapping
+
+from pdfnet_core.geometry.transforms import plain
+
+_TRANSPORT = re.compile(r"/(compressed|compressedDepth)$")
+_FILLERS = {"camera", "cam", "info", "camerainfo", "calibration", "calib", "intrinsics"}
+_EYES = {"left", "right"}
+
+
+def camera_info_topic(image_topic: str) -> str:
+    """Return where ROS's convention puts a camera's calibration."""
+    folder, slash, _ = _TRANSPORT.sub("", image_topic).rpartition("/")
+    return f"{folder}{slash}camera_info"
+
+
+def info_by_name(image_topic: str, topics: Collection[str]) -> str | None:
+    """Return the topic below the image's, as AirSim has it, or else the conventional one."""
+    names = f"{_TRANSPORT.sub('', image_topic)}/camera_info", camera_info_topic(image_topic)
+    return next((own for name in names for own in topics if plain(own) == plain(name)), None)
+
+
+def info_by_frame(image_topic: str, frame: str, frames: Mapping[str, str]) -> str | None:
+    """Choose among CameraInfo topics, given their frames. None is better than another camera's."""
+    words = _words(image_topic)
+
+    def fits(topic: str) -> bool:
+        strange = _words(topic) - words
+        if not (frame and frames[topic]):
+            return not strange
+        # A stereo pair may share one frame.
+        return plain(frames[topic]) == plain(frame) and not (strange & _EYES and words & _EYES)
+
+    likeness = {own: len(_words(own) & words) - len(_words(own) - words) for own in frames}
+    best, *others = sorted(filter(fits, frames), key=lambda own: -likeness[own]) or [""]
+    return best if best and all(likeness[own] < likeness[best] for own in others) else None
+
+
+def _words(topic: str) -> set[str]:
+    return set(re.findall(r"[a-z]+|\d+", topic.lower())) - _FILLERS
