@@ -6,20 +6,24 @@ import os
 import signal
 
 from pdfnet_ros.fastdds import use_our_profile
+from pdfnet_ros.usage import answer_help
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _KEPT_BYTES = -1, -3, 32 << 20
 
 
 def segment_node() -> int:
+    answer_help("segment_node")
     return _run("segment_node")
 
 
 def locate_node() -> int:
+    answer_help("locate_node")
     return _run("locate_node")
 
 
 def map_node() -> int:
+    answer_help("map_node")
     return _run("map_node")
 
 

@@ -1,15 +1,16 @@
 """The subscriptions of a node that locates: segment_node's results, and the robot's geometry."""
 
+import logging
+import math
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from nav_msgs.msg import Odometry
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
-from sensor_msgs.msg import CameraInfo, Image, NavSatFix, PointCloud2
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image, NavSatFix, PointCloud, PointCloud2
 from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection2DArray, LabelInfo
 
@@ -17,20 +18,26 @@ from pdfnet_core.errors import PdfnetError
 from pdfnet_core.geometry import Geometry
 from pdfnet_core.geometry.camera import Camera
 from pdfnet_core.geometry.header import Header
-from pdfnet_core.media import sensors
+from pdfnet_core.media import sensors, topic_types
+from pdfnet_core.media.calibration_topics import camera_info_topic
+from pdfnet_core.media.livox import read_livox
 from pdfnet_core.media.perceived import read_classes, read_labelled
+from pdfnet_core.media.pose_reader import PoseReader
 from pdfnet_core.perception.locator import Labelled
-from pdfnet_ros.messages import LATCHED
-from pdfnet_ros.runtime import Throttle
+from pdfnet_ros.camera_search import CameraSearch
+from pdfnet_ros.messages import LATCHED, message_class
+from pdfnet_ros.runtime import Throttle, steady_timer
 from pdfnet_ros.subscription import MatchingSubscription
+from pdfnet_ros.unused_topics import UnusedTopics
 
 _Item = Geometry | Labelled
 _SILENCE_SECONDS = 3.0
+_SEARCH_SECONDS, _SURVEY_SECONDS = 0.5, 5.0
 _POSES_DEPTH = 100
 _PARTIAL_FRAMES = 10
 _OPTIONAL = ("instances", "ignored")
 _ALTERNATIVES = {"cloud": "depth", "depth": "cloud"}
-_IMAGE_TYPES = {"sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"}
+_IMAGE_TYPES = {topic_types.IMAGE, topic_types.COMPRESSED}
 
 
 class Feed:
@@ -42,35 +49,50 @@ class Feed:
         self._node, self._take, self._throttle = node, take, throttle
         self._classes: list[str] = []
         self._camera: Camera | None = None
+        self._frame: str | None = None
         self._partial: dict[Header, dict[str, Any]] = {}
         self._started = time.monotonic()
         self._heard: dict[str, float] = {}
-        self._matching = {
-            topic: MatchingSubscription(node, topic, [kind], partial(self._receive, topic, read))
-            for topic, kind, read in (
-                ("labels", Image, partial(self._join, "labels")),
-                ("detections", Detection2DArray, partial(self._join, "detections")),
-                *((own, Image, partial(self._join, own)) for own in _OPTIONAL),
-                ("camera_info", CameraInfo, self._read_camera),
-                ("cloud", PointCloud2, lambda message: [sensors.read_cloud(message)]),
-                ("depth", Image, lambda message: [sensors.read_depth(message)]),
-            )
-        }
-        latched = QoSProfile(depth=_POSES_DEPTH, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        self._poses = PoseReader(
+            node.resolve_topic_name("odometry"), "publish it as Odometry, which names its frame"
+        )
+        self._matching: dict[str, MatchingSubscription] = {}
+        self._match("labels", [Image], partial(self._join, "labels"))
+        self._match("detections", [Detection2DArray], partial(self._join, "detections"))
+        for topic in _OPTIONAL:
+            self._match(topic, [Image], partial(self._join, topic))
+        self._match("camera_info", [CameraInfo], self._read_camera, may_latch=True)
+        self._match("cloud", [PointCloud2, PointCloud, *topic_types.LIVOX], _read_cloud)
+        self._match("depth", [Image, CompressedImage], lambda own: [sensors.read_depth(own)])
         # Small and frequent, so a lost one does no harm, and either kind of publisher is heard.
         lossy = QoSProfile(depth=_POSES_DEPTH, reliability=ReliabilityPolicy.BEST_EFFORT)
-        mountings = partial(sensors.read_transforms, static=True)
+        self._match(
+            "odometry",
+            list(map(message_class, topic_types.POSES)),
+            self._poses.read,
+            reliability=lambda: "best_effort",
+            depth=_POSES_DEPTH,
+        )
+        self._matching["odometry"].relax()
+        latched = QoSProfile(depth=_POSES_DEPTH, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        mountings = partial(self._poses.read_transforms, static=True)
+        motions = partial(self._poses.read_transforms, static=False)
         self._plain = [
             node.create_subscription(kind, topic, partial(self._receive, topic, read), qos)
             for topic, kind, read, qos in (
                 ("label_info", LabelInfo, self._read_classes, LATCHED),
-                ("/tf", TFMessage, partial(sensors.read_transforms, static=False), _POSES_DEPTH),
+                ("/tf", TFMessage, motions, _POSES_DEPTH),
                 ("/tf_static", TFMessage, mountings, latched),
                 # Converted bags often replay it as volatile, which a latched subscriber misses.
                 ("/tf_static", TFMessage, mountings, _POSES_DEPTH),
-                ("odometry", Odometry, sensors.read_odometry, lossy),
                 *[("fix", NavSatFix, sensors.read_fix, lossy)] * fixes,
             )
+        ]
+        self._search = CameraSearch(node, partial(self._receive, "camera_info", self._read_camera))
+        self._unused, self._reads_fixes = UnusedTopics(node), fixes
+        self._timers = [
+            steady_timer(node, _SEARCH_SECONDS, self._find_camera),
+            steady_timer(node, _SURVEY_SECONDS, self._name_unused),
         ]
 
     def missing(self, needs_scans: bool) -> dict[str, str]:
@@ -90,10 +112,40 @@ class Feed:
         self._hand_on("labels", lambda: self._release(len(self._partial)))
 
     def close(self) -> None:
+        for timer in self._timers:
+            self._node.destroy_timer(timer)
+        self._search.close()
         for matching in self._matching.values():
             matching.close()
         for subscription in self._plain:
             self._node.destroy_subscription(subscription)
+
+    def _match(self, topic: str, types: list[Any], read: Any, **options: Any) -> None:
+        receive = partial(self._receive, topic, read)
+        self._matching[topic] = MatchingSubscription(self._node, topic, types, receive, **options)
+
+    def _find_camera(self) -> None:
+        node, own, frame = self._node, self._matching["camera_info"].topic, self._frame
+        if node.count_publishers(own):
+            self._search.close()
+        elif frame is not None and self._camera is None:
+            image = self._image_topic()
+            # A topic that the user chose is waited for.
+            if not is_remapped(node, "camera_info") or own == camera_info_topic(image):
+                self._search.look(image, frame)
+
+    def _name_unused(self) -> None:
+        if time.monotonic() - self._heard.get("labels", -math.inf) > _SURVEY_SECONDS:
+            return
+        lacking = {}
+        if not self._heard.keys() & _ALTERNATIVES:
+            lacking["ranges"] = logging.WARNING
+        if "odometry" not in self._heard:
+            lacking["poses"] = logging.INFO if "/tf" in self._heard else logging.WARNING
+        if self._reads_fixes and "fix" not in self._heard:
+            lacking["fixes"] = logging.INFO
+        if lacking:
+            self._unused.name(lacking)
 
     def _receive(self, topic: str, read: Any, message: Any) -> None:
         if topic in _ALTERNATIVES and topic not in self._heard:
@@ -120,6 +172,7 @@ class Feed:
 
     def _join(self, topic: str, message: Any) -> Iterable[_Item]:
         header = sensors.read_header(message.header)
+        self._frame = self._poses.camera = header.frame_id
         parts = self._partial.setdefault(header, {})
         parts[topic] = message
         if parts.keys() >= {"labels", "detections", *filter(self._is_published, _OPTIONAL)}:
@@ -159,6 +212,10 @@ class Feed:
                     if _IMAGE_TYPES & set(types):
                         return str(topic)
         return ""
+
+
+def _read_cloud(message: Any) -> list[_Item]:
+    return [read_livox(message) if isinstance(message, bytes) else sensors.read_cloud(message)]
 
 
 def is_remapped(node: Node, topic: str) -> bool:

@@ -3,12 +3,15 @@
 import logging
 import time
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 from rclpy.node import Node
-from rclpy.qos import QoSProfile, ReliabilityPolicy
+from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
+from pdfnet_core.media.topic_types import COMPRESSED
 from pdfnet_ros.fastdds import loss_fix
+from pdfnet_ros.messages import message_class
 from pdfnet_ros.runtime import Throttle, steady_timer
 
 try:
@@ -19,7 +22,6 @@ except ImportError:  # Humble
 _log = logging.getLogger(__name__)
 _SEARCH_SECONDS, _WATCH_SECONDS = 0.05, 0.5
 _CONNECTING_SECONDS = 2.0
-_COMPRESSED = "sensor_msgs/msg/CompressedImage"
 _LOSS_WINDOW = 30
 _TOLERATED_LOSS = 0.1
 _LOSS_REMINDER_SECONDS = 30.0
@@ -31,21 +33,27 @@ class MatchingSubscription:
 
     It begins with a guess, since a Discovery Server or ros1_bridge shows no publisher until there
     is a subscriber.
+
+    A type that is given by its name is a driver's own. It is imported once somebody publishes it,
+    and its messages are handed on as bytes. With `may_latch`, a latched message is fetched too.
     """
 
     def __init__(
         self,
         node: Node,
         topic: str,
-        types: Sequence[type],
+        types: Sequence[type | str],
         callback: Callable[[Any], None],
         reliability: Callable[[], str] = lambda: "auto",
+        depth: int = 5,
+        may_latch: bool = False,
     ) -> None:
+        self._depth, self._may_latch = depth, may_latch
         self._node, self._callback, self._reliability = node, callback, reliability
         self._name, self.topic = topic, node.resolve_topic_name(topic)
-        self._types = {f"{t.__module__.split('.')[0]}/msg/{t.__name__}": t for t in types}
+        self._types = {_type_name(kind): kind for kind in types}
         self._subscription: Any = None
-        self._current: tuple[str, bool] | None = None
+        self._current: tuple[str, bool, bool] | None = None
         self._subscribed_at = 0.0
         self._has_seen_publisher = False
         self._arrived = self._lost = 0
@@ -73,6 +81,12 @@ class MatchingSubscription:
                 f"{self.topic} is of the wrong type, {publishers[0].topic_type}; "
                 f"choose a topic of {' or '.join(self._types)}"
             )
+        if not any(_is_installed(p.topic_type) for p in usable):
+            kind = usable[0].topic_type
+            return (
+                f"{self.topic} is of the type {kind}, which this node cannot import; "
+                f"source the workspace that has {kind.partition('/')[0]} before starting it"
+            )
         if self._reliability() == "reliable" and not all(map(_is_reliable, usable)):
             return (
                 f"incompatible QoS on {self.topic}: its publisher is best effort; "
@@ -99,13 +113,15 @@ class MatchingSubscription:
     def _follow(self) -> None:
         publishers = self._node.get_publishers_info_by_topic(self.topic)
         offered = {p.topic_type for p in publishers}
-        kind = next((name for name in self._types if name in offered), None)
+        kind = next((name for name in self._types if name in offered and _is_installed(name)), None)
         if kind is None and self._has_seen_publisher:
             return
-        reliable = all(_is_reliable(p) for p in publishers if p.topic_type == kind)
+        usable = [p for p in publishers if p.topic_type == kind]
+        reliable = all(map(_is_reliable, usable))
+        latched = self._may_latch and bool(usable) and all(map(_is_latched, usable))
         if self._reliability() != "auto":
             reliable = self._reliability() == "reliable"
-        wanted = kind or self._guess_type(), reliable
+        wanted = kind or self._guess_type(), reliable, latched
         is_news = wanted != self._current or not self._has_seen_publisher
         if wanted != self._current and not self._subscribe(*wanted):
             self._timer.timer_period_ns = int(_SEARCH_SECONDS * 1e9)
@@ -115,19 +131,27 @@ class MatchingSubscription:
             _log.info("reading %s (%s, %s)", self.topic, kind, _policy(reliable).name.lower())
 
     def _guess_type(self) -> str:
-        is_compressed = self.topic.endswith("/compressed") and _COMPRESSED in self._types
-        return _COMPRESSED if is_compressed else next(iter(self._types))
+        is_compressed = self.topic.endswith(("/compressed", "/compressedDepth"))
+        return (
+            COMPRESSED if is_compressed and COMPRESSED in self._types else next(iter(self._types))
+        )
 
-    def _subscribe(self, kind: str, reliable: bool) -> bool:
+    def _subscribe(self, kind: str, reliable: bool, latched: bool) -> bool:
         self._unsubscribe()
-        qos = QoSProfile(depth=5, reliability=_policy(reliable))
+        durability = DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE
+        qos = QoSProfile(depth=self._depth, reliability=_policy(reliable), durability=durability)
         # By default rclpy warns of each mismatch, which `_follow` is about to put right.
         events = SubscriptionEventCallbacks(
             message_lost=None if reliable else self._on_loss, use_default_callbacks=False
         )
         try:
             self._subscription = self._node.create_subscription(
-                self._types[kind], self._name, self._receive, qos, event_callbacks=events
+                message_class(kind),
+                self._name,
+                self._receive,
+                qos,
+                event_callbacks=events,
+                raw=isinstance(self._types[kind], str),
             )
         except UnsupportedEventTypeError:
             self._on_loss = None
@@ -135,7 +159,7 @@ class MatchingSubscription:
         except RuntimeError:
             # The executor holds the old one until it next waits, and with it the topic's old type.
             return False
-        self._current = kind, reliable
+        self._current = kind, reliable, latched
         return True
 
     def _receive(self, message: Any) -> None:
@@ -161,9 +185,32 @@ class MatchingSubscription:
         self._subscription = self._current = None
 
 
+def published_topics(node: Node) -> list[tuple[str, str]]:
+    """Return the name and the type of each topic that has a publisher."""
+    names = [name for name, _ in node.get_topic_names_and_types()]
+    return sorted({(n, p.topic_type) for n in names for p in node.get_publishers_info_by_topic(n)})
+
+
+def _type_name(kind: type | str) -> str:
+    return kind if isinstance(kind, str) else f"{kind.__module__.split('.')[0]}/msg/{kind.__name__}"
+
+
+@cache
+def _is_installed(kind: str) -> bool:
+    try:
+        message_class(kind)
+    except (ImportError, AttributeError):
+        return False
+    return True
+
+
 def _policy(reliable: bool) -> Any:
     return ReliabilityPolicy.RELIABLE if reliable else ReliabilityPolicy.BEST_EFFORT
 
 
 def _is_reliable(publisher: Any) -> bool:
     return bool(publisher.qos_profile.reliability == ReliabilityPolicy.RELIABLE)
+
+
+def _is_latched(publisher: Any) -> bool:
+    return bool(publisher.qos_profile.durability == DurabilityPolicy.TRANSIENT_LOCAL)

@@ -1,4 +1,4 @@
-"""Build stand-ins for vision_msgs and tf2_msgs into the venv, since PyPI has neither.
+"""Build stand-ins for vision_msgs, tf2_msgs and livox_ros_driver2 into the venv. PyPI has none.
 
 They hold only the messages that we use, and are the same types on the wire.
 """
@@ -75,7 +75,7 @@ def _build(package: str, source: Path, prefix: Path) -> None:
 def main() -> None:
     prefix = Path(sys.prefix)
     _correct_wheel_paths(prefix)
-    for package in ("tf2_msgs", "vision_msgs"):
+    for package in ("tf2_msgs", "vision_msgs", "livox_ros_driver2"):
         print(f"building {package}", flush=True)
         with tempfile.TemporaryDirectory() as source:
             _build(package, Path(source), prefix)
