@@ -10,7 +10,7 @@ from pdfnet_core.box_maps import EGO, PRIOR, BoxHead
 from pdfnet_core.training.box_targets import BoxTargets
 
 # The terms' weights, beside the heat maps' 1.
-_GEOMETRY, _MEMBER, _EGO = 0.5, 0.25, 1.0
+_GEOMETRY, _MEMBER, _EGO = 1.0, 0.5, 8.0
 # A batch with few objects should not take larger steps for them.
 _LEAST_OBJECTS_A_CROP = 2
 
