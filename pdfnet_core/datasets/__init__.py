@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
+from pdfnet_core.classes import among, spelling
 from pdfnet_core.datasets.dataset import Dataset
 from pdfnet_core.datasets.exports import open_labelled
 from pdfnet_core.datasets.layouts import open_bdd, open_camvid, open_cityscapes, open_kitti
@@ -39,17 +40,20 @@ def open_dataset(
     dataset = (
         open_labelled(root, split, unpainted) if name == "folder" else DATASETS[name](root, split)
     )
-    for cover in set(broader.values()) - set(dataset.classes.names):
-        raise PdfnetError(
-            f"{covers}: {root} has no class '{cover}'; {suggest(cover, dataset.classes.names)}"
-        )
+    spelt = {spelling(own): own for own in dataset.classes.names}
+    for cover in broader.values():
+        if spelling(cover) not in spelt:
+            raise PdfnetError(
+                f"{covers}: {root} has no class '{cover}'; {suggest(cover, dataset.classes.names)}"
+            )
+    broader = {own: spelt[spelling(cover)] for own, cover in broader.items()}
     return replace(dataset, size=size, broader=broader)
 
 
 def _read_covers(path: Path) -> dict[str, str]:
     broader: dict[str, str] = {}
     for cover, names in read_yaml(path).items():
-        if not isinstance(names, list) or broader.keys() & map(str, names):
+        if not isinstance(names, list) or any(among(str(name), broader) for name in names):
             raise PdfnetError(f"{path}: write lines such as `vehicle: [car, bus]`, each class once")
         broader |= dict.fromkeys(map(str, names), str(cover))
     return broader

@@ -3,25 +3,24 @@
 import json
 import logging
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import cv2
+import numpy as np
 
 from pdfnet_core.arrays import Pixels
+from pdfnet_core.datasets.coco_file import Annotation, Size, parse_coco
 from pdfnet_core.datasets.dataset import Dataset
 from pdfnet_core.datasets.pairing import files_by_name, listed_images
 from pdfnet_core.errors import PdfnetError, one_line
 from pdfnet_core.media.data_folder import IMAGES
 from pdfnet_core.media.images import read_rgb
-from pdfnet_core.media.limits import check_size
 
 BOXES = "boxes.json"
 
-Size = tuple[int, int]
-_MALFORMED = (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError)
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
 _log = logging.getLogger(__name__)
 
 
@@ -87,37 +86,52 @@ def _read_coco(path: Path) -> tuple[tuple[str, ...], dict[str, tuple[Size, list[
     if not path.is_file():
         raise PdfnetError(f"{path} not found; give the path of a COCO JSON file")
     try:
-        coco = json.loads(path.read_bytes())
-        names = {category["id"]: str(category["name"]) for category in coco["categories"]}
-        sizes = {image["id"]: _size(image) for image in coco["images"]}
-        boxes = defaultdict(list)
-        for entry in coco["annotations"]:
-            key = entry["image_id"]
-            boxes[key].append(_box(entry, names[entry["category_id"]], sizes[key]))
-        frames = {}
-        for image in coco["images"]:
-            # Tools on Windows write their own separator.
-            name = Path(image["file_name"].replace("\\", "/")).stem
-            if name in frames:
+        coco, frames = parse_coco(json.loads(path.read_bytes())), {}
+        for image in coco.images:
+            if (name := Path(image.name).stem) in frames:
                 raise PdfnetError(f"it has two images named '{name}'; rename one")
-            frames[name] = sizes[image["id"]], boxes[image["id"]]
+            size = image.size or _size_beside(path, image.name)
+            boxes = (_box(annotation, size) for annotation in image.annotations)
+            frames[name] = size, list(filter(None, boxes))
+        count = sum(len(image.annotations) for image in coco.images)
+        if left_out := count - sum(len(boxes) for _, boxes in frames.values()):
+            if left_out == count:
+                raise ValueError("every annotation lacks 'bbox' or 'category_id'")
+            _log.warning(
+                "%s: %d annotations have no box or class, and are left out", path, left_out
+            )
     except PdfnetError as error:
         raise PdfnetError(f"{path}: {error}") from error
     except _MALFORMED as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else one_line(error)
         raise PdfnetError(f"{path} is not COCO JSON ({cause}); export it again") from error
-    return tuple(dict.fromkeys(names.values())), frames
+    return coco.categories, frames
 
 
-def _size(image: dict[str, Any]) -> Size:
-    width, height = max(int(image["width"]), 0), max(int(image["height"]), 0)
-    check_size(width, height)
-    return width, height
+def _size_beside(path: Path, name: str) -> Size:
+    """Return the size of an image for which the file at `path` states none."""
+    for folder in (path.parent / IMAGES, path.parent, path.parent.parent / IMAGES):
+        for image in (folder / name, folder / Path(name).name):
+            if image.is_file():
+                height, width = read_rgb(image).shape[:2]
+                return width, height
+    raise PdfnetError(
+        f"'{name}' has no width and height; give them, or put it in {path.parent / IMAGES}"
+    )
 
 
-def _box(annotation: dict[str, Any], name: str, size: Size) -> Box:
-    (left, top, width, height), (across, down) = annotation["bbox"], size
+def _box(annotation: Annotation, size: Size) -> Box | None:
+    bbox, (across, down) = annotation.bbox or _outline_box(annotation, size), size
+    if not (bbox and annotation.name):
+        return None
+    left, top, width, height = bbox
     if min(width, height) < 0 or not math.isfinite(left + top + width + height):
-        raise ValueError(f"{annotation['bbox']} is no left, top, width and height")
+        raise ValueError(f"{bbox} is no left, top, width and height")
     edges = left / across, top / down, (left + width) / across, (top + height) / down
-    return Box(name, *edges, is_crowd=bool(annotation.get("iscrowd")))
+    return Box(annotation.name, *edges, is_crowd=annotation.is_crowd)
+
+
+def _outline_box(annotation: Annotation, size: Size) -> Sequence[float] | None:
+    if not annotation.segmentation or not (inside := annotation.inside(size)).any():
+        return None
+    return cv2.boundingRect(inside.astype(np.uint8))

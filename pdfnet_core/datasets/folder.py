@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from pdfnet_core.classes import CITYSCAPES, VOID, LabelSet
+from pdfnet_core.classes import CITYSCAPES, VOID, LabelSet, class_mapping, spelling
 from pdfnet_core.datasets.dataset import Dataset
-from pdfnet_core.datasets.masks import MaskCode, read_mask
+from pdfnet_core.datasets.masks import MaskCode, read_mask, shared_colors
 from pdfnet_core.datasets.pairing import Pairs, pair_by_name
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.files import read_lines
@@ -16,9 +16,10 @@ _HELD_OUT_SHARE = 0.2
 
 def open_folder(root: Path, split: str) -> Dataset:
     """The split is `all`, the frames that `SPLIT.txt` names, or else `train` or `val`."""
-    classes = read_classes(root)
+    listed = read_classes(root)
+    classes = _each_once(listed)
     pairs = pair_by_name(root / IMAGES, root / MASKS)
-    code = _mask_code(classes, pairs)
+    code = _mask_code(listed, classes, pairs)
     if (root / f"{split}.txt").is_file():
         pairs = pair_by_name(root / IMAGES, root / MASKS, root / f"{split}.txt")
     elif split != "all":
@@ -37,18 +38,28 @@ def read_terms(root: Path) -> str | None:
     return "\n".join(read_lines(root / TERMS)) if (root / TERMS).is_file() else None
 
 
-def _mask_code(classes: LabelSet, pairs: Pairs) -> MaskCode:
-    count = len(classes.names)
-    ids = {label: label for label in range(count)} | {VOID: VOID, 0xFFFF: VOID}
+def _each_once(listed: LabelSet) -> LabelSet:
+    """A class that is spelt in several ways keeps its first name and colour."""
+    spelt = list(map(spelling, listed.names))
+    firsts = sorted(set(map(spelt.index, spelt)))
+    return LabelSet(
+        tuple(listed.names[k] for k in firsts), tuple(listed.palette[k] for k in firsts)
+    )
+
+
+def _mask_code(listed: LabelSet, classes: LabelSet, pairs: Pairs) -> MaskCode:
+    count, labels = len(listed.names), class_mapping(listed.names, classes.names).tolist()
+    ids = dict(enumerate(labels)) | {VOID: VOID, 0xFFFF: VOID}
     masks = (read_mask(path)[0] for _, path in pairs)
     if count == 2 and not any(mask is not None and (mask == 1).any() for mask in masks):
-        ids |= {VOID: 1, 0xFFFF: 1}
+        ids |= {VOID: ids[1], 0xFFFF: ids[1]}
     advice = f"classes.txt gives the ids 0 to {count - 1}, and {VOID} is void"
     if classes.names == CITYSCAPES.names:
         advice += "; convert Cityscapes labelIds to trainIds first"
     else:
         advice += "; add the class there, or correct the mask"
-    return MaskCode(ids, {color: label for label, color in enumerate(classes.palette)}, advice)
+    shared = shared_colors(zip(labels, listed.names, listed.palette, strict=True))
+    return MaskCode(ids, dict(zip(listed.palette, labels, strict=True)), advice, shared)
 
 
 def default_split(pairs: Pairs, root: Path, split: str) -> Pairs:

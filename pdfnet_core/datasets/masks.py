@@ -1,7 +1,7 @@
 """Mask files as labelling tools save them: ids of 8 or 16 bits, palettes, or colours."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -24,6 +24,8 @@ class MaskCode:
     ids: Mapping[int, int]
     colors: Mapping[Color, int] = field(default_factory=dict)
     advice: str = "check the data set's name and the mask"
+    shared: Mapping[Color, Mapping[int, str]] = field(default_factory=dict)
+    """Colours that several labels have, with those labels' names."""
     _warned: set[Path] = field(default_factory=set)
 
     def read(self, path: Path) -> Pixels:
@@ -33,11 +35,9 @@ class MaskCode:
             labels = self._by_color(rgba)
             # Editors renumber palettes, so known colours count for more than the ids behind them.
             if ids is None or (labels.min() != _UNKNOWN and (labels != VOID).any()):
-                return self._without_strays(labels, rgba, path)
+                return self._without_strays(self._told_apart(labels, ids, rgba, path), rgba, path)
         assert ids is not None
-        table = np.full(1 << 16, _UNKNOWN, np.int16)
-        table[list(self.ids)] = list(self.ids.values())
-        labels = table[ids]
+        labels = self._by_id(ids)
         if rgba is not None and rgba[..., 3].any():
             labels[(rgba[..., 3] == 0) & (labels == _UNKNOWN)] = VOID
         if labels.min() == _UNKNOWN:
@@ -46,6 +46,35 @@ class MaskCode:
                 f"{self.advice}"
             )
         return labels.astype(np.uint8)
+
+    def _by_id(self, ids: Array) -> Array:
+        table = np.full(1 << 16, _UNKNOWN, np.int16)
+        table[list(self.ids)] = list(self.ids.values())
+        labels: Array = table[ids]
+        return labels
+
+    def _told_apart(self, labels: Array, ids: Array | None, rgba: Array, path: Path) -> Array:
+        """Classes that share a colour are told apart by ids, if those agree with the colours."""
+        found = {
+            color: pixels
+            for color in self.shared
+            if (pixels := (rgba[..., :3] == color).all(2) & (rgba[..., 3] > 0)).any()
+        }
+        if not found:
+            return labels
+        by_id = np.full_like(labels, _UNKNOWN) if ids is None else self._by_id(ids)
+        for color, pixels in found.items():
+            labels[pixels] = np.where(
+                np.isin(by_id[pixels], list(self.shared[color])), by_id[pixels], VOID
+            )
+        if ids is None or (labels != by_id)[rgba[..., 3] > 0].any():
+            color = next(iter(found))
+            raise PdfnetError(
+                f"{path} has the colour {color}, which could be "
+                f"{' or '.join(map(repr, self.shared[color].values()))}; give each class its own "
+                "colour and save the masks again, or export shapes in place of masks"
+            )
+        return labels
 
     def _by_color(self, rgba: Array) -> Array:
         packed = rgba.view("<u4")[..., 0] & 0xFFFFFF
@@ -68,6 +97,14 @@ class MaskCode:
             self._warned.add(path)
             _log.warning("%s: %d pixels in stray colours count as void", path, stray.sum())
         return np.where(stray, VOID, labels).astype(np.uint8)
+
+
+def shared_colors(classes: Iterable[tuple[int, str, Color]]) -> dict[Color, dict[int, str]]:
+    """Take each class's label, name and colour; return what `MaskCode.shared` holds."""
+    by_color: dict[Color, dict[int, str]] = {}
+    for label, name, color in classes:
+        by_color.setdefault(color, {})[label] = name
+    return {color: names for color, names in by_color.items() if len(names) > 1}
 
 
 def read_mask(path: Path) -> tuple[Array | None, Array | None]:

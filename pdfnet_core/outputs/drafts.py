@@ -1,8 +1,6 @@
 """Frames with draft masks, as our data folder and in the forms that labelling tools import."""
 
-import io
 import json
-import zipfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -11,17 +9,19 @@ import cv2
 import numpy as np
 
 from pdfnet_core.arrays import Pixels
-from pdfnet_core.classes import BACKGROUND, VOID, LabelSet, is_background
-from pdfnet_core.errors import PdfnetError
+from pdfnet_core.classes import LabelSet
 from pdfnet_core.files import write_atomically
 from pdfnet_core.media.data_folder import IMAGES, write_classes, write_frame
 from pdfnet_core.media.images import encode_image
+from pdfnet_core.media.labelme_drafts import LABELME, VERSION, marked
+from pdfnet_core.outputs.cvat_drafts import cvat_archive, cvat_labels
 from pdfnet_core.perception.choice import Choice
 from pdfnet_core.pipeline import Result
 from pdfnet_core.segmenter import Segmentation
 
 TOOLS = ("cvat", "labelme")
-FOR_TOOLS = _CVAT_MASKS, _CVAT_LABELS, _LABELME = "cvat.zip", "cvat-labels.json", "labelme"
+_CVAT_MASKS, _CVAT_LABELS = "cvat.zip", "cvat-labels.json"
+FOR_TOOLS = _CVAT_MASKS, _CVAT_LABELS, LABELME
 _SPECK = 6
 
 
@@ -39,10 +39,6 @@ class Drafts:
         self._folder, self._classes, self._tool, self._redraft = folder, classes, tool, redraft
         self._choice = Choice[tuple[str, Pixels, Pixels]](pick) if pick else None
         self._for_cvat: dict[str, bytes] = {}
-        if tool == "cvat" and (odd := [name for name in classes.names if ":" in name]):
-            raise PdfnetError(
-                f"CVAT's masks allow no ':' in a class's name, as in {odd[0]!r}; use labelme"
-            )
 
     def add(self, name: str, result: Result) -> None:
         if self._choice:
@@ -59,8 +55,8 @@ class Drafts:
         if self._tool == "cvat":
             self._for_cvat[name] = encode_image(labels, ".png")
         elif self._tool == "labelme":
-            keys = _labelme(name, labels, self._classes)
-            write_atomically(self._folder / _LABELME / f"{name}.json", json.dumps(keys).encode())
+            keys = marked(_labelme(name, labels, self._classes), labels)
+            write_atomically(self._folder / LABELME / f"{name}.json", json.dumps(keys).encode())
 
     def close(self) -> None:
         try:
@@ -71,37 +67,8 @@ class Drafts:
                 self._write_for_cvat()
 
     def _write_for_cvat(self) -> None:
-        """Its format "Segmentation mask 1.1". Each class of a frame is one object."""
-        classes, archive = self._classes.distinct(), io.BytesIO()
-        colors = {
-            n: c
-            for n, c in zip(classes.names, classes.palette, strict=True)
-            if not is_background(n)
-        }
-        table = np.zeros((VOID + 1, 3), np.uint8)
-        table[: len(self._classes.names)] = [
-            colors.get(name, (0, 0, 0)) for name in self._classes.names
-        ]
-        lines = [
-            f"{name}:{r},{g},{b}::"
-            for name, (r, g, b) in ({BACKGROUND: (0, 0, 0)} | colors).items()
-        ]
-        with zipfile.ZipFile(archive, "w") as opened:
-            opened.writestr(
-                "labelmap.txt", "# label:color_rgb:parts:actions\n" + "\n".join(lines) + "\n"
-            )
-            opened.writestr("ImageSets/Segmentation/default.txt", "\n".join(self._for_cvat) + "\n")
-            for name, encoded in self._for_cvat.items():
-                labels = cv2.imdecode(np.frombuffer(encoded, np.uint8), cv2.IMREAD_UNCHANGED)
-                opened.writestr(
-                    f"SegmentationClass/{name}.png",
-                    encode_image(table[np.asarray(labels, np.uint8)], ".png"),
-                )
-        write_atomically(self._folder / _CVAT_MASKS, archive.getvalue())
-        listing = [
-            {"name": n, "color": f"#{bytes(c).hex()}", "attributes": []} for n, c in colors.items()
-        ]
-        write_atomically(self._folder / _CVAT_LABELS, json.dumps(listing, indent=1).encode())
+        write_atomically(self._folder / _CVAT_MASKS, cvat_archive(self._classes, self._for_cvat))
+        write_atomically(self._folder / _CVAT_LABELS, cvat_labels(self._classes))
 
 
 def _labelme(name: str, labels: Pixels, classes: LabelSet) -> dict[str, Any]:
@@ -127,4 +94,4 @@ def _labelme(name: str, labels: Pixels, classes: LabelSet) -> dict[str, Any]:
     ]
     picture = {"imagePath": f"../{IMAGES}/{name}.png", "imageData": None}
     size = {"imageHeight": labels.shape[0], "imageWidth": labels.shape[1]}
-    return {"version": "5.0.1", "flags": {}, "shapes": shapes, **picture, **size}
+    return {"version": VERSION, "flags": {}, "shapes": shapes, **picture, **size}

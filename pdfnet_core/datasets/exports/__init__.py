@@ -1,29 +1,27 @@
 """Labelling tools' exports as data sets. Their masks are drawn once, into a temporary folder."""
 
-import atexit
 import json
 import logging
 import os
-import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from xml.etree.ElementTree import ParseError
 
 from pdfnet_core.classes import BACKGROUND, VOID, LabelSet, color_for
 from pdfnet_core.datasets.dataset import Dataset
 from pdfnet_core.datasets.exports.archive import unpack
 from pdfnet_core.datasets.exports.coco import read_coco
+from pdfnet_core.datasets.exports.corrections import open_corrected
 from pdfnet_core.datasets.exports.cvat import read_cvat
 from pdfnet_core.datasets.exports.labelme import read_labelme
 from pdfnet_core.datasets.exports.mask_sets import read_class_names, read_labelmap, read_roboflow
 from pdfnet_core.datasets.exports.painted import UNPAINTED, Export, Painted
+from pdfnet_core.datasets.exports.reading import reading, scratch
 from pdfnet_core.datasets.folder import default_split, open_folder, read_terms
 from pdfnet_core.datasets.masks import MaskCode
-from pdfnet_core.errors import PdfnetError, one_line, suggest
+from pdfnet_core.errors import PdfnetError, suggest
 from pdfnet_core.media.data_folder import CLASSES, MASKS
 from pdfnet_core.media.images import encode_image, in_counting_order
 
@@ -32,17 +30,6 @@ GAPS_SHARE = 0.2
 
 _log = logging.getLogger(__name__)
 _MAX_TEXT_BYTES = 1 << 30
-_MALFORMED = (
-    ValueError,
-    LookupError,
-    TypeError,
-    AttributeError,
-    OverflowError,
-    RecursionError,
-    ParseError,
-    OSError,
-    SyntaxError,
-)
 _CLASS_LISTS = {
     "labelmap.txt": read_labelmap,
     "class_names.txt": read_class_names,
@@ -65,12 +52,12 @@ def open_labelled(root: Path, split: str, unpainted: str = "auto") -> Dataset:
     if not root.exists():
         raise PdfnetError(f"{root} not found; give a data folder, or a labelling tool's export")
     if root.is_dir() and _is_ours(root):
-        return open_folder(root, split)
+        return open_corrected(root, split)
     folder = root if root.is_dir() else root.parent
     if root.is_file() and root.suffix.lower() not in (".json", ".xml"):
         folder = _unpacked(root.resolve(), root.stat().st_mtime_ns)
         if own := next(filter(_is_ours, (folder, *folder.iterdir())), None):
-            return open_folder(own, split)
+            return open_corrected(own, split)
     files = _files(folder)
     drawn = _draw(root, folder, files, sum(path.stat().st_mtime_ns for path in files))
     if not drawn.frames:
@@ -83,15 +70,8 @@ def _is_ours(folder: Path) -> bool:
 
 
 @cache
-def _scratch() -> Path:
-    folder = Path(tempfile.mkdtemp(prefix="pdfnet-"))
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return folder
-
-
-@cache
 def _unpacked(archive: Path, _changed: int) -> Path:
-    folder = Path(tempfile.mkdtemp(dir=_scratch())) / archive.stem
+    folder = Path(tempfile.mkdtemp(dir=scratch())) / archive.stem
     folder.mkdir()
     unpack(archive, folder)
     return folder
@@ -107,7 +87,7 @@ def _files(folder: Path) -> tuple[Path, ...]:
 
 @cache
 def _draw(given: Path, folder: Path, files: tuple[Path, ...], _changed: int) -> _Drawn:
-    export, masks = Export(folder, list(files)), Path(tempfile.mkdtemp(dir=_scratch()))
+    export, masks = Export(folder, list(files)), Path(tempfile.mkdtemp(dir=scratch()))
     frames: dict[Path, tuple[Path, Path, str | None]] = {}
     shares, empty = [], 0
     for image, labels, split in _painted(export, given):
@@ -119,10 +99,7 @@ def _draw(given: Path, folder: Path, files: tuple[Path, ...], _changed: int) -> 
         frames[image] = image, masks / f"{len(frames)}.png", split
         frames[image][1].write_bytes(encode_image(labels, ".png"))
         shares.append(share)
-    for kind, count in export.skipped.items():
-        _log.warning(
-            "%s: %d shapes of the kind %r have no outline, and are left out", given, count, kind
-        )
+    export.warn(given)
     if empty and not frames:
         raise PdfnetError(f"{given} has no polygons or masks; export it as a segmentation")
     if empty:
@@ -135,7 +112,7 @@ def _painted(export: Export, given: Path) -> Iterator[Painted]:
     for name, read in () if is_named else _CLASS_LISTS.items():
         found = False
         for path in export.named(name):
-            with _reading(given, path):
+            with reading(given, path):
                 for frame in read(export, path):
                     found = True
                     yield frame
@@ -144,7 +121,7 @@ def _painted(export: Export, given: Path) -> Iterator[Painted]:
     for path in [given] if is_named else export.files:
         if path.suffix.lower() not in (".json", ".xml"):
             continue
-        with _reading(given, path):
+        with reading(given, path):
             if path.stat().st_size > _MAX_TEXT_BYTES:
                 raise PdfnetError("it is over 1 GiB; export fewer frames at a time")
             if path.suffix.lower() == ".xml":
@@ -152,25 +129,15 @@ def _painted(export: Export, given: Path) -> Iterator[Painted]:
             elif not isinstance(keys := json.loads(path.read_bytes()), dict):
                 continue
             elif "shapes" in keys:
-                yield read_labelme(export, path, keys, _scratch())
+                yield read_labelme(export, path, keys, scratch())
             elif "annotations" in keys:
                 yield from read_coco(export, path, keys)
 
 
-@contextmanager
-def _reading(given: Path, path: Path) -> Iterator[None]:
-    where = f"{given}, {path.name}" if path.is_relative_to(_scratch()) else path
-    try:
-        yield
-    except PdfnetError as error:
-        raise PdfnetError(f"{where}: {error}") from error
-    except _MALFORMED as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else one_line(error)[:200]
-        raise PdfnetError(f"{where} cannot be read ({cause}); export it again") from error
-
-
 def _as_dataset(root: Path, drawn: _Drawn, split: str, unpainted: str) -> Dataset:
-    colors = {name: color or color_for(name) for name, color in drawn.export.colors.items()}
+    given = {name: color or color_for(name) for name, color in drawn.export.colors.items()}
+    palette = LabelSet(tuple(given), tuple(given.values())).distinct().palette
+    colors = dict(zip(given, palette, strict=True))
     if unpainted == "auto":
         unpainted = (
             "void" if drawn.unpainted_share <= GAPS_SHARE and len(colors) > 1 else BACKGROUND

@@ -8,7 +8,9 @@ from xml.etree import ElementTree
 import numpy as np
 
 from pdfnet_core.arrays import Pixels
-from pdfnet_core.datasets.exports.painted import Export, Painted, blank, polygon, runs
+from pdfnet_core.datasets.exports.painted import Export, Painted, blank, size_of
+from pdfnet_core.datasets.shapes import polygon, runs
+from pdfnet_core.media.images import IMAGE_SUFFIXES
 
 
 def read_cvat(export: Export, path: Path) -> Iterator[Painted]:
@@ -18,22 +20,30 @@ def read_cvat(export: Export, path: Path) -> Iterator[Painted]:
         export.label(label.findtext("name", ""), (color[0], color[1], color[2]) if color else None)
     for image in document.iterfind("image"):
         labels = _paint(export, list(image), blank(image.attrib["width"], image.attrib["height"]))
+        name, subset = image.attrib["name"], image.get("subset", "")
         found = export.image(
-            image.attrib["name"], path, has_suffix="." in image.attrib["name"][-5:]
+            name, path, Path(name).suffix.lower() in IMAGE_SUFFIXES, subset or path.stem
         )
-        yield Painted(found, labels, export.split(found, image.get("subset", ""), path.stem))
+        yield Painted(found, labels, export.split(found, subset, path.stem))
     frames = defaultdict(list)
     for track in document.iterfind("track"):
         for shape in track:
             if shape.get("outside") != "1":
                 shape.set("label", track.attrib["label"])
-                frames[int(shape.attrib["frame"])].append(shape)
-    for frame, shapes in sorted(frames.items()):
-        size = [
-            document.findtext(f"meta//original_size/{side}", "") for side in ("width", "height")
-        ]
-        found = export.image(f"frame_{frame:06}", path, has_suffix=False)
-        yield Painted(found, _paint(export, shapes, blank(*size)), None)
+                frames[track.get("subset", ""), int(shape.attrib["frame"])].append(shape)
+    for (subset, frame), shapes in sorted(frames.items()):
+        found = export.image(f"frame_{frame:06}", path, False, subset or path.stem)
+        labels = _paint(export, shapes, blank(*_video_size(document) or size_of(found)))
+        yield Painted(found, labels, export.split(found, subset, path.stem))
+
+
+def _video_size(document: ElementTree.Element) -> tuple[str, str] | None:
+    """The tasks of a project may each have their own."""
+    sizes = {
+        (size.findtext("width", ""), size.findtext("height", ""))
+        for size in document.iterfind("meta//original_size")
+    }
+    return sizes.pop() if len(sizes) == 1 else None
 
 
 def _paint(export: Export, shapes: Sequence[ElementTree.Element], labels: Pixels) -> Pixels:

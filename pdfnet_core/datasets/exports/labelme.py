@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
-from pdfnet_core.datasets.exports.painted import Export, Painted, blank
+from pdfnet_core.datasets.exports.painted import Export, Painted, blank, size_of
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.media.limits import check_size
 
@@ -27,7 +27,8 @@ def read_labelme(export: Export, path: Path, keys: dict[str, Any], scratch: Path
         # The images often lie beside a folder of JSON. An archive gets no such trust.
         elif export.root.is_relative_to(scratch) or not image.is_file():
             raise
-    canvas = Image.fromarray(blank(keys["imageWidth"], keys["imageHeight"]))
+    size = keys.get("imageWidth", 0), keys.get("imageHeight", 0)
+    canvas = Image.fromarray(blank(*(size if all(size) else size_of(image))))
     for shape in keys["shapes"]:
         _draw(export, canvas, shape)
     return Painted(image, np.asarray(canvas), export.split(path))

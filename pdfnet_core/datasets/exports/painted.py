@@ -1,22 +1,23 @@
 """What every labelling tool's export comes down to."""
 
+import logging
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
 
 import numpy as np
 
-from pdfnet_core.arrays import Array, Pixels
-from pdfnet_core.classes import VOID, Color, is_background
+from pdfnet_core.arrays import Pixels
+from pdfnet_core.classes import VOID, Color, is_background, spelling
 from pdfnet_core.errors import PdfnetError
-from pdfnet_core.media.images import IMAGE_SUFFIXES
+from pdfnet_core.media.images import IMAGE_SUFFIXES, read_rgb
 from pdfnet_core.media.limits import check_size
 
 UNPAINTED = VOID - 1
 IGNORED = "__ignore__"
 
+_log = logging.getLogger(__name__)
 _SPLITS = {
     "train": "train",
     "training": "train",
@@ -43,8 +44,11 @@ class Export:
     colors: dict[str, Color | None] = field(default_factory=dict)
     skipped: Counter[str] = field(default_factory=Counter)
     """Shapes without an area, by kind."""
+    classless: int = 0
+    """Shapes that were given no class."""
 
     def __post_init__(self) -> None:
+        self._spelt: dict[str, str] = {}
         self._images = defaultdict(list)
         for path in self.files:
             folders = path.relative_to(self.root).parts[:-1]
@@ -58,6 +62,7 @@ class Export:
         return [path for path in self.files if path.name.lower() == name]
 
     def label(self, name: str, color: Color | None = None) -> int:
+        """A class that is spelt in several ways keeps the first."""
         name = name.strip()
         if name == IGNORED:
             return VOID
@@ -65,19 +70,26 @@ class Export:
             return UNPAINTED
         if not name.isprintable() or not name:
             raise PdfnetError(f"the class {name[:40]!r} has no usable name; rename it")
+        name = self._spelt.setdefault(spelling(name), name)
         self.colors.setdefault(name, color)
         if len(self.colors) >= UNPAINTED:
             raise PdfnetError(f"it has over {UNPAINTED - 1} classes; merge some")
         return list(self.colors).index(name)
 
-    def image(self, name: str, beside: Path, has_suffix: bool = True) -> Path:
-        """Find a frame's picture. Tools keep its name, and seldom its folder."""
-        named = PureWindowsPath(name)
-        stem = named.stem if has_suffix else named.name
+    def image(self, name: str, beside: Path, has_suffix: bool = True, subset: str = "") -> Path:
+        """Find a frame's picture. Tools keep its name, and seldom its folder.
 
-        def likeness(path: Path) -> tuple[bool, int, int]:
-            shared = [len(set(path.parent.parts) & set(own.parts)) for own in (named, beside)]
-            return path.name == named.name, shared[0], shared[1]
+        A CVAT project has a folder for each `subset`, and the same names may be in all.
+        """
+        named = PureWindowsPath(name)
+        stem, near = named.stem if has_suffix else named.name, beside.relative_to(self.root)
+
+        def likeness(path: Path) -> tuple[int, ...]:
+            folders = path.relative_to(self.root).parts[:-1]
+            wanted = (subset, *named.parts[:-1]) if subset in folders else named.parts[:-1]
+            ends_alike = folders[len(folders) - len(wanted) :] == wanted
+            shared = [len(set(folders) & set(own.parts)) for own in (named, near)]
+            return subset in folders, ends_alike, path.name == named.name, *shared
 
         found = sorted(self._images.get(stem, []), key=likeness)
         if not found:
@@ -93,28 +105,20 @@ class Export:
         words = [*hints, *path.relative_to(self.root).parts[:-1]]
         return next((_SPLITS[word.lower()] for word in words if word.lower() in _SPLITS), None)
 
+    def warn(self, given: Path) -> None:
+        for kind, count in self.skipped.items():
+            _log.warning(
+                "%s: %d shapes of the kind %r have no outline, and are left out", given, count, kind
+            )
+        if self.classless:
+            _log.warning("%s: %d shapes have no class, and count as void", given, self.classless)
+
+
+def size_of(image: Path) -> tuple[int, int]:
+    height, width = read_rgb(image).shape[:2]
+    return width, height
+
 
 def blank(width: float | str, height: float | str) -> Pixels:
     check_size(int(width), int(height))
     return np.full((int(height), int(width)), UNPAINTED, np.uint8)
-
-
-def polygon(points: Array | Sequence[float], shape: tuple[int, ...]) -> Array:
-    """Return the pixels whose middles are inside, as CVAT and COCO have it."""
-    from pycocotools import mask
-
-    corners = np.reshape(points, (-1, 2)).astype(float)
-    if not (abs(corners) < 4 * max(shape) + 1000).all():
-        raise ValueError("a shape lies far outside its image")
-    if len(corners) < 3:
-        return np.zeros(shape, bool)
-    return np.asarray(
-        mask.decode(mask.frPyObjects([corners.ravel().tolist()], *shape))[..., 0], bool
-    )
-
-
-def runs(lengths: Sequence[int], pixels: int) -> Array:
-    """Decode run lengths, which begin with a run of unset pixels."""
-    if min(lengths) < 0 or sum(lengths) != pixels:
-        raise ValueError("a mask's run lengths do not add up to its size")
-    return np.repeat(np.arange(len(lengths)) % 2 == 1, lengths)

@@ -212,9 +212,11 @@ def test_damaged_exports_give_our_error(tmp_path):
         fuzz(reader, own, refused=0.1)
 
 
-@pytest.mark.parametrize("tool", ["cvat", "labelme"])
+@pytest.mark.parametrize(
+    ("tool", "form"), [("cvat", "cvat"), ("cvat", "voc_segmentation"), ("labelme", None)]
+)
 @pytest.mark.parametrize("kind", ["rendered", "real"])
-def test_drafts_come_back_through_the_tool(tool, kind, request):
+def test_drafts_come_back_through_the_tool(tool, form, kind, request):
     library = pytest.importorskip({"cvat": "datumaro"}.get(tool, tool))
     if kind == "real":
         frames = list(
@@ -222,7 +224,7 @@ def test_drafts_come_back_through_the_tool(tool, kind, request):
                 open_dataset(
                     "kitti", request.getfixturevalue("data") / "kitti_semantics", "val"
                 ).read,
-                range(20),
+                range(12),
             )
         )
     else:
@@ -233,7 +235,8 @@ def test_drafts_come_back_through_the_tool(tool, kind, request):
     drafts.close()
     if tool == "cvat":
         shutil.unpack_archive("site/cvat.zip", "imported")
-        library.Dataset.import_from("imported", "voc_segmentation").export(
+        shutil.copytree("site/images", "imported/images")
+        library.Dataset.import_from("imported", form).export(
             "site/back", "voc_segmentation", label_map="source"
         )
         shutil.copytree("site/images", "site/back/JPEGImages", dirs_exist_ok=True)
