@@ -46,6 +46,10 @@ class Link:
         run[at : at + is_repeated] = [_Sample(stamp_ns, matrix)]
         del run[:-_SAMPLES_KEPT]
 
+    @property
+    def latest_ns(self) -> int:
+        return self._runs[0][-1].stamp_ns
+
     def has_reached(self, stamp_ns: int) -> bool:
         """Say whether samples still to come would leave the value at this time as it is."""
         return self.static or any(

@@ -1,5 +1,6 @@
 """The tree of coordinate frames, as /tf, /tf_static and odometry tell it."""
 
+import logging
 from dataclasses import dataclass
 from itertools import dropwhile
 
@@ -7,11 +8,15 @@ import numpy as np
 
 from pdfnet_core.arrays import Array
 from pdfnet_core.errors import PdfnetError
-from pdfnet_core.geometry.header import Header
+from pdfnet_core.geometry.header import SECOND, Header
 from pdfnet_core.geometry.link import Link
 from pdfnet_core.geometry.rigid import inverse
 
+_log = logging.getLogger(__name__)
 _WORLDS = ("odom", "map", "world")
+"""From the vehicle upwards."""
+# A link that has not been sent for this long has been given up.
+_SILENT_NS = SECOND
 _Step = tuple[Link, bool]
 """A link, and whether it is followed from child to parent."""
 
@@ -42,6 +47,10 @@ class TransformTree:
         self._links: dict[str, Link] = {}
         self._odometry: Link | None = None
         self._routes: dict[tuple[str, str], list[_Step]] = {}
+        self._left_out: dict[tuple[str, str], Link] = {}
+        """By parent and child, the links that would close a loop."""
+        self._loop: tuple[Link, str] | None = None
+        self._now_ns = 0
 
     @property
     def frames(self) -> set[str]:
@@ -49,19 +58,49 @@ class TransformTree:
 
     def add(self, item: Transform | Odometry) -> None:
         parent, child = plain(item.header.frame_id), plain(item.child)
-        known = self._links.get(child) if isinstance(item, Transform) else self._odometry
-        if isinstance(item, Transform):
-            link = self._links[child] = _kept(known, parent, child, item.static)
-        else:
-            link = self._odometry = _kept(known, parent, child, False)
-        if link is not known:
-            self._routes.clear()
+        if isinstance(item, Odometry):
+            self._odometry = _kept(self._odometry, parent, child, False)
+            self._odometry.add(item.header.stamp_ns, item.matrix)
+            return
+        known = self._left_out.pop((parent, child), None) or self._links.get(child)
+        link = _kept(known, parent, child, item.static)
         link.add(item.header.stamp_ns, item.matrix)
+        if not item.static:
+            self._now_ns = item.header.stamp_ns
+        if link is not self._links.get(child):
+            self._insert(link)
+
+    @property
+    def loop(self) -> str:
+        """Name the loop and the fix, while a link that closes one is still being sent."""
+        if not self._loop:
+            return ""
+        link, message = self._loop
+        is_sent = link.static or abs(self._now_ns - link.latest_ns) <= _SILENT_NS
+        return message if is_sent and link in self._left_out.values() else ""
+
+    def root(self, frame: str) -> str:
+        return self._ancestry(frame)[-1]
+
+    def unlinked_poses(self, frame: str) -> Link | None:
+        """Return a pose that is being sent, but of something that TF does not link to the frame."""
+        links = [*self._links.values(), *filter(None, [self._odometry])]
+        poses = [
+            link
+            for link in links
+            if (link is self._odometry or not _is_mounting(link))
+            and not (link.child in _WORLDS or self.links(link.child, frame))
+        ]
+        # Wheels and arms move too, further down.
+        return min(poses, key=lambda link: len(self._ancestry(link.parent)), default=None)
 
     def lookup(self, target: str, source: str, stamp_ns: int) -> Array:
         """Return the matrix from `source` to `target`. Moving links are interpolated."""
         steps = self._route(target, source)
         if steps is None:
+            poses = self.unlinked_poses(source)
+            if poses and self.links(target, poses.parent):
+                raise PdfnetError(self.why_unlinked(poses, source))
             known = ", ".join(sorted(self.frames)[:20]) or "no frames"
             raise PdfnetError(
                 f"TF does not link '{source}' to '{target}' (it has {known}); "
@@ -71,6 +110,12 @@ class TransformTree:
         for link, is_up in steps:
             matrix = (link.at(stamp_ns) if is_up else inverse(link.at(stamp_ns))) @ matrix
         return matrix
+
+    def why_unlinked(self, poses: Link, frame: str) -> str:
+        return (
+            f"TF does not link '{frame}' to '{poses.child}', whose poses in '{poses.parent}' are "
+            f"sent; publish a static transform from '{poses.child}' to '{self.root(frame)}'"
+        )
 
     def links(self, target: str, source: str) -> bool:
         return self._route(target, source) is not None
@@ -103,6 +148,34 @@ class TransformTree:
             return worlds + self._ancestry(odometry.parent)
         return worlds
 
+    def _insert(self, link: Link) -> None:
+        """Of the links that would make a loop, the likeliest mistake is left out."""
+        above, wrong = self._ancestry(link.parent), None
+        if link.child in above:
+            below = above[: above.index(link.child)]
+            wrong = _likeliest_mistake(link, [self._links[frame] for frame in below])
+            self._left_out[wrong.parent, wrong.child] = wrong
+            message = (
+                f"TF has a loop, so the transform from '{wrong.parent}' to '{wrong.child}' is "
+                "left out; stop publishing it"
+            )
+            if not self._loop or self._loop[1] != message:
+                _log.warning("%s", message)
+            self._loop = wrong, message
+        if wrong is not link:
+            if wrong:
+                del self._links[wrong.child]
+            self._links[link.child] = link
+            self._routes.clear()
+            self._restore()
+
+    def _restore(self) -> None:
+        """A static link is sent only once, so it is put back when its loop has opened."""
+        for key, link in list(self._left_out.items()):
+            is_free = link.child not in self._links and link.child != self.root(link.parent)
+            if link.static and is_free:
+                self._links[link.child] = self._left_out.pop(key)
+
     def _route(self, target: str, source: str) -> list[_Step] | None:
         direct, bridge = self._route_in_tf(target, source), self._odometry
         if direct is not None or bridge is None:
@@ -128,7 +201,7 @@ class TransformTree:
 
     def _ancestry(self, frame: str) -> list[str]:
         chain = [plain(frame)]
-        while chain[-1] in self._links and self._links[chain[-1]].parent not in chain:
+        while chain[-1] in self._links:
             chain.append(self._links[chain[-1]].parent)
         return chain
 
@@ -136,6 +209,24 @@ class TransformTree:
 def plain(frame: str) -> str:
     """ROS 1 bags may put a slash in front."""
     return frame.lstrip("/")
+
+
+def _likeliest_mistake(new: Link, others: list[Link]) -> Link:
+    """`others` lead from the new link's parent up to its child."""
+
+    def rank(frame: str) -> int:
+        return _WORLDS.index(frame) if frame in _WORLDS else -1
+
+    inverted = [link for link in (new, *others) if rank(link.child) > rank(link.parent)]
+    if new.static or not others:
+        return next(iter(inverted), new)
+    silent = [
+        own for own in others if not own.static and abs(new.latest_ns - own.latest_ns) > _SILENT_NS
+    ]
+    # One that is no longer sent is of no use, however right it looks.
+    if silent:
+        return silent[0]
+    return next(iter(inverted), others[0] if others[0].static and new.has_moved else new)
 
 
 def _is_mounting(link: Link) -> bool:

@@ -1,5 +1,6 @@
 """Where the camera is in the map's frame, above the ground, and on the earth."""
 
+import logging
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -15,18 +16,19 @@ from pdfnet_core.perception.scene import Scene
 if TYPE_CHECKING:
     from pdfnet_core.geometry.lidar_odometry import LidarOdometry
 
+_log = logging.getLogger(__name__)
 LIDAR_WORLD = "lidar_odometry"
 # TF's links appear one by one, so for this many frames the map's may still change.
 _OPEN_FRAMES = 20
 _VEHICLE_FRAME = "base_link"
 _GROUND_FRAMES = ("base_footprint", _VEHICLE_FRAME)
-_LEAST_HEIGHT = 0.05
+_LEAST_HEIGHT, _UPRIGHT = 0.05, 0.7
 
 
 class Poses:
     def __init__(self, scene: Scene, map_frame: str) -> None:
         self._scene, self._chosen, self._world = scene, plain(map_frame), plain(map_frame)
-        self._posed = 0
+        self._posed, self._has_warned = 0, False
 
     def has_reached(self, header: Header) -> bool:
         world = self._choose(header.frame_id)
@@ -40,10 +42,14 @@ class Poses:
         elif scan and not scan.is_depth_image and self._lidar_odometry:
             mounting = lookup(scan.header.frame_id, header.frame_id, header.stamp_ns)
             world = LIDAR_WORLD
+            if not self._has_warned and (unlinked := self._why_unlinked(header)):
+                self._has_warned = True
+                _log.warning("the poses come from the lidar, since %s", unlinked)
             pose = self._lidar_odometry.pose(scan, list(self._scene.scans)) @ mounting
         else:
             raise PdfnetError(
-                "there are no poses; record /tf, an Odometry topic or KITTI's oxts, "
+                self._why_unlinked(header)
+                or "there are no poses; record /tf, an Odometry topic or KITTI's oxts, "
                 "or for a lidar `pip install kiss-icp`"
             )
         self._world, self._posed = world, self._posed + 1
@@ -54,6 +60,8 @@ class Poses:
         for base in _GROUND_FRAMES:
             if tree.links(base, header.frame_id):
                 upward: Array = tree.lookup(base, header.frame_id, header.stamp_ns)[2]
+                # Aircraft and boats have z down, which is then also the picture's down.
+                upward = -upward if upward[1] > _UPRIGHT and upward[3] < 0 else upward
                 return upward if upward[3] > _LEAST_HEIGHT else None
         return None
 
@@ -76,6 +84,11 @@ class Poses:
                     return fix, tree.lookup(self._world, receiver, fix.header.stamp_ns)[:3, 3]
                 break
         return None
+
+    def _why_unlinked(self, header: Header) -> str:
+        tree = self._scene.transforms
+        poses = tree.unlinked_poses(header.frame_id)
+        return tree.why_unlinked(poses, header.frame_id) if poses else ""
 
     def _choose(self, camera: str) -> str:
         if self._chosen or self._posed >= _OPEN_FRAMES:

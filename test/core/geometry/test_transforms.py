@@ -108,3 +108,35 @@ def test_a_mounting_sent_on_tf_is_no_world_and_a_circle_is_no_hang():
     assert tree_of(*mounting).worlds("eye") == []
     assert tree_of(*mounting, *driving(10, 11, speed=0)).worlds("eye") == ["odom"]
     assert not tree_of(*mounting, link("eye", "base", 0, (1, 0, 0))).links("eye", "lidar")
+
+
+@pytest.mark.parametrize("world", ["odom", "camera_init"])
+@pytest.mark.parametrize("seconds", [0, 9.9, 11, 1e6], ids=["static", "first", "later", "astray"])
+@pytest.mark.parametrize("stray", ["base", "eye"])
+def test_a_stray_link_that_closes_a_loop_is_left_out(world, seconds, stray, caplog):
+    poses = [link(world, "base", t, (10 * t, 0, 0)) for t in np.arange(10, 14, 0.1)]
+    poses.insert(0 if seconds < 10 else 11, link(stray, world, seconds, (5, 0, 0)))
+    tree = tree_of(link("base", "eye", 0, (1, 0, 0)), *poses)
+    assert tree.lookup(world, "eye", 13 * 10**9)[0, 3] == pytest.approx(131)
+    assert tree.worlds("eye") == [world] and "TF has a loop" in caplog.text
+    assert bool(tree.loop) == (not seconds)
+
+
+def test_a_loop_that_goes_on_is_named_and_the_poses_still_count():
+    inverses = [
+        Transform(Header(t.header[0], "base"), "odom", t.matrix, False) for t in driving(10, 13)
+    ]
+    tree = tree_of(*(own for pair in zip(inverses, driving(10, 13), strict=True) for own in pair))
+    assert x_at(tree, 12) == 120 and "from 'base' to 'odom' is left out" in tree.loop
+
+
+@pytest.mark.parametrize("kind", [Transform, Odometry])
+def test_poses_of_an_unlinked_frame_are_named_and_serve_once_it_is_linked(kind):
+    poses = [link("camera_init", "body", t, (10 * t, 0, 0)) for t in (10, 11)]
+    if kind is Odometry:
+        poses = [Odometry(own.header, own.child, own.matrix) for own in poses]
+    tree = tree_of(link("base", "eye", 0, (1, 0, 0)), *poses)
+    with pytest.raises(PdfnetError, match="static transform from 'body' to 'base'"):
+        tree.lookup("camera_init", "eye", 10**10)
+    tree.add(link("body", "base", 0, (1, 0, 0)))
+    assert tree.lookup("camera_init", "eye", 10**10)[0, 3] == 102
