@@ -12,7 +12,8 @@ import numpy as np
 from pdfnet_core import Segmenter
 from pdfnet_core.arrays import Array
 from pdfnet_core.geometry import Geometry
-from pdfnet_core.mapping.mapper import Map, Mapper, MapSettings
+from pdfnet_core.mapping.map import Map
+from pdfnet_core.mapping.mapper import Mapper, MapSettings
 from pdfnet_core.media.inputs import open_input
 from pdfnet_core.media.source import Frame
 from pdfnet_core.perception.locator import Labelled, Located, LocateSettings, Locator
@@ -62,17 +63,23 @@ def share_near(places: Array, others: Array, metres: float) -> str:
     return f"{near.mean():.0%} of {len(near)}"
 
 
-def steady_ids(frames: Sequence[Located]) -> str:
+def scatter(frames: Sequence[Located]) -> str:
+    """Before the outlier gate, after which every id is within 0.5 m by construction."""
     tracks = defaultdict(list)
     for frame in frames:
-        for own in frame.placements:
+        for own in frame.measured:
             tracks[own.detection.id].append((np.asarray(frame.pose) @ [*own.position, 1])[:2])
-    strays = [
-        np.linalg.norm(track - np.median(track, axis=0), axis=1).max()
+    offsets = [
+        np.linalg.norm(track - np.median(track, axis=0), axis=1)
         for track in tracks.values()
         if len(track) >= 5
     ]
-    return f"{np.mean(np.less(strays, 0.5)):.0%} of {len(strays)}"
+    usual, wide = np.percentile(np.concatenate(offsets), (50, 90))
+    steady = np.mean([own.max() < 0.5 for own in offsets])
+    return (
+        f"median {usual:.2f} m, 90th percentile {wide:.2f} m; "
+        f"{steady:.0%} of {len(offsets)} ids placed five times stay within 0.5 m"
+    )
 
 
 def on_moving_things(tracklets: Path, items: Items, content: Map) -> list[str]:
@@ -107,8 +114,8 @@ def report(folder: Path, items: Items) -> None:
     kept = sum(len(f.placements) for f in frames) / sum(len(f.measured) for f in frames)
     reach = np.linalg.norm(alone[:, None] - whole.path, axis=2).min(1) < LocateSettings().max_range
     print(f"{len(whole.landmarks)} landmarks")
-    print(f"ids placed five times that stay within 0.5 m: {steady_ids(frames)}")
-    print(f"positions that are not left out for straying: {kept:.0%}")
+    print(f"positions from their id's median, before the outlier gate: {scatter(frames)}")
+    print(f"positions that the outlier gate drops: {1 - kept:.0%}")
     print(f"odd frames' poles in the even frames' map: {share_near(odd, even, 0.3)}")
     print(f"even frames' poles in the odd frames' map: {share_near(even, odd, 0.3)}")
     print(f"mapped poles that the camera finds alone: {share_near(poles(whole), alone, 1)}")

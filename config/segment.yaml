@@ -32,6 +32,7 @@
   ros__parameters:
     map_frame: ""       # The map's frame; empty for the root of the camera's TF tree.
     map_folder: ""      # Where the map is saved. If it holds one, the node starts from it.
+    save_period: 30.0   # The most seconds of mapping that a crash may lose.
     camera_only: false  # Ignore the lidar or the depth.
     min_sightings: 4    # How many must agree to make a landmark.
     drivable: [road, sidewalk]  # The classes that are free ground.

@@ -76,15 +76,18 @@ class _Run:
         for frame, result, located in done:
             if located.problem:
                 self._warn("unplaced", f"no 3D positions in frame {frame.name}: {located.problem}")
-            self._unmapped = located.unposed if located.lens else located.problem
+            if located.blind:
+                self._warn("blind", f"frame {frame.name} frees no ground, since {located.blind}")
+            self._unmapped = (located.unposed or located.blind) if located.lens else located.problem
             self._writer.write(frame, result, located if located.points else None)
 
     def write_map(self) -> None:
         """Also after a stop, of the frames so far."""
         if self._survey and self._survey.mapper:
-            content = self._survey.mapper.map()
-            if content.path:
-                self._writer.write_map(content)
+            maps = [own for own in self._survey.mapper.maps().values() if own.path]
+            if maps:
+                longest, *others = sorted(maps, key=lambda own: -len(own.path))
+                self._writer.write_map(longest, others)
             elif self._unmapped:
                 _log.info("no map: %s", self._unmapped)
 

@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pdfnet_core.arrays import Pixels
-from pdfnet_core.classes import LabelSet, among
+from pdfnet_core.classes import LabelSet, among, class_table
 from pdfnet_core.geometry import Geometry
 from pdfnet_core.geometry.header import Header
 from pdfnet_core.mapping.mapper import Mapper
 from pdfnet_core.perception import draw
+from pdfnet_core.perception.blindness import find_blindness
 from pdfnet_core.perception.detect import DEFAULT_CLASSES, Detection
 from pdfnet_core.perception.ego import without_ego
 from pdfnet_core.perception.ignore import IgnoreMask
@@ -50,7 +51,9 @@ class Result:
     seconds: float
     """How long the segmenter took."""
     usable_labels: Pixels
-    """`labels`, but void on the ego vehicle and under `ignore_mask`."""
+    """`labels`, but void on the ego vehicle, under `ignore_mask`, and where the camera is blind."""
+    blind: str = ""
+    """Why the picture shows nothing, and the fix."""
 
     def labelled(self, header: Header) -> Labelled:
         return Labelled(header, self.usable_labels, self.classes.names, self.detections, self.rgb)
@@ -102,8 +105,13 @@ class Pipeline:
         detections = with_colors(objects, rgb)
         if settings.track:
             detections = self.tracker.update(detections, Header(stamp_ns, frame_id), rgb)
+        blindness = find_blindness(rgb)
+        usable = (
+            blindness.voided(labels, class_table(self.classes.names, ("sky",))),
+            blindness.cause,
+        )
         return Result(
-            rgb, found.labels, found.confidence, detections, self.classes, seconds, labels
+            rgb, found.labels, found.confidence, detections, self.classes, seconds, *usable
         )
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from diagnostic_msgs.msg import DiagnosticStatus
 
 _WINDOW_SECONDS = 3.0
-_SILENCE_SECONDS = 2.0
+_SILENCE_SECONDS = _FAILURE_SECONDS = 2.0
 _BEHIND_SHARE = 0.1
 
 
@@ -40,6 +40,7 @@ class Health:
         self._recent: deque[tuple[float, str, Timing | None]] = deque()
         self._last_input = time.monotonic()
         self._problem = ""
+        self._failure = "", 0.0
 
     def count(self, event: str, timing: Timing | None = None, problem: str = "") -> None:
         with self._lock:
@@ -48,6 +49,10 @@ class Health:
             self._problem = problem or self._problem
             if event == "received":
                 self._last_input = time.monotonic()
+
+    def fail(self, message: str) -> None:
+        """Report an error for a while, though the frames are answered."""
+        self._failure = message, time.monotonic() + _FAILURE_SECONDS
 
     def report(self, max_rate: float, why_silent: Callable[[], str]) -> Report:
         now = time.monotonic()
@@ -66,6 +71,8 @@ class Health:
         }
         if now - self._last_input > _SILENCE_SECONDS:
             return Report(DiagnosticStatus.WARN, f"no input: {why_silent()}", values, True)
+        if now < self._failure[1] and not seen["fault"]:
+            return Report(DiagnosticStatus.ERROR, self._failure[0], values, False)
         if seen["fault"] or seen["bad"]:
             unharmed = seen["published"] and not seen["fault"]
             level = DiagnosticStatus.WARN if unharmed else DiagnosticStatus.ERROR

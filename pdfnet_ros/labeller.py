@@ -94,6 +94,9 @@ class Labeller:
             age = (self._clock.now().nanoseconds - read_header(header).stamp_ns) / SECOND
             self.health.count("published", Timing(result.seconds, time.monotonic() - arrived, age))
             self._faults = 0
+            if result.blind:
+                self.health.fail(result.blind)
+                self._throttle.warn("blind", result.blind)
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:

@@ -5,6 +5,8 @@ from collections import deque
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
+from diagnostic_msgs.msg import DiagnosticStatus
+
 from pdfnet_core.geometry import Geometry
 from pdfnet_core.geometry.header import SECOND
 from pdfnet_core.perception.locator import Labelled, Located, Locator
@@ -32,6 +34,15 @@ class LocatingNode(ManagedNode[T]):
         """Return the node's own values for its diagnosis."""
         return {}
 
+    def caution(self) -> str:
+        """Return what is wrong even while the frames go well, and the fix."""
+        return self._survey.locator.scene.transforms.loop
+
+    def flush(self) -> None:
+        """Finish the frames that still wait for a part or for their geometry."""
+        self._feed.flush()
+        self._finish(self._survey.flush())
+
     def start(self) -> None:
         self._survey, self._health = self.make_survey(), Health()
         self._arrivals: deque[float] = deque()
@@ -46,15 +57,18 @@ class LocatingNode(ManagedNode[T]):
 
     def watch(self) -> None:
         if time.monotonic() > self._last_frame + _PAUSE_SECONDS:
-            self._feed.flush()
-            self._finish(self._survey.flush())
+            self.flush()
         missing = self._feed.missing(self._survey.locator.uses_scans)
         for topic, reason in missing.items():
             self.throttle.warn(f"no {topic}", f"no {topic}: {reason}")
         report = self._health.report(0, lambda: next(iter(missing.values()), "no frame has come"))
         unused = ("inference_ms", "dropped", "fault")
         values = {key: value for key, value in report.values.items() if key not in unused}
-        self.diagnose(report.level, report.message, values | self.figures())
+        level, message = report.level, report.message
+        if caution := self.caution():
+            message = caution if level == DiagnosticStatus.OK else f"{message}; {caution}"
+            level = max(level, DiagnosticStatus.WARN)
+        self.diagnose(level, message, values | self.figures())
 
     def _take(self, item: Geometry | Labelled) -> None:
         if isinstance(item, Labelled):
@@ -67,6 +81,9 @@ class LocatingNode(ManagedNode[T]):
     def _finish(self, frames: Iterable[Located]) -> None:
         for located in frames:
             arrived, stamp_ns = self._arrivals.popleft(), located.frame.header.stamp_ns
+            if located.blind:
+                self._health.fail(located.blind)
+                self.throttle.warn("blind", located.blind)
             if problem := self.use(located):
                 self._health.count("bad", problem=problem)
                 self.throttle.warn(problem[:28], problem)

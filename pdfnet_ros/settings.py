@@ -42,5 +42,6 @@ class MapNodeSettings(MapSettings, LocateNodeSettings):
     map_folder: str = setting(
         "", "Where the map is saved. If it holds one, the node starts from it."
     )
+    save_period: float = setting(30.0, "The most seconds of mapping that a crash may lose.", 2)
     # No parameter here, since the outputs are in the map's frame.
     target_frame: ClassVar[str] = ""  # type: ignore[misc]

@@ -12,6 +12,8 @@ _LONGEST_GAP = 1.5
 # How far a pose may be from the expected one: at any rate, and by the seconds since the last.
 _METRES, _ACCELERATION, _SPEED_DOUBT = 0.3, 8.0, 0.3
 _RADIANS, _TURN_DOUBT = 0.05, 1.5
+# In metres a second. Nothing that maps a street is this fast, however often its poses say so.
+_MOST_SPEED = 150.0
 _STILL = np.eye(4)
 
 
@@ -39,8 +41,9 @@ class Jumps:
         if not 0 < step.seconds < _LONGEST_GAP:
             self._usual = self._odd = None
             return Jump(None)
+        is_possible = separation(step.motion, _STILL)[0] < _METRES + _MOST_SPEED * step.seconds
         # The same odd step twice is how the vehicle moves now.
-        if (
+        if is_possible and (
             not self._usual
             or _follows(step, self._usual)
             or (self._odd and _follows(step, self._odd))
@@ -48,7 +51,8 @@ class Jumps:
             self._usual, self._odd = step, None
             return None
         self._odd = step
-        return Jump(pose @ inverse(last[1] @ _continued(self._usual, step.seconds)))
+        expected = _continued(self._usual, step.seconds) if self._usual else _STILL
+        return Jump(pose @ inverse(last[1] @ expected))
 
 
 def _continued(step: _Step, seconds: float) -> Array:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from pdfnet_core.arrays import Array
-from pdfnet_core.classes import MOVABLE, class_table
+from pdfnet_core.classes import MOVABLE, VOID, class_table
 from pdfnet_core.geometry.lens import Lens
 from pdfnet_core.geometry.rigid import inverse, move
 from pdfnet_core.mapping.landmark import Candidate
@@ -13,11 +13,24 @@ from pdfnet_core.perception.locator import Located
 
 _PLAIN_RANGE, _LEAST_PIXELS, _MARGIN = 25.0, 3.0, 8
 _HEIGHTS = np.array([0.25, 0.5, 0.75])
-_NEARER = 1.0
+_NEARER, _LEAST_POINTS = 0.5, 3
+_FLAT = ("terrain",)
+# Metres by which a thing's lower end may miss the ground, and by which a camera may be above it.
+_STANDING, _HIGHEST_CAMERA = 0.6, 2.5
 
 
-def missed(located: Located, lens: Lens, pose: Array, candidates: Sequence[Candidate]) -> Array:
-    """It is in plain view if it is near, wide enough and not hidden."""
+def missed(
+    located: Located,
+    lens: Lens,
+    pose: Array,
+    ground: Array | None,
+    drivable: tuple[str, ...],
+    candidates: Sequence[Candidate],
+) -> Array:
+    """It is in plain view if it is near and wide enough, and the sensors see as far as its place.
+
+    `ground` is the ground's upward normal in the camera's frame, and the camera's height.
+    """
     frame, is_missed = located.frame, np.zeros(len(candidates), bool)
     x, y, bottom, top, width = np.array(
         [(*c.spot[:2], c.bottom, c.top, c.width) for c in candidates]
@@ -28,26 +41,54 @@ def missed(located: Located, lens: Lens, pose: Array, candidates: Sequence[Candi
     if not is_plain.any():
         return is_missed
     heights = bottom[:, None] + _HEIGHTS * (top - bottom)[:, None]
-    samples = np.array([x.repeat(3), y.repeat(3), heights.ravel()])
-    inside, columns, rows = lens.project(move(inverse(pose), samples))
+    samples = move(inverse(pose), np.array([x.repeat(3), y.repeat(3), heights.ravel()]))
+    inside, columns, rows = lens.project(samples)
     is_plain = is_plain[inside // 3] & (columns > _MARGIN) & (columns < lens.shape[1] - _MARGIN)
-    can_hide = class_table(tuple(frame.classes), MOVABLE)
+    names = tuple(frame.classes)
     for index in set((inside[is_plain] // 3).tolist()):
-        own = is_plain & (inside // 3 == index)
-        reach, name = int(pixels[index] / 2) + 3, candidates[index].name
+        own, thing = is_plain & (inside // 3 == index), candidates[index]
+        reach, is_own = int(pixels[index] / 2) + 3, class_table(names, (thing.name,))
         left, right = max(columns[own].min() - reach, 0), columns[own].max() + reach
         beside = frame.labels[rows[own], left:right]
-        if not (
-            class_table(tuple(frame.classes), (name,))[beside].any()
-            or can_hide[beside].mean() > 0.5
-        ):
-            is_missed[index] = not _is_hidden(located, left, right, rows[own], distances[index])
+        is_covered = (beside == VOID).any() or class_table(names, MOVABLE)[beside].mean() > 0.5
+        if is_covered or is_own[beside].any() or not is_own.any():
+            continue
+        ranges = _ranges(located, left, right, rows[own].min() - reach, rows[own].max() + reach)
+        if len(ranges) >= _LEAST_POINTS:
+            nearest = np.linalg.norm(samples[:, inside[own]], axis=0).min()
+            is_missed[index] = np.mean(ranges < nearest - _NEARER) <= 0.4
+        elif not thing.id:
+            is_missed[index] = True
+        elif not thing.is_seen_from_another_level(pose[2, 3]):
+            is_sky = class_table(names, ("sky",))[beside].mean() > 0.9
+            is_missed[index] = is_sky or _shows_foot(located, lens, pose, ground, drivable, thing)
     return is_missed
 
 
-def _is_hidden(located: Located, left: int, right: int, rows: Array, distance: float) -> bool:
+def _ranges(located: Located, left: int, right: int, top: int, bottom: int) -> Array:
     if not (seen := located.points):
-        return False
+        return np.empty(0)
     strip = np.flatnonzero((seen.columns >= left) & (seen.columns < right))
-    x, _, z = seen.points[:, strip[seen.rows[strip] <= rows.max()]]
-    return bool(len(x) and np.mean(np.hypot(x, z) < distance - _NEARER) > 0.4)
+    rows = seen.rows[strip]
+    return np.asarray(
+        np.linalg.norm(seen.points[:, strip[(rows >= top) & (rows <= bottom)]], axis=0)
+    )
+
+
+def _shows_foot(
+    located: Located,
+    lens: Lens,
+    pose: Array,
+    ground: Array | None,
+    drivable: tuple[str, ...],
+    thing: Candidate,
+) -> bool:
+    """A building on a thing's pixels is behind it if the ground where it stood is in view."""
+    foot = move(inverse(pose), np.array([[thing.spot.x], [thing.spot.y], [thing.bottom]]))
+    if ground is None:
+        is_standing = 0 < pose[2, 3] - thing.bottom < _HIGHEST_CAMERA
+    else:
+        is_standing = abs(ground[:3] @ foot[:, 0] + ground[3]) < _STANDING
+    _, columns, rows = lens.project(foot)
+    is_ground = class_table(tuple(located.frame.classes), (*drivable, *_FLAT))
+    return bool(is_standing and is_ground[located.frame.labels[rows, columns]].any())

@@ -1,23 +1,35 @@
-"""A drivable grid, which grows in tiles with the area that is seen."""
+"""A drivable grid, which grows in tiles with the area that is seen, and in levels with a garage."""
 
 import itertools
-from functools import cache
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from pdfnet_core.arrays import Array
+from pdfnet_core.geometry.rigid import move
+from pdfnet_core.mapping import tile
+from pdfnet_core.mapping.tile import BLANK, BLOCK, BLOCKS, MOST_VOTES, TILE, UNSEEN, Tile, by_cell
 
 RESOLUTION = 0.2
 FREE, OCCUPIED, UNKNOWN = 0, 100, -1
-TILE = 128
-# An obstacle is believed sooner than free ground, and a change shows within a few frames.
-_FREE_VOTE, _PASSING_VOTE, _FIXED_VOTE = -1, 1, 2
-_MOST_VOTES = 6
-_UNSEEN = -128
+LEVEL_GAP = 1.6
+"""Ground this many metres above or below other ground is another level."""
+# Fewer blocks above one another are an edge or a bad pose, and no storey.
+_LEAST_LEVEL_BLOCKS = 12
 # Ground between two of a lidar's rings counts as free if they are this near.
 _RING_GAP = np.ones((5, 5), np.uint8)
+_APART_METRES = 2000.0
+# This near, what was last seen on a cell may still be there, under the picture's edge.
+_BLIND_METRES = 10.0
+_NOWHERE = np.empty((3, 0))
+# Where cells are put together, the last of these among them holds.
+_STATES = np.array([FREE, UNKNOWN, OCCUPIED], np.int8)
+
+Key = tuple[int, int]
+"""A tile's row and column."""
 
 
 class Raster(NamedTuple):
@@ -26,101 +38,230 @@ class Raster(NamedTuple):
     cells: Array
     origin: tuple[float, float]
     resolution: float
+    height: float = 0.0
+    """Of the ground where the vehicle is."""
 
 
 class Marks(NamedTuple):
-    """The places, (2, N) each, that one frame shows. In one cell, a later kind wins."""
+    """The places on the ground, (3, N) each, that one frame shows. In a cell, a later kind wins."""
 
-    free: Array
-    passing: Array
-    """Of people and vehicles, which leave no trail on ground that is known to be free."""
-    fixed: Array
+    unsure: Array = _NOWHERE
+    """Ground that is not seen to be free. No gap between rings is closed near it."""
+    free: Array = _NOWHERE
+    passing: Array = _NOWHERE
+    """Under people and vehicles whose feet are out of sight, so their leaving would be too."""
+    resting: Array = _NOWHERE
+    """Where people and vehicles touch the ground."""
+    fixed: Array = _NOWHERE
 
 
 class Grid:
-    def __init__(self) -> None:
-        self.tiles: dict[tuple[int, int], Array] = {}
-        """By row and column: each cell's votes, which are above 0 where it is occupied."""
-        self._passing = np.empty((2, 0), int)
+    def __init__(self, tiles: Mapping[Key, tuple[Tile, ...]] | None = None) -> None:
+        self.tiles = dict(tiles or {})
+        """A block that is seen at another height than before goes into the next tile of its key."""
+        self.has_new_level = False
+        self._things = np.empty((2, 0), int)
+        """The cells that the last frame saw something on."""
+        self.height: float | None = None
+        """Of the ground that was last seen free."""
+        self._in_view: dict[Key, Array] = {}
+        """For each block, the tile that the last frame saw there, or -1."""
 
     def add(self, marks: Marks) -> None:
-        cells = np.floor(np.hstack(marks) / RESOLUTION).astype(int)
-        ends = list(itertools.accumulate(places.shape[1] for places in marks))
-        self._passing = cells[:, ends[0] : ends[1]]
+        places = np.hstack(marks)
+        cells = np.floor(places[:2] / RESOLUTION).astype(int)
+        ends = itertools.accumulate((own.shape[1] for own in marks), initial=0)
+        unsure, free, *others = itertools.starmap(slice, itertools.pairwise(ends))
+        self._things, self._in_view = cells[:, others[0].start :], {}
         if not cells.size:
             return
-        low = cells.min(1)
-        x, y = cells - low[:, None]
-        free = np.zeros((y.max() + 1, x.max() + 1), np.uint8)
-        free[y[: ends[0]], x[: ends[0]]] = 1
-        closed = cv2.morphologyEx(free, cv2.MORPH_CLOSE, _RING_GAP, borderValue=0)
-        votes = np.maximum(free, closed).astype(np.int8) * np.int8(_FREE_VOTE)
-        for vote, start, end in ((_PASSING_VOTE, *ends[:2]), (_FIXED_VOTE, *ends[1:])):
-            votes[y[start:end], x[start:end]] = vote
-        self._vote(votes, *low.tolist())
+        if marks.free.size:
+            self.height = float(np.median(marks.free[2]))
+        low = cells.min(1) // TILE
+        x, y = cells - low[:, None] * TILE
+        rows, columns = y.max() // TILE + 1, x.max() // TILE + 1
+        shown, unfree = np.zeros((2, rows * TILE, columns * TILE), np.uint8)
+        shown[y[free], x[free]] = tile.FREE_MARK
+        shown = cv2.morphologyEx(shown, cv2.MORPH_CLOSE, _RING_GAP, borderValue=0)
+        unfree[y[unsure], x[unsure]] = 1
+        shown[cv2.dilate(unfree, _RING_GAP).view(bool)] = 0
+        for mark, own in enumerate((free, *others), tile.FREE_MARK):
+            shown[y[own], x[own]] = mark
+        heights = np.full((rows * BLOCKS, columns * BLOCKS), -np.inf, np.float32)
+        heights[y // BLOCK, x // BLOCK] = places[2]
+        heights = np.where(np.isinf(heights), cv2.dilate(heights, _RING_GAP[:3, :3]), heights)
+        for row, column in np.ndindex(rows, columns):
+            part = shown.reshape(rows, TILE, columns, TILE)[row, :, column]
+            if part.any():
+                key = int(low[1]) + row, int(low[0]) + column
+                self._vote(key, part, heights.reshape(rows, BLOCKS, -1, BLOCKS)[row, :, column])
 
-    def raster(self, longest: int, around: tuple[float, float] | None = None) -> Raster | None:
-        """Return the part `around` a place, or all of it, made coarser to fit `longest` a side.
+    def occupy(self, feet: Array) -> None:
+        """Occupy the cells at these places (3, N), each on the level that is next below it."""
+        by_key = defaultdict(list)
+        columns, rows = np.floor(feet[:2] / RESOLUTION).astype(int).tolist()
+        for row, column, z in zip(rows, columns, feet[2].tolist(), strict=True):
+            by_key[row // TILE, column // TILE].append((row % TILE, column % TILE, z))
+        for key in by_key.keys() & self.tiles.keys():
+            stack = list(self.tiles[key])
+            row, column, z = map(np.array, zip(*by_key[key], strict=True))
+            heights = np.array([own.heights()[row // BLOCK, column // BLOCK] for own in stack])
+            is_below = heights < z + LEVEL_GAP / 2
+            owners = np.where(is_below, heights, -np.inf).argmax(0)
+            for index in set(owners.tolist()):
+                votes, own = stack[index].votes().copy(), owners == index
+                old = votes[row[own], column[own]]
+                if ((old <= 0) | (old > MOST_VOTES)).any():
+                    votes[row[own], column[own]] = 2
+                    stack[index] = Tile.pack(votes, stack[index].heights())
+            self.tiles[key] = tuple(stack)
 
-        Only the first has the people and vehicles of the last frame.
+    def moved(self, matrix: Array) -> "Grid":
+        moved = Grid()
+        for (row, column), stack in self.tiles.items():
+            for own in stack:
+                # Four places in each cell leave no holes, however it is turned.
+                votes = own.votes().repeat(2, 0).repeat(2, 1)
+                y, x = np.nonzero(votes > UNSEEN)
+                z = np.nan_to_num(own.heights())[y // (2 * BLOCK), x // (2 * BLOCK)]
+                flat = ((np.array([x, y]) + 0.5) / 2 + [[column * TILE], [row * TILE]]) * RESOLUTION
+                places, is_free = move(matrix, np.vstack([flat, z])), votes[y, x] <= 0
+                moved.add(Marks(free=places[:, is_free], fixed=places[:, ~is_free]))
+        return moved
+
+    def level_count(self) -> int:
+        return max((len(self._levels(key)) for key in self.tiles), default=0) or 1
+
+    def raster(self, longest: int, level: int = 0) -> Raster | None:
+        """Return the map's main part, made coarser to fit `longest` a side.
+
+        Levels count in the order in which they were first seen. The first has all ground that has
+        no other above or below it.
         """
-        keys = list(self.tiles)
-        if around:
-            x, y = (int(side / RESOLUTION // TILE) for side in around)
-            reach = range(-((longest // TILE - 1) // 2), (longest // TILE + 1) // 2)
-            keys = [key for dy in reach for dx in reach if (key := (y + dy, x + dx)) in self.tiles]
+        keys = [key for key in self.tiles if not level or level < len(self._levels_near(key))]
         if not keys:
             return None
-        low = np.min(keys, 0)
-        span, side = np.max(keys, 0) - low + 1, TILE
+        places = np.array(keys)
+        if (np.ptp(places, axis=0).max() + 1) * TILE > longest:
+            places = places[main_part(places * TILE * RESOLUTION)]
+        low, side = places.min(0), TILE
+        span = places.max(0) - low + 1
         while span.max() * side > longest and side > 1:
             side //= 2
         if span.max() > longest:
             return None
         cells = np.full(span * side, UNKNOWN, np.int8)
-        for key in keys:
-            votes, (row, column) = self.tiles[key], (key - low) * side
+        for key in places.tolist():
+            states, (row, column) = _ranks(self._votes((key[0], key[1]), level)), (key - low) * side
             if side < TILE:
-                votes = votes.reshape(side, -1, side, TILE // side).max((1, 3))
-            part = cells[row : row + side, column : column + side]
-            part[votes > _UNSEEN], part[votes > 0] = FREE, OCCUPIED
-        if around:
-            passing = self._passing[::-1] - low[:, None] * TILE
-            cells[tuple(passing[:, ((passing >= 0) & (passing < span[:, None] * TILE)).all(0)])] = (
-                OCCUPIED
-            )
+                states = states.reshape(side, -1, side, TILE // side).max((1, 3))
+            cells[row : row + side, column : column + side] = _STATES[states]
         y, x = (low * TILE * RESOLUTION).tolist()
         return Raster(cells, (x, y), RESOLUTION * TILE / side)
 
-    def _vote(self, votes: Array, left: int, bottom: int) -> None:
-        for key, part in _tiles_of(votes, left, bottom):
-            if not part.any():
-                continue
-            if key not in self.tiles:
-                self.tiles[key] = np.full((TILE, TILE), _UNSEEN, np.int8)
-            row, column = max(bottom - key[0] * TILE, 0), max(left - key[1] * TILE, 0)
-            own = self.tiles[key][row : row + len(part), column : column + part.shape[1]]
-            own[:] = _outcomes().take(part.astype(np.int16) << 8 | own.view(np.uint8))
+    def fits_in(self, raster: Raster | None) -> bool:
+        if not (raster and self.tiles):
+            return not self.tiles
+        span = (np.ptp(list(self.tiles), axis=0) + 0.5) * TILE * RESOLUTION
+        return bool((span < np.multiply(raster.cells.shape, raster.resolution)).all())
 
+    def around(self, place: tuple[float, float], reach: int) -> Raster | None:
+        """Return the vehicle's level, `reach` tiles around a place, with what was last on it."""
+        x, y = (int(side / RESOLUTION // TILE) for side in place)
+        keys = [key for key in _around((y, x), reach) if key in self.tiles]
+        if not keys:
+            return None
+        low = np.min(keys, 0)
+        bottom, left = (low * TILE * RESOLUTION).tolist()
+        votes = np.full((np.max(keys, 0) - low + 1) * TILE, UNSEEN, np.int8)
+        for key in keys:
+            row, column = (key - low) * TILE
+            votes[row : row + TILE, column : column + TILE] = self._votes(key, None)
+        cells, (rows, columns) = _STATES[_ranks(votes)], np.nonzero(votes > MOST_VOTES)
+        dx, dy = left + columns * RESOLUTION - place[0], bottom + rows * RESOLUTION - place[1]
+        is_near = np.hypot(dx, dy) < _BLIND_METRES
+        cells[rows[is_near], columns[is_near]] = OCCUPIED
+        things = self._things[::-1] - low[:, None] * TILE
+        is_inside = ((things >= 0) & (things < np.reshape(cells.shape, (2, 1)))).all(0)
+        cells[tuple(things[:, is_inside])] = OCCUPIED
+        return Raster(cells, (left, bottom), RESOLUTION, self.height or 0.0)
 
-@cache
-def _outcomes() -> Array:
-    """Tabulate a cell's new votes, by the byte of a frame's vote and that of its old votes."""
-    every = np.arange(256).astype(np.int8)
-    vote, old = every[:, None].astype(int), every
-    total = np.clip(old * (old > _UNSEEN) + vote, -_MOST_VOTES, _MOST_VOTES)
-    is_trail = (vote == _PASSING_VOTE) & (old > _UNSEEN) & (old <= 0)
-    return np.where((vote == 0) | is_trail, old, total).astype(np.int8)
+    def is_free(self, x: float, y: float, z: float) -> bool:
+        """Say whether there is free ground at a place, on the level that `z` is on."""
+        (row, y), (column, x) = (divmod(int(side // RESOLUTION), TILE) for side in (y, x))
+        return any(
+            UNSEEN < own.votes()[y, x] <= 0
+            and not abs(own.heights()[y // BLOCK, x // BLOCK] - z) > LEVEL_GAP
+            for own in self.tiles.get((row, column), ())
+        )
 
+    def _vote(self, key: Key, marks: Array, heights: Array) -> None:
+        stack = [*self.tiles.get(key, ()), BLANK]
+        known = np.array([own.heights() for own in stack])
+        # Each block takes the nearest tile on its level, or else the first with room for it.
+        owners = np.nan_to_num(abs(known - heights), nan=LEVEL_GAP).argmin(0)
+        is_marked = marks.reshape(BLOCKS, BLOCK, -1).max(1).reshape(BLOCKS, -1, BLOCK).any(2)
+        owners[~is_marked] = -1
+        for index in set(owners[is_marked].tolist()):
+            own = owners == index
+            votes = tile.voted(stack[index].votes(), marks * by_cell(own))
+            stack[index] = Tile.pack(votes, np.where(own, heights, known[index]))
+        self.tiles[key] = tuple(own for own in stack if own is not BLANK)
+        self._in_view[key] = owners
+        self.has_new_level |= bool(self._levels(key))
 
-def _tiles_of(cells: Array, left: int, bottom: int) -> list[tuple[tuple[int, int], Array]]:
-    """Cut an array, whose first cell is at `left` and `bottom`, along the tiles' borders."""
-
-    def spans(start: int, length: int) -> list[tuple[int, slice]]:
-        return [
-            (tile, slice(max(tile * TILE - start, 0), (tile + 1) * TILE - start))
-            for tile in range(start // TILE, (start + length - 1) // TILE + 1)
+    def _levels(self, key: Key) -> Sequence[float]:
+        """Return the height of each level in a tile's square, if it has several."""
+        if len(stack := self.tiles.get(key, ())) < 2:
+            return ()
+        heights = np.array([own.heights() for own in stack])
+        is_stacked = ~np.isnan(heights) & ~np.isnan(heights[1])
+        levels = [
+            float(np.median(own[stacked]))
+            for own, stacked in zip(heights, is_stacked, strict=True)
+            if stacked.sum() >= _LEAST_LEVEL_BLOCKS
         ]
+        return levels if len(levels) > 1 else ()
 
-    pairs = itertools.product(spans(bottom, cells.shape[0]), spans(left, cells.shape[1]))
-    return [((row, column), cells[rows, columns]) for (row, rows), (column, columns) in pairs]
+    def _levels_near(self, key: Key) -> Sequence[float]:
+        return max(map(self._levels, (key, *_around(key, 1))), key=len)
+
+    def _votes(self, key: Key, level: int | None) -> Array:
+        """Return a square's votes on one level, which for None is the vehicle's."""
+        stack, levels = self.tiles[key], np.array(self._levels_near(key))
+        if not levels.size:
+            return np.asarray(np.max([own.votes() for own in stack], 0))
+        heights = np.array([own.heights() for own in stack])
+        in_view = self._in_view.get(key) if level is None else None
+        if level is None:
+            level = 0 if self.height is None else int(abs(levels - self.height).argmin())
+        is_shown = np.isnan(heights) | (abs(heights[..., None] - levels).argmin(-1) == level)
+        if in_view is not None:
+            # A ramp ahead leads from this level to the next.
+            is_seen = in_view == np.arange(len(stack))[:, None, None]
+            is_shown = np.where(in_view >= 0, is_seen, is_shown)
+        shown = zip(stack, is_shown, strict=True)
+        return np.asarray(
+            np.max([np.where(by_cell(s), own.votes(), UNSEEN) for own, s in shown], 0)
+        )
+
+
+def main_part(places: Array) -> Array:
+    """Say which places (N, 2) are in the largest group, where kilometres lie between groups."""
+    is_main = np.ones(len(places), bool)
+    for values in places.T:
+        ordered = np.sort(values[is_main])
+        groups = np.split(ordered, np.flatnonzero(np.diff(ordered) > _APART_METRES) + 1)
+        largest = max(reversed(groups), key=len)
+        is_main &= (values >= largest[0]) & (values <= largest[-1])
+    return is_main
+
+
+def _ranks(votes: Array) -> Array:
+    """Return each cell's index into `_STATES`. A covered one is unknown."""
+    return np.asarray((votes > 0) * np.int8(2) + (votes == UNSEEN) - (votes > MOST_VOTES))
+
+
+def _around(key: Key, reach: int) -> Iterator[Key]:
+    rows, columns = (range(middle - reach, middle + reach + 1) for middle in key)
+    return itertools.product(rows, columns)

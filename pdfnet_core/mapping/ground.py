@@ -2,78 +2,154 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
+import cv2
 import numpy as np
 
-from pdfnet_core.arrays import Array
+from pdfnet_core.arrays import Array, Pixels
 from pdfnet_core.classes import MOVABLE, VOID, class_table
 from pdfnet_core.geometry.lens import Lens
 from pdfnet_core.geometry.rigid import move
-from pdfnet_core.mapping.grid import RESOLUTION, Marks
+from pdfnet_core.mapping.grid import LEVEL_GAP, RESOLUTION, Marks
+from pdfnet_core.mapping.surface import Surface, fit_plane
 from pdfnet_core.perception.locator import Labelled
 from pdfnet_core.perception.objects import KINDS
 from pdfnet_core.perception.view import PointsInView
 
 _RANGE, _CAMERA_RANGE = 20.0, 14.0
-_MOST_POINTS, _PLANE_POINTS, _LEAST_PLANE_POINTS = 12_000, 200, 20
-# Metres above the road's plane that are still ground, what with camber and kerbs.
+_MOST_POINTS, _MOST_FEET = 12_000, 4_000
+# Metres above the road that are still ground, what with camber and kerbs.
 _GROUND = 0.35
-# Their labels spill onto the ground beside them, which says nothing of that ground.
-_THINGS = (*MOVABLE, *KINDS, "sky")
+# A void point this near is on the vehicle itself.
+_OWN_RANGE = 3.0
 _BEHIND_FREE = 0.4
-_DAMPING = np.diag([1, 1, 1e-6])
+# A label spills onto what is behind a thing by this share of the picture's width, at most.
+_SPILL, _BEHIND_THING = 1 / 80, 0.7
+
+
+class _Tables(NamedTuple):
+    """For each label, whether it is of the kind."""
+
+    road: Array
+    movable: Array
+    upright: Array
+    """So thin that most points on its pixels are of what is behind it."""
+    obstacle: Array
+
+
+@lru_cache(maxsize=4)
+def _tables(names: tuple[str, ...], drivable: tuple[str, ...]) -> _Tables:
+    road, upright = class_table(names, drivable), class_table(names, tuple(KINDS))
+    obstacle = ~(road | class_table(names, ("sky",)))
+    obstacle[VOID] = False
+    return _Tables(road, class_table(names, MOVABLE), upright, obstacle)
+
+
+class _Samples(NamedTuple):
+    labels: Array
+    rows: Array
+    columns: Array
+    ranges: Array
+
+    def where(self, chosen: Array) -> "_Samples":
+        return _Samples(*(own[chosen] for own in self))
 
 
 class ScannedGround:
-    """Shape overrules labels: whatever stands on the ground is occupied, and what hangs is not."""
+    """What stands on the ground is occupied by its shape or by its label. What hangs is not."""
 
     def __init__(self) -> None:
         self._plane: Array | None = None
-        """The road's height as a x + b y + c from the camera, along the map's axes."""
 
     def __call__(
         self,
         frame: Labelled,
         seen: PointsInView,
+        lens: Lens,
         pose: Array,
         drivable: Sequence[str],
         clearance: float,
     ) -> Marks:
-        step, names = len(seen.rows) // _MOST_POINTS + 1, tuple(frame.classes)
-        pixels = seen.rows[::step] * frame.labels.shape[1] + seen.columns[::step]
-        labels = frame.labels.take(pixels).astype(np.intp)
+        step, kinds = len(seen.rows) // _MOST_POINTS + 1, _tables((*frame.classes,), (*drivable,))
+        rows, columns = seen.rows[::step], seen.columns[::step]
+        labels = frame.labels.take(rows * frame.labels.shape[1] + columns).astype(np.intp)
         x, y, z = points = pose[:3, :3].astype(np.float32) @ seen.points[:, ::step]
-        is_near, is_road = x * x + y * y < _RANGE**2, class_table(names, tuple(drivable))[labels]
-        if len(road := np.flatnonzero(is_near & is_road)) >= _LEAST_PLANE_POINTS:
-            self._plane = _fit_plane(points[:, road[:: len(road) // _PLANE_POINTS + 1]])
+        hits, is_void = _Samples(labels, rows, columns, np.hypot(x, y)), labels == VOID
+        is_near = (hits.ranges < _RANGE) & ~(is_void & (hits.ranges < _OWN_RANGE))
+        is_road = kinds.road[labels]
+        if (plane := fit_plane(points[:, is_near & is_road])) is not None:
+            self._plane = plane
         if self._plane is None:
-            return Marks(*np.empty((3, 2, 0)))
-        a, b, c = self._plane.tolist()
-        height = z - a * x - b * y - c
-        is_low = height < _GROUND
-        is_rough = ~(is_road | class_table(names, _THINGS)[labels])
-        is_free = is_near & is_road & is_low
-        is_occupied = is_near & (height < clearance) & (~is_low | is_rough)
-        return _marks(
-            points[:2] + pose[:2, 3:], is_free, is_occupied, class_table(names, MOVABLE)[labels]
+            return Marks()
+        surface = Surface(self._plane, points[:, is_road | is_void])
+        floor = surface.height(x, y)
+        height, width = z - floor, frame.labels.shape[1]
+        is_high, can_move = height >= _GROUND, kinds.movable[labels]
+        is_low = ~is_high & (height > -LEVEL_GAP)
+        is_lying = is_low & kinds.obstacle[labels] & ~kinds.upright[labels]
+        spilt = np.flatnonzero(is_lying & can_move)
+        in_front = _nearest_alike(hits.where(spilt), hits.where(is_high & can_move), width)
+        is_lying[spilt[in_front < hits.ranges[spilt] - _BEHIND_THING]] = False
+        is_occupied = is_near & (height < clearance) & (is_high | is_lying)
+        is_free = is_near & is_road & (abs(height) < _GROUND)
+        may_leave = can_move | is_void
+        places = np.array([x, y, floor]) + pose[:3, 3:]
+        chosen = (
+            is_near & is_low & ~is_free,
+            is_free,
+            is_occupied & may_leave & is_high,
+            is_occupied & may_leave & ~is_high,
+            is_occupied & ~may_leave,
         )
+        marks = Marks(*(places.compress(own, 1) for own in chosen))
+        # What the lidar misses, between its rays or its rings, is placed by the picture.
+        names, down, across = _feet(frame.labels, kinds, pose[2, :3])
+        feet = _Samples(names, down, across, np.zeros(len(names)))
+        placed = hits.where((is_high | is_lying) & ~is_road & ~is_void)
+        feet = feet.where(np.isinf(_nearest_alike(feet, placed, width)))
+        met, spots = surface.meet(pose[:3, :3] @ lens.rays(feet.columns, feet.rows))
+        is_near = np.hypot(*spots[:2]) < _RANGE
+        spots = spots[:, is_near] + (pose[:3, :3] @ lens.origin + pose[:3, 3])[:, None]
+        return _with_things(marks, spots, kinds.movable[feet.labels[met[is_near]]])
 
 
-def _marks(places: Array, is_free: Array, is_occupied: Array, can_move: Array) -> Marks:
-    kinds = is_free, is_occupied & can_move, is_occupied & ~can_move
-    return Marks(*(places.compress(own, 1) for own in kinds))
+def _with_things(marks: Marks, places: Array, can_move: Array) -> Marks:
+    return marks._replace(
+        resting=np.hstack([marks.resting, places[:, can_move]]),
+        fixed=np.hstack([marks.fixed, places[:, ~can_move]]),
+    )
 
 
-def _fit_plane(points: Array) -> Array:
-    """Starting level at the median, and trusting only what is near, ignores mislabelled points."""
-    design, heights = points.T.astype(float), points[2].astype(float)
-    design[:, 2] = 1
-    plane = np.array([0, 0, np.sort(heights)[len(heights) // 2]])
-    for scale in (0.5, 0.1):
-        errors = heights - design @ plane
-        weighted = design.T / (1 + (errors / scale) ** 2) ** 2
-        plane += np.linalg.solve(weighted @ design + _DAMPING, weighted @ errors)
-    return plane
+def _nearest_alike(asked: _Samples, known: _Samples, width: int) -> Array:
+    """Return the least range of the known samples with each one's label, beside it in the image."""
+    if not (len(asked.labels) and len(known.labels)):
+        return np.full(len(asked.labels), np.inf)
+    side = max(round(width * _SPILL), 1)
+    labels, rows, columns = map(np.concatenate, zip(asked[:3], known[:3], strict=True))
+    layers = np.cumsum(np.bincount(labels) > 0)[labels] - 1
+    rows, columns = rows // side, columns // side
+    # The labels' pictures lie below one another, with an empty row between them.
+    rows = rows + layers * (rows.max() + 2)
+    nearest, count = np.full((rows.max() + 1, columns.max() + 1), np.inf, "f4"), len(asked.labels)
+    cells = rows * nearest.shape[1] + columns
+    np.minimum.at(nearest.ravel(), cells[count:], known.ranges.astype("f4"))
+    near = cv2.erode(nearest, np.ones((3, 3), np.uint8), borderType=cv2.BORDER_REPLICATE)
+    return np.asarray(near.take(cells[:count]))
+
+
+def _feet(labels: Pixels, kinds: _Tables, up: Array) -> tuple[Array, Array, Array]:
+    """Return the labels, rows and columns of the pixels where an obstacle meets free ground."""
+    # Of these codes, only an obstacle's less the road's makes 2.
+    codes = cv2.LUT(labels, (kinds.road + 3 * kinds.obstacle).astype(np.uint8)).ravel()
+    step, lean = (1, up[0]) if abs(up[0]) > abs(up[1]) else (labels.shape[1], up[1])
+    first, second = codes[:-step], codes[step:]
+    pixels = np.flatnonzero((first - second if lean < 0 else second - first) == 2)
+    if step == 1:
+        pixels = pixels[(pixels + 1) % labels.shape[1] > 0]
+    pixels += step * (lean >= 0)
+    pixels = pixels[:: len(pixels) // _MOST_FEET + 1]
+    return labels.take(pixels).astype(np.intp), *np.divmod(pixels, labels.shape[1])
 
 
 def flat_ground(
@@ -83,13 +159,28 @@ def flat_ground(
 
     A thing is occupied where it meets free ground in the picture. What is behind stays unknown.
     """
-    places, pixels, nearer = _lattice(lens, *ground.round(3).tolist())
-    labels, names = frame.labels.ravel(), tuple(frame.classes)
-    is_road = class_table(names, tuple(drivable))
+    lattice, pixels, nearer = _lattice(lens, *ground.round(3).tolist())
+    labels, kinds = frame.labels.ravel(), _tables((*frame.classes,), (*drivable,))
     own = labels[pixels]
-    is_free = is_road[own]
-    is_occupied = ~is_free & is_road[labels[nearer]] & (own != VOID)
-    return _marks(move(pose, places)[:2], is_free, is_occupied, class_table(names, MOVABLE)[own])
+    is_free, is_foot = kinds.road[own], kinds.obstacle[own] & kinds.road[labels[nearer]]
+    # A thin thing fits between the lattice's places.
+    names, rows, columns = _feet(frame.labels, kinds, ground[:3])
+    rays, (up, height) = (
+        lens.rays(columns, rows),
+        (ground[:3], ground[3] + ground[:3] @ lens.origin),
+    )
+    falls = -up @ rays
+    is_near = falls > height / np.hypot(height, _CAMERA_RANGE)
+    feet = lens.origin[:, None] + rays[:, is_near] * height / falls[is_near]
+    places = move(pose, np.hstack([lattice, feet]))
+    # The slope ahead is between the vehicle's own and none, so this is never a level off.
+    places[2] = (places[2] + pose[2, 3] - ground[3]) / 2
+    places, feet = np.hsplit(places, [len(own)])
+    return _with_things(
+        Marks(places[:, ~is_free], places[:, is_free]),
+        np.hstack([places[:, is_foot], feet]),
+        kinds.movable[np.concatenate([own[is_foot], names[is_near]])],
+    )
 
 
 @lru_cache(maxsize=4)

@@ -1,8 +1,9 @@
 """One mapped thing, and what is kept to refine it."""
 
+import itertools
 import math
-from collections import deque
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from statistics import median
 
 import cv2
@@ -14,10 +15,16 @@ _SIZES_KEPT = 15
 # Poses err alike from frame to frame, which no number of sightings averages out.
 _LEAST_SIGMA = 0.03
 _MOST_BELIEF = 12.0
+STOREY = 2.0
+"""A camera that is this much higher or lower than before may be on another level."""
+_TRAIL = 12
+# A thing moves if its places lie in a row, and span more than this: in metres, in their own
+# standard deviations, and for each metre of the camera's way, along which the poses drift.
+_LEAST_WAY, _WAY_SIGMAS, _DRIFT, _STRAIGHT = 0.1, 1.5, 0.04, 0.85
 _BETTER_CROP, _CROP_SIDE = 1.3, 128
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Landmark:
     """In metres in the map's frame."""
 
@@ -33,9 +40,9 @@ class Landmark:
     """Its best picture, as JPEG."""
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, slots=True)
 class Candidate:
-    """A thing that has been sighted. It gets an id once it is believed."""
+    """A thing that has been sighted, in the map's level axes. It gets an id once it is believed."""
 
     name: str
     spot: Spot
@@ -48,42 +55,69 @@ class Candidate:
     """Up with each sighting, and down each time that it is in plain view and not seen."""
     seen_in: int = -1
     """The number of the last frame that saw it."""
-    sizes: deque[tuple[float, float, float]] = field(
-        default_factory=lambda: deque(maxlen=_SIZES_KEPT)
-    )
+    seen_from: float = math.nan
+    """The camera's height in that frame."""
+    sizes: tuple[tuple[float, float, float], ...] = ()
+    trail: tuple[tuple[Spot, Sequence[float]], ...] = ()
+    """The last places that it was seen at and from, in frames that follow one another."""
     crop: bytes | None = None
     crop_worth: float = 0.0
     stored: Landmark | None = None
-    """What it was loaded from, until it changes."""
+    """It as a landmark, until it changes."""
 
     @classmethod
-    def from_landmark(cls, landmark: Landmark) -> "Candidate":
-        (x, y, z), (width, _, height) = landmark.position, landmark.size
+    def from_landmark(cls, landmark: Landmark, level: Array | None) -> "Candidate":
+        """`level` turns the map's frame to its level axes, unless those are the same."""
+        x, y, z = landmark.position if level is None else (level @ landmark.position).tolist()
+        width, _, height = landmark.size
         variance, ends = max(landmark.sigma, _LEAST_SIGMA) ** 2, (z - height / 2, z + height / 2)
         known = cls(landmark.name, Spot(x, y, variance, 0, variance), *ends, width, landmark.id)
-        known.sizes.extend([(*ends, width)] * min(landmark.sightings, _SIZES_KEPT))
-        return replace(known, count=landmark.sightings, belief=_MOST_BELIEF, stored=landmark)
+        known.count, known.belief = landmark.sightings, _MOST_BELIEF
+        known.crop, known.stored = landmark.crop, landmark
+        return known
 
-    def landmark(self) -> Landmark:
-        position = self.spot.x, self.spot.y, (self.bottom + self.top) / 2
-        size, sigma = (self.width, self.width, self.top - self.bottom), self.sigma
-        return self.stored or Landmark(
-            self.id, self.name, position, size, sigma, self.count, self.crop
+    def landmark(self, level: Array | None) -> Landmark:
+        """Return it in the map's frame, and keep that as `stored`."""
+        middle = [self.spot.x, self.spot.y, (self.bottom + self.top) / 2]
+        x, y, z = middle if level is None else (level.T @ middle).tolist()
+        size = self.width, self.width, self.top - self.bottom
+        self.stored = Landmark(
+            self.id, self.name, (x, y, z), size, self.sigma, self.count, self.crop
         )
+        return self.stored
+
+    def is_seen_from_another_level(self, height: float) -> bool:
+        return abs(height - self.seen_from) > STOREY
 
     @property
     def sigma(self) -> float:
         return math.hypot(self.spot.sigma, _LEAST_SIGMA)
 
+    @property
+    def is_moving(self) -> bool:
+        if len(self.trail) < 3:
+            return False
+        (first, start), (last, end) = self.trail[0], self.trail[-1]
+        way = math.dist(first[:2], last[:2])
+        doubt = _WAY_SIGMAS * math.hypot(first.sigma, last.sigma) + _DRIFT * math.dist(start, end)
+        steps = (math.dist(a[:2], b[:2]) for (a, _), (b, _) in itertools.pairwise(self.trail))
+        return way > _LEAST_WAY + doubt and way > _STRAIGHT * sum(steps)
+
     def add(self, sighting: Sighting, frame: int, rgb: Pixels | None) -> None:
         if self.count:
             self.spot = self.spot.fused(sighting.spot)
+            # One that was loaded has the weight of its earlier sightings.
+            own = self.bottom, self.top, self.width
+            self.sizes = self.sizes or (own,) * min(self.count, _SIZES_KEPT)
         self.count, self.belief = self.count + 1, min(self.belief + 1, _MOST_BELIEF)
-        self.seen_in, self.stored = frame, None
+        earlier = self.trail if self.seen_in >= frame - 2 else ()
+        self.trail = (*earlier, (sighting.spot, sighting.eye))[-_TRAIL:]
+        self.seen_in, self.seen_from, self.stored = frame, sighting.seen_from, None
         bearing = sighting.bearing
         is_whole = not (bearing.is_cut or bearing.is_at_side)
         if is_whole or not self.sizes:
-            self.sizes.append((sighting.bottom, sighting.top, sighting.width))
+            size = sighting.bottom, sighting.top, sighting.width
+            self.sizes = (*self.sizes, size)[-_SIZES_KEPT:]
             bottoms, tops, widths = map(sorted, zip(*self.sizes, strict=True))
             # Its ends are hidden more often than they are overshot.
             outer = len(widths) // 5
@@ -100,15 +134,15 @@ class Candidate:
             None,
         )
         self.belief, self.seen_in = max(self.belief, twin.belief), max(self.seen_in, twin.seen_in)
-        if twin.crop_worth > self.crop_worth:
+        if twin.crop_worth > self.crop_worth or not self.crop:
             self.crop, self.crop_worth = twin.crop, twin.crop_worth
 
     def move(self, matrix: Array) -> None:
         x, y, z, _ = (matrix @ [self.spot.x, self.spot.y, self.bottom, 1]).tolist()
         variance, rise = self.spot.sigma**2, z - self.bottom
-        self.spot, self.stored = Spot(x, y, variance, 0, variance), None
-        self.bottom, self.top = z, self.top + rise
-        self.sizes = deque(((b + rise, t + rise, w) for b, t, w in self.sizes), _SIZES_KEPT)
+        self.spot, self.stored, self.trail = Spot(x, y, variance, 0, variance), None, ()
+        self.bottom, self.top, self.seen_from = z, self.top + rise, self.seen_from + rise
+        self.sizes = tuple((b + rise, t + rise, w) for b, t, w in self.sizes)
 
 
 def _crop(rgb: Pixels, box: tuple[int, int, int, int]) -> bytes:

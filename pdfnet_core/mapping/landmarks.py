@@ -2,19 +2,21 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from pdfnet_core.arrays import Array, Pixels
-from pdfnet_core.mapping.landmark import Candidate, Landmark
+from pdfnet_core.classes import spelling
+from pdfnet_core.mapping.landmark import STOREY, Candidate, Landmark
 from pdfnet_core.mapping.sightings import Sighting
 
 _CELL = 32.0
 # What the poses and a thing's own shape add to every covariance, in metres.
 _POSE_DOUBT, _WIDTH_DOUBT = 0.12, 0.25
 _GATE, _TWIN_GATE = 11.0, 7.0
-_HEIGHT_SLACK = 0.2
+_HEIGHT_SLACK, _LEAST_OVERLAP = 0.2, 0.3
 _MOST_SIGMA, _MISS = 0.3, 0.5
 _RECENT_FRAMES, _FORGOTTEN_AFTER_FRAMES = 20, 50
 
@@ -23,22 +25,32 @@ Missed = Callable[[Sequence[Candidate]], Iterable[bool]]
 """Says of each candidate whether the frame should have shown it, and does not."""
 
 
+class Outcome(NamedTuple):
+    seen: Sequence[Candidate]
+    missed: Sequence[Candidate]
+
+
 class Landmarks:
     """Only the cells near the camera are looked at, so a frame's cost is the same in any map."""
 
-    def __init__(self, known: Sequence[Landmark] = ()) -> None:
+    def __init__(self, known: Sequence[Landmark], level: Array) -> None:
+        """`level` leads from the landmarks' frame to the level axes, which the sightings are in."""
+        self._level = _rotation(level)
         self._cells: dict[tuple[int, int], set[Candidate]] = defaultdict(set)
         # Every candidate, in the order of their first sightings, and its cell.
         self._homes: dict[Candidate, tuple[int, int]] = {}
         self._doubted: dict[Candidate, None] = {}
         self._frame = 0
-        numbers = [int(k.id) for k in known if k.id.isascii() and k.id.isdecimal()]
-        self._ids = itertools.count(max(numbers, default=0) + 1)
+        numbers = (int(k.id) for k in known if k.id.isascii() and k.id.isdecimal())
+        self.next_id = max(numbers, default=0) + 1
         for landmark in known:
-            self._file(Candidate.from_landmark(landmark))
+            self._file(Candidate.from_landmark(landmark, self._level))
+
+    def __iter__(self) -> Iterator[Candidate]:
+        return iter(self._homes)
 
     def believed(self) -> list[Landmark]:
-        return [candidate.landmark() for candidate in self._homes if candidate.id]
+        return [own.stored or own.landmark(self._level) for own in self._homes if own.id]
 
     def add(
         self,
@@ -47,25 +59,36 @@ class Landmarks:
         missed: Missed,
         min_sightings: int,
         rgb: Pixels | None,
-    ) -> None:
+    ) -> Outcome:
         self._frame += 1
-        near = self._near([eye, *(sighting.spot for sighting in sightings)])
+        near = self.near([eye, *(sighting.spot for sighting in sightings)])
         seen = self._associate(sightings, near, rgb)
         unseen = [candidate for candidate in near if candidate.seen_in != self._frame]
-        for candidate in itertools.compress(unseen, missed(unseen) if unseen else ()):
+        absent = list(itertools.compress(unseen, missed(unseen) if unseen else ()))
+        for candidate in absent:
             candidate.belief -= _MISS
             if candidate.belief <= 0:
                 self._drop(candidate)
+        for candidate in seen:
+            self._follow_if_moving(candidate)
         self._merge(seen, [candidate for candidate in unseen if candidate in self._homes])
         for candidate in list(self._doubted):
             is_borne_out = (
                 candidate.count >= min_sightings and candidate.belief >= min_sightings - 1
             )
             if is_borne_out and candidate.sigma < _MOST_SIGMA:
-                candidate.id = str(next(self._ids))
+                candidate.id, self.next_id = str(self.next_id), self.next_id + 1
                 del self._doubted[candidate]
             elif candidate.seen_in < self._frame - _FORGOTTEN_AFTER_FRAMES:
                 self._drop(candidate)
+        return Outcome(seen, absent)
+
+    def carry(self, matrix: Array, level: Array) -> None:
+        """Move all into the level axes of another frame."""
+        self._level = _rotation(level)
+        for candidate in list(self._homes):
+            candidate.move(matrix)
+            self._file(candidate)
 
     def jump(self, correction: Array | None) -> None:
         """What was seen just now stays where it is to the vehicle, so that it gets no twin."""
@@ -77,6 +100,17 @@ class Landmarks:
         since = max(self._frame - _RECENT_FRAMES, 0)
         for candidate in [own for own in self._homes if own.seen_in > since]:
             candidate.move(correction)
+            self._file(candidate)
+
+    def _follow_if_moving(self, candidate: Candidate) -> None:
+        """It stays a candidate, or its next sightings would make a landmark afresh.
+
+        One that was known before its trail began has stood still, and it is the poses that move.
+        """
+        is_new = not candidate.id or candidate.count <= len(candidate.trail)
+        if is_new and candidate.is_moving:
+            candidate.id, candidate.spot, candidate.belief = "", candidate.trail[-1][0], 1
+            self._doubted[candidate] = None
             self._file(candidate)
 
     def _associate(
@@ -113,7 +147,7 @@ class Landmarks:
                 self._drop(twin)
                 self._file(kept)
 
-    def _near(self, places: Sequence[Sequence[float]]) -> list[Candidate]:
+    def near(self, places: Sequence[Sequence[float]]) -> list[Candidate]:
         xs, ys = zip(*(_cell(place) for place in places), strict=True)
         cells = itertools.product(range(min(xs) - 1, max(xs) + 2), range(min(ys) - 1, max(ys) + 2))
         near = (candidate for cell in cells for candidate in self._cells.get(cell, ()))
@@ -130,6 +164,10 @@ class Landmarks:
         self._doubted.pop(candidate, None)
 
 
+def _rotation(level: Array) -> Array | None:
+    return None if np.array_equal(level, np.eye(4)) else level[:3, :3]
+
+
 def _cell(place: Sequence[float]) -> tuple[int, int]:
     return int(place[0] // _CELL), int(place[1] // _CELL)
 
@@ -141,7 +179,7 @@ def _name(thing: _Thing) -> str:
 def _costs(rows: Sequence[_Thing], columns: Sequence[_Thing]) -> Array:
     """Return squared Mahalanobis distances. Other classes, or other heights, are past any gate."""
     ours, theirs = (
-        np.array([(*own.spot, own.bottom, own.top, own.width) for own in things]).T
+        np.array([(*own.spot, own.bottom, own.top, own.width, own.seen_from) for own in things]).T
         for things in (rows, columns)
     )
     ours = ours[..., None]
@@ -150,9 +188,14 @@ def _costs(rows: Sequence[_Thing], columns: Sequence[_Thing]) -> Array:
     doubt = _POSE_DOUBT**2 + (_WIDTH_DOUBT * np.minimum(ours[7], theirs[7])) ** 2
     xx, yy = xx + doubt, yy + doubt
     costs: Array = (yy * dx * dx - 2 * xy * dx * dy + xx * dy * dy) / (xx * yy - xy * xy)
-    names = np.array([[_name(thing)] for thing in rows], object)
+    names = np.array([[spelling(_name(thing))] for thing in rows], object)
     gap = np.maximum(ours[5] - theirs[6], theirs[5] - ours[6])
-    # Signs hang above one another; pieces of pole above one another are one pole.
-    is_apart = (gap > _HEIGHT_SLACK) & (names != "pole")
-    costs[is_apart | (names != np.array([_name(thing) for thing in columns], object))] = _GATE
+    # Signs hang above one another. Pieces of pole above one another are one pole, but for the
+    # pillars of a garage, which are each seen from their own level.
+    is_one_level = abs(ours[8] - theirs[8]) < STOREY
+    is_apart = np.where(
+        names == "pole", ~is_one_level & (gap > -_LEAST_OVERLAP), gap > _HEIGHT_SLACK
+    )
+    others = np.array([spelling(_name(thing)) for thing in columns], object)
+    costs[is_apart | (names != others)] = _GATE
     return costs

@@ -1,29 +1,34 @@
 """A drive's located frames, one by one, into its map."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+import math
+from dataclasses import dataclass, replace
 from functools import partial
 
+import numpy as np
+
 from pdfnet_core.arrays import Array
-from pdfnet_core.geometry.earth import Fix
+from pdfnet_core.classes import VOID, class_table
 from pdfnet_core.geometry.jumps import Jumps
 from pdfnet_core.geometry.lens import Lens
 from pdfnet_core.geometry.transforms import plain
 from pdfnet_core.mapping import sightings
 from pdfnet_core.mapping.absence import missed
-from pdfnet_core.mapping.grid import Grid, Raster
+from pdfnet_core.mapping.atlas import FAR, Atlas
+from pdfnet_core.mapping.draft import Observation
+from pdfnet_core.mapping.grid import Grid, Marks, Raster
 from pdfnet_core.mapping.ground import ScannedGround, flat_ground
-from pdfnet_core.mapping.landmark import Landmark
 from pdfnet_core.mapping.landmarks import Landmarks
+from pdfnet_core.mapping.level import Up, find_up
+from pdfnet_core.mapping.map import Map
+from pdfnet_core.mapping.sightings import Sighting
 from pdfnet_core.mapping.triangulation import Triangulator
-from pdfnet_core.perception.locator import Located
+from pdfnet_core.perception.locator import Labelled, Located
 from pdfnet_core.settings import setting
 
 _log = logging.getLogger(__name__)
-_PATH_STEP, _FIX_STEP = 0.5, 2.0
 _UNSETTLED_FRAMES = 2
-_NEARBY_CELLS = 896
+_NEARBY_TILES = 3
 
 
 @dataclass(frozen=True)
@@ -36,95 +41,173 @@ class MapSettings:
     camera_height: float = setting(0.0, "Metres above the ground; 0 to take it from TF.", 0, 100)
 
 
-@dataclass(frozen=True)
-class Map:
-    frame: str
-    landmarks: Sequence[Landmark] = ()
-    path: Sequence[tuple[float, float]] = ()
-    """Places that the camera has been, each only once."""
-    fixes: Sequence[tuple[float, float, float, float]] = ()
-    """Places whose x, y, latitude and longitude are all known."""
-    grid: Grid = field(default_factory=Grid, compare=False)
-
-
 class Mapper:
     def __init__(self, settings: MapSettings, start: Map | None = None) -> None:
         self.settings = settings
-        self._lacks_height = False
-        self.begin(start or Map(plain(settings.map_frame)))
+        self.no_grid = ""
+        """Why the last frame could free no ground, and the fix."""
+        self._said: set[str] = set()
+        self._begin(start or Map(plain(settings.map_frame)), 0)
 
-    def begin(self, start: Map) -> None:
-        """Forget all else."""
-        self.frame, self.landmarks, self.grid = start.frame, Landmarks(start.landmarks), start.grid
-        self._path = {_square(place, _PATH_STEP): place for place in start.path}
-        self._fixes = {_square(fix, _FIX_STEP): fix for fix in start.fixes}
-        self._jumps, self._triangulator, self._scanned = Jumps(), Triangulator(), ScannedGround()
-        self._unsettled = 0
-        self._place = start.path[-1] if start.path else (0.0, 0.0)
+    @property
+    def frame(self) -> str:
+        return self._atlas.draft.frame
+
+    @property
+    def up(self) -> Up:
+        return self._atlas.draft.up
+
+    @property
+    def landmarks(self) -> Landmarks:
+        return self._atlas.draft.landmarks
+
+    @property
+    def grid(self) -> Grid:
+        return self._atlas.draft.grid
+
+    def clear(self) -> None:
+        """Forget every map. The next one gets a new number."""
+        self._begin(Map(self.frame, up=self.up), self._atlas.next_number())
 
     def add(self, located: Located) -> None:
-        lens, pose = located.lens, located.pose
-        if lens is None or pose is None:
+        if located.lens is None or located.pose is None or (located.blind and self._last is None):
             return
-        if located.world != self.frame:
-            self.begin(Map(located.world))
-        if jump := self._jumps.see(located.frame.header.stamp_ns, pose):
-            self.landmarks.jump(jump.correction)
-            self._triangulator, self._unsettled = Triangulator(), _UNSETTLED_FRAMES
-        eye = (pose[:3, :3] @ lens.origin + pose[:3, 3]).tolist()
-        self._add_objects(located, lens, pose, eye)
-        self._place = round(eye[0], 2), round(eye[1], 2)
-        # One stray pose would leave its piece of road behind for good.
-        if self._unsettled:
-            self._unsettled -= 1
+        self._held.append(located)
+        # A pose that is far from the last counts only once others have followed it.
+        if self._last is None or math.dist(self._last, _position(located)) <= FAR:
+            self._held = [located]
+        elif len(self._held) <= _UNSETTLED_FRAMES:
             return
-        self._add_ground(located, lens, pose)
-        self._path.setdefault(_square(self._place, _PATH_STEP), self._place)
-        if located.fix:
-            self._add_fix(*located.fix)
+        held, self._held = self._held, []
+        for own in held:
+            self._follow(own)
+            self._observe(own)
 
     def map(self) -> Map:
-        path, fixes = list(self._path.values()), list(self._fixes.values())
-        return Map(self.frame, self.landmarks.believed(), path, fixes, self.grid)
+        """Return the map that the vehicle is in."""
+        return self._atlas.draft.map()
+
+    def maps(self) -> dict[int, Map]:
+        """Return by number each map since the last `clear`. The vehicle is in the last."""
+        return self._atlas.maps()
 
     def surroundings(self) -> Raster | None:
         """Return the grid around the last place that the camera has been."""
-        return self.grid.raster(_NEARBY_CELLS, self._place)
+        return self.grid.around(self.place, _NEARBY_TILES)
 
-    def _add_objects(self, located: Located, lens: Lens, pose: Array, eye: list[float]) -> None:
+    def _begin(self, start: Map, number: int) -> None:
+        self._atlas = Atlas(start, number)
+        self._jumps, self._triangulator, self._scanned = Jumps(), Triangulator(), ScannedGround()
+        self._unsettled = 0
+        self._held: list[Located] = []
+        self._last: Array | None = None
+        self.place = start.path[-1] if start.path else (0.0, 0.0)
+        """Where the camera has last been, in the level axes."""
+
+    def _follow(self, located: Located) -> None:
+        """Keep the map with the pose, whatever that does."""
+        assert located.pose is not None
+        last, self._last = self._last, _position(located)
+        jump = self._jumps.see(located.frame.header.stamp_ns, located.pose)
+        if last is None:
+            self._atlas.enter(located.world, find_up(located, self.settings.drivable), self._last)
+        elif jump or located.world != self.frame:
+            up = find_up(located, self.settings.drivable)
+            self._atlas.jump(jump, located.world, up, last, self._last)
+            self._triangulator = Triangulator()
+            self._unsettled = 0 if math.dist(last, self._last) > FAR else _UNSETTLED_FRAMES
+
+    def _observe(self, located: Located) -> None:
+        lens = located.lens
+        assert lens and located.pose is not None
+        if located.blind:
+            blank = np.full_like(located.frame.labels, VOID)
+            located = replace(located, frame=replace(located.frame, labels=blank, detections=()))
+        level, frame = self._atlas.draft.level, located.frame
+        pose = level @ located.pose
+        eye = (pose[:3, :3] @ lens.origin + pose[:3, 3]).tolist()
+        self.place = round(eye[0], 2), round(eye[1], 2)
+        ground, vehicle = self._ground(located, pose), located.vehicle
+        found = self._sight(located, lens, pose, eye, None if vehicle is None else level @ vehicle)
+        is_missed = partial(missed, located, lens, pose, ground, self.settings.drivable)
+        seen = Observation(eye, found, is_missed, frame.rgb)
+        if located.is_repeat:
+            seen = seen._replace(missed=lambda candidates: [False] * len(candidates))
+        # One stray pose would leave its piece of road behind for good.
+        if self._unsettled:
+            self._unsettled -= 1
+        else:
+            marks = self._mark(located, lens, pose, ground)
+            seen = seen._replace(marks=marks, place=self.place, fix=_fix(located, level))
+        self._atlas.add(seen, self.settings.min_sightings)
+        if self.grid.has_new_level:
+            self._warn_once(
+                "the ground has several levels, or the poses' height has drifted; `drivable` shows "
+                "the vehicle's level, and each is saved in a file of its own"
+            )
+
+    def _sight(
+        self, located: Located, lens: Lens, pose: Array, eye: list[float], vehicle: Array | None
+    ) -> list[Sighting]:
         bearings = sightings.bearings(located.frame, lens, pose)
-        crossed = self._triangulator(bearings, eye, located.vehicle)
+        crossed = self._triangulator(bearings, eye, vehicle)
         ranged = {own.detection: sightings.ranged(own, pose) for own in located.measured}
-        seen = [
+        return [
             sightings.sighting(bearing, spot, eye)
             for bearing in bearings
             if (spot := ranged.get(bearing.detection) or crossed.get(bearing))
         ]
-        is_missed = partial(missed, located, lens, pose)
-        self.landmarks.add(seen, eye, is_missed, self.settings.min_sightings, located.frame.rgb)
 
-    def _add_ground(self, located: Located, lens: Lens, pose: Array) -> None:
-        frame, settings = located.frame, self.settings
-        if located.points:
-            self.grid.add(
-                self._scanned(frame, located.points, pose, settings.drivable, settings.clearance)
-            )
-            return
-        # Without the vehicle's own frame, the ground is taken to be level.
+    def _ground(self, located: Located, pose: Array) -> Array | None:
+        """Without the vehicle's own frame, the ground is taken to be level."""
         ground = (
             (pose[2] * [1, 1, 1, 0]).round(2) if located.ground is None else located.ground.copy()
         )
-        ground[3] = settings.camera_height or ground[3]
-        if ground[3] > 0:
-            self.grid.add(flat_ground(frame, lens, pose, ground, settings.drivable))
-        elif not (self._lacks_height or located.problem):
-            self._lacks_height = True
-            _log.warning("no drivable grid: set camera_height, or have base_footprint in TF")
+        ground[3] = self.settings.camera_height or ground[3]
+        return ground if ground[3] > 0 else None
 
-    def _add_fix(self, fix: Fix, place: Array) -> None:
-        entry = round(float(place[0]), 2), round(float(place[1]), 2), fix.latitude, fix.longitude
-        self._fixes[_square(entry, _FIX_STEP)] = entry
+    def _mark(
+        self, located: Located, lens: Lens, pose: Array, ground: Array | None
+    ) -> Marks | None:
+        frame, drivable, marks = located.frame, self.settings.drivable, None
+        self.no_grid = _why_not_drivable(frame, drivable)
+        if located.points:
+            marks = self._scanned(
+                frame, located.points, lens, pose, drivable, self.settings.clearance
+            )
+        elif ground is None:
+            if not located.problem:
+                self.no_grid = "no drivable grid: set camera_height, or have base_footprint in TF"
+        elif not located.blind:
+            marks = flat_ground(frame, lens, pose, ground, drivable)
+        if self.no_grid:
+            self._warn_once(self.no_grid)
+        return marks
+
+    def _warn_once(self, message: str) -> None:
+        if message not in self._said:
+            self._said.add(message)
+            _log.warning("%s", message)
 
 
-def _square(place: Sequence[float], side: float) -> tuple[int, int]:
-    return int(place[0] // side), int(place[1] // side)
+def _position(located: Located) -> Array:
+    pose = located.pose if located.vehicle is None else located.vehicle
+    return np.asarray(pose)[:3, 3]
+
+
+def _why_not_drivable(frame: Labelled, drivable: tuple[str, ...]) -> str:
+    if not drivable or class_table(tuple(frame.classes), drivable).any():
+        return ""
+    return (
+        f"no drivable grid: the model has no class {' or '.join(map(repr, drivable))}; "
+        f"set drivable to some of: {', '.join(filter(None, frame.classes))}"
+    )
+
+
+def _fix(located: Located, level: Array) -> tuple[float, float, float, float] | None:
+    """Some drivers say 0, 0 while they have no fix."""
+    if not located.fix or not (located.fix[0].latitude or located.fix[0].longitude):
+        return None
+    fix, place = located.fix
+    x, y = (level[:2, :3] @ place).tolist()
+    return round(x, 2), round(y, 2), fix.latitude, fix.longitude

@@ -1,6 +1,7 @@
 """A frame's detections as the map sees them: directions and places in the world."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -76,7 +77,11 @@ class Sighting(NamedTuple):
     bottom: float
     top: float
     width: float
-    distance: float
+    eye: Sequence[float]
+
+    @property
+    def seen_from(self) -> float:
+        return self.eye[2]
 
 
 def bearings(frame: Labelled, lens: Lens, pose: Array) -> list[Bearing]:
@@ -130,4 +135,4 @@ def sighting(bearing: Bearing, spot: Spot, eye: list[float]) -> Sighting:
     """Heights come from the picture, since a lidar misses the top of most things."""
     distance = math.hypot(spot.x - eye[0], spot.y - eye[1])
     bottom, top = (eye[2] + distance * slope for slope in (bearing.bottom, bearing.top))
-    return Sighting(bearing, spot, bottom, top, distance * bearing.width, distance)
+    return Sighting(bearing, spot, bottom, top, distance * bearing.width, eye)

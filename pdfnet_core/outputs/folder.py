@@ -12,7 +12,7 @@ from pdfnet_core.errors import PdfnetError
 from pdfnet_core.files import partial_path
 from pdfnet_core.media import data_folder
 from pdfnet_core.outputs.drafts import FOR_TOOLS
-from pdfnet_core.outputs.map_folder import BESIDE, MAP, map_files
+from pdfnet_core.outputs.map_folder import BESIDE, CROPS, MAP, further_maps, map_files
 
 LABELS, VIDEO, LINES, BAG = "labels", "overlay.mp4", "detections.jsonl", "bag"
 OVERLAYS = "overlays"
@@ -39,6 +39,7 @@ def claim_folder(
     if earlier and not overwrite:
         raise PdfnetError(f"{earlier[0]} exists; choose another --out, or add --overwrite")
     ours, needed = _our_files(folder), [folder / VIDEO, folder / LINES]
+    further = [path.parent for path in ours if path.name == MAP and path.parent != folder]
     replaced = {*earlier, *{path.parent for path in ours} - {folder}}
     if any(source.resolve().is_relative_to(path.resolve()) for path in replaced):
         raise PdfnetError(f"the results would replace the input {source}; choose another --out")
@@ -51,8 +52,9 @@ def claim_folder(
             raise not_ours(path)
     for path in ours:
         path.unlink(missing_ok=True)
-    if (folder / BAG).is_dir() and not any((folder / BAG).iterdir()):
-        (folder / BAG).rmdir()
+    for part in (folder / BAG, *(own / CROPS for own in further), *further):
+        if part.is_dir() and not any(part.iterdir()):
+            part.rmdir()
 
 
 def not_ours(path: Path) -> PdfnetError:
@@ -70,7 +72,7 @@ def _our_files(folder: Path) -> list[Path]:
     pictures = [folder / name for name in names if name.count("/") == 1]
     bag = ("bag.mcap", "metadata.yaml.tmp", "metadata.yaml") if _is_our_bag(folder / BAG) else ()
     return [
-        *map_files(folder),
+        *(path for own in (*further_maps(folder), folder) for path in map_files(own)),
         *pictures,
         *map(partial_path, pictures[-2:]),
         *(folder / BAG / name for name in bag),

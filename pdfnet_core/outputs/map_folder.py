@@ -2,85 +2,123 @@
 
 import json
 import logging
+import math
 import re
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 import yaml
 
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.files import write_atomically
 from pdfnet_core.mapping.grid import FREE, OCCUPIED, Raster
-from pdfnet_core.mapping.mapper import Map
+from pdfnet_core.mapping.level import is_mirrored
+from pdfnet_core.mapping.map import Map
 from pdfnet_core.media.images import encode_image
 from pdfnet_core.outputs.map_format import encode_map, read_map
 from pdfnet_core.outputs.plan import draw_plan
 from pdfnet_core.signals import uninterrupted
 
-MAP = "map.json"
-BESIDE = _PLAN, _GEOJSON, _GRID_YAML, _GRID_IMAGE = (
-    "map.png",
-    "map.geojson",
-    "drivable.yaml",
-    "drivable.png",
-)
+MAP, CROPS = "map.json", "crops"
+_PLAN, _GEOJSON, _GRID = "map.png", "map.geojson", "drivable"
+BESIDE = _PLAN, _GEOJSON, f"{_GRID}.yaml", f"{_GRID}.png"
 
 _log = logging.getLogger(__name__)
 _CROP = re.compile(r"crops/[0-9]+\.jpg")
+_LEVEL = re.compile(r"drivable_[0-9]+\.(yaml|png)")
+_FURTHER = re.compile(r"map_[0-9]+")
 _MAX_GRID_SIDE = 8192
+
+
+class NotOursError(PdfnetError):
+    """Saving would replace a file that is somebody else's."""
+
+    def __init__(self, what: str, fix: str) -> None:
+        self.cause = f"{what}, and is kept"
+        super().__init__(f"{self.cause}; {fix}")
 
 
 def map_files(folder: Path) -> list[Path]:
     """Return the files of the map in a folder, map.json last. A damaged one is refused."""
-    if not (folder / MAP).exists():
-        return []
-    names = read_map(folder / MAP)[1]
-    return [folder / name for name in names if name in BESIDE or _CROP.fullmatch(name)] + [
-        folder / MAP
-    ]
+    return _paths(folder, read_map(folder / MAP)[1]) if (folder / MAP).exists() else []
+
+
+def further_maps(folder: Path) -> list[Path]:
+    """Return the folders of the other maps that were made from the same recording."""
+    names = read_map(folder / MAP)[1] if (folder / MAP).exists() else ()
+    return [folder / name for name in names if _FURTHER.fullmatch(name)]
+
+
+def _paths(folder: Path, names: Iterable[str]) -> list[Path]:
+    ours = (own for own in names if own in BESIDE or _CROP.fullmatch(own) or _LEVEL.fullmatch(own))
+    return [folder / name for name in (*ours, MAP)]
 
 
 def load_map(folder: Path) -> Map:
+    return load_map_and_files(folder)[0]
+
+
+def load_map_and_files(folder: Path) -> tuple[Map, list[Path]]:
     content, names = read_map(folder / MAP)
     crops = {
         Path(name).stem: (folder / name).read_bytes()
         for name in names
         if _CROP.fullmatch(name) and (folder / name).is_file()
     }
-    return replace(
-        content, landmarks=[replace(own, crop=crops.get(own.id)) for own in content.landmarks]
-    )
+    landmarks = [
+        replace(own, crop=crops[own.id]) if own.id in crops else own for own in content.landmarks
+    ]
+    return replace(content, landmarks=landmarks), _paths(folder, names)
 
 
-def save_map(folder: Path, content: Map) -> None:
-    """Replace the folder's map, if it has one."""
-    files = {f"crops/{own.id}.jpg": own.crop for own in content.landmarks if own.crop}
+def save_map(
+    folder: Path, content: Map, earlier: Sequence[Path] | None = None, further: Sequence[str] = ()
+) -> list[Path]:
+    """Replace the folder's map, if it has one, and return the new one's files.
+
+    `earlier` are the old one's, if they are known. `further` are the folders of `further_maps`.
+    """
+    files = {f"{CROPS}/{own.id}.jpg": own.crop for own in content.landmarks if own.crop}
     raster = content.grid.raster(_MAX_GRID_SIDE)
     files[_PLAN] = encode_image(draw_plan(content, raster), ".png")
     if raster:
-        files |= _for_map_server(raster)
+        files |= _for_map_server(raster, _GRID)
+    if not content.grid.fits_in(raster):
+        _log.warning(
+            "%s leaves out ground that is kilometres from the rest; %s has all of it",
+            folder / f"{_GRID}.yaml",
+            MAP,
+        )
+    for level in range(1, content.grid.level_count()):
+        if raster := content.grid.raster(_MAX_GRID_SIDE, level):
+            files |= _for_map_server(raster, f"{_GRID}_{level + 1}")
     if content.fixes:
         files |= _geojson(content)
-    earlier, paths = set(map_files(folder)), {folder / name: own for name, own in files.items()}
-    for path in paths.keys() - earlier:
+    known = set(map_files(folder) if earlier is None else earlier)
+    paths = {folder / name: own for name, own in files.items()}
+    for path in paths.keys() - known:
         if path.exists():
-            raise PdfnetError(
-                f"{path} is not known as a part of the map, and is kept; move it away"
-            )
+            raise NotOursError(f"{path} is not known as a part of the map", "move it away")
+    text = encode_map(content, [*files, *further])
     with uninterrupted():
-        for path in earlier - {*paths, folder / MAP}:
+        # First, so that whatever happens, no file is removed that the map on the disk names.
+        write_atomically(folder / MAP, text)
+        for path in known - {*paths, folder / MAP}:
             path.unlink(missing_ok=True)
-        write_atomically(folder / MAP, encode_map(content, list(files)))
         for path, own in paths.items():
-            write_atomically(path, own)
+            if not (path.is_file() and path.read_bytes() == own):
+                write_atomically(path, own)
+    return [*paths, folder / MAP]
 
 
-def _for_map_server(raster: Raster) -> dict[str, bytes]:
+def _for_map_server(raster: Raster, name: str) -> dict[str, bytes]:
     shades = np.full(256, 205, np.uint8)
     shades[FREE], shades[OCCUPIED] = 254, 0
     about = {
-        "image": _GRID_IMAGE,
+        "image": f"{name}.png",
         "mode": "trinary",
         "resolution": raster.resolution,
         "origin": [round(metres, 3) for metres in (*raster.origin, 0.0)],
@@ -89,20 +127,29 @@ def _for_map_server(raster: Raster) -> dict[str, bytes]:
         "free_thresh": 0.196,
     }
     return {
-        _GRID_IMAGE: encode_image(shades[raster.cells[::-1]], ".png"),
-        _GRID_YAML: yaml.safe_dump(about, default_flow_style=None, sort_keys=False).encode(),
+        f"{name}.png": encode_image(cv2.LUT(raster.cells[::-1].view(np.uint8), shades), ".png"),
+        f"{name}.yaml": yaml.safe_dump(about, default_flow_style=None, sort_keys=False).encode(),
     }
 
 
 def _geojson(content: Map) -> dict[str, bytes]:
     from pdfnet_core.mapping.georeference import longitudes_and_latitudes
 
-    places = np.reshape([own.position[:2] for own in content.landmarks], (-1, 2))
-    on_earth = longitudes_and_latitudes(places, np.array(content.fixes))
+    places, fixes = content.landmark_places(), np.array(content.fixes, float)
+    if is_mirrored(content.up):
+        places[:, 1], fixes[:, 1] = -places[:, 1], -fixes[:, 1]
+    on_earth = longitudes_and_latitudes(places, fixes)
     if on_earth is None:
         _log.warning("no %s: the satellite fixes are all from one spot; drive further", _GEOJSON)
         return {}
-    features = [
+    if lost := int(np.isnan(on_earth[:, 0]).sum()):
+        _log.warning(
+            "%s lacks %d landmarks, near which most satellite fixes disagree with the path; "
+            "check the receiver",
+            _GEOJSON,
+            lost,
+        )
+    features = (
         {
             "type": "Feature",
             "geometry": {"type": "Point", "coordinates": place},
@@ -116,5 +163,8 @@ def _geojson(content: Map) -> dict[str, bytes]:
             },
         }
         for own, place in zip(content.landmarks, on_earth.round(8).tolist(), strict=True)
-    ]
-    return {_GEOJSON: json.dumps({"type": "FeatureCollection", "features": features}).encode()}
+        if not math.isnan(place[0])
+    )
+    # One by one, since a large map's features would take more memory than the map.
+    listed = ", ".join(map(json.dumps, features))
+    return {_GEOJSON: f'{{"type": "FeatureCollection", "features": [{listed}]}}'.encode()}

@@ -18,7 +18,9 @@ from pdfnet_core.perception.locate import Placement
 _ENCODINGS = {"uint8": "mono8", "uint16": "mono16", "float32": "32FC1"}
 _POINT_TYPES = {"uint32": 6, "float32": 7}
 _CUBE, _TEXT, _DELETE_ALL = 1, 9, 3
-_CAPTION_METRES = 0.4
+_CAPTION_METRES = 0.6
+# RViz takes a caption's scale.x for the width of a space, and makes it huge if that is 0.
+_SPACE_METRES = 0.2
 _SAME_FRAME = np.eye(4)
 
 
@@ -99,12 +101,15 @@ class Messages:
         """A box and a caption for each placement, in place of the last ones."""
         turn, shift = to_target[:3, :3], to_target[:3, 3]
         orientation = self.quaternion(turn)
-        shown = [self.make("visualization_msgs/msg/Marker", header=header, action=_DELETE_ALL)]
+        marker = partial(
+            self.make, "visualization_msgs/msg/Marker", header=header, frame_locked=True
+        )
+        shown = [marker(action=_DELETE_ALL)]
         for index, placement in enumerate(landmarks):
             found, middle = placement.detection, turn @ placement.position + shift
             above = turn @ up * (np.abs(up) @ placement.size / 2 + _CAPTION_METRES)
-            marker = partial(self.make, "visualization_msgs/msg/Marker", header=header, id=index)
             box = marker(
+                id=index,
                 ns="boxes",
                 type=_CUBE,
                 pose=self.pose(middle, orientation),
@@ -112,11 +117,12 @@ class Messages:
                 color=self._color(color_for(found.name), 0.8),
             )
             caption = marker(
+                id=index,
                 ns="captions",
                 type=_TEXT,
                 text=f"{found.name} {found.id}",
                 pose=self.pose(middle + above),
-                scale=self.xyz("Vector3", (0, 0, _CAPTION_METRES)),
+                scale=self.xyz("Vector3", (_SPACE_METRES, 0, _CAPTION_METRES)),
                 color=self._color((255, 255, 255), 1.0),
             )
             shown += [box, caption]
@@ -145,15 +151,16 @@ class Messages:
             is_dense=is_dense,
         )
 
-    def occupancy(self, header: Any, raster: Raster) -> Any:
-        height, width = raster.cells.shape
+    def occupancy(self, header: Any, raster: Raster, to_target: Array = _SAME_FRAME) -> Any:
+        """`to_target` turns the raster's axes to those of the header's frame."""
+        (height, width), turn = raster.cells.shape, to_target[:3, :3]
         about = self.make(
             "nav_msgs/msg/MapMetaData",
             map_load_time=header.stamp,
             resolution=raster.resolution,
             width=width,
             height=height,
-            origin=self.pose((*raster.origin, 0)),
+            origin=self.pose(turn @ (*raster.origin, raster.height), self.quaternion(turn)),
         )
         data = self.pack(raster.cells)
         return self.make("nav_msgs/msg/OccupancyGrid", header=header, info=about, data=data)

@@ -1,5 +1,6 @@
 """The folder that `pdfnet segment` fills."""
 
+import itertools
 import json
 import logging
 from collections.abc import Iterator, Sequence
@@ -11,7 +12,7 @@ from pdfnet_core.arrays import Pixels
 from pdfnet_core.classes import LabelSet
 from pdfnet_core.errors import missing_package
 from pdfnet_core.files import write_atomically
-from pdfnet_core.mapping.mapper import Map
+from pdfnet_core.mapping.map import Map
 from pdfnet_core.media.images import encode_image
 from pdfnet_core.media.source import Frame
 from pdfnet_core.media.video import VideoWriter
@@ -89,11 +90,17 @@ class ResultWriter(ExitStack):
             self._video.write(overlay)
             self.written += 1
 
-    def write_map(self, content: Map) -> None:
-        save_map(self._folder, content)
-        _log.info(
-            "%d landmarks in %s: %s", len(content.landmarks), content.frame, self._folder / MAP
-        )
+    def write_map(self, content: Map, others: Sequence[Map] = ()) -> None:
+        """Each of the others goes into a folder of its own, which the first names."""
+        folders = (self._folder / f"map_{number}" for number in itertools.count(2))
+        unused = (own for own in folders if not own.exists())
+        further = list(zip(others, unused, strict=False))
+        with uninterrupted():
+            save_map(self._folder, content, further=[folder.name for _, folder in further])
+            for other, folder in further:
+                save_map(folder, other)
+        for own, folder in ((content, self._folder), *further):
+            _log.info("%d landmarks in %s: %s", len(own.landmarks), own.frame, folder / MAP)
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

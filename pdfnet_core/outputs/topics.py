@@ -7,9 +7,10 @@ import numpy as np
 
 from pdfnet_core.classes import VOID, color_for
 from pdfnet_core.geometry.header import Header
-from pdfnet_core.geometry.rigid import move
+from pdfnet_core.geometry.rigid import move, rigid
 from pdfnet_core.mapping.grid import RESOLUTION, UNKNOWN, Raster
 from pdfnet_core.mapping.landmark import Landmark
+from pdfnet_core.mapping.level import Z_UP, Up, is_mirrored, rotation_to
 from pdfnet_core.outputs.messages import Messages
 from pdfnet_core.perception.detect import Detection, paint_instances
 from pdfnet_core.perception.locate import Placement
@@ -54,20 +55,31 @@ def located_topics(build: Messages, located: Located) -> Topics:
 
 
 def map_topics(
-    build: Messages, header: Any, landmarks: Sequence[Landmark], raster: Raster | None
+    build: Messages,
+    header: Any,
+    landmarks: Sequence[Landmark],
+    raster: Raster | None,
+    up: Up = Z_UP,
 ) -> Topics:
+    upright = rigid(rotation_to(up), np.zeros(3))
     placed = [
         Placement(
             Detection(own.name, 1.0, (0, 0, 0, 0), own.id),
-            own.position,
+            tuple(own.position @ upright[:3, :3]),
             own.size,
             tuple(np.eye(3).ravel() * own.sigma**2),
         )
         for own in landmarks
     ]
-    nothing = Raster(np.full((1, 1), UNKNOWN, np.int8), (0, 0), RESOLUTION)
+    shown, turn = raster or Raster(np.full((1, 1), UNKNOWN, np.int8), (0, 0), RESOLUTION), upright
+    if is_mirrored(up):
+        # Nav2 reads no orientation, so with z down the grid keeps the frame's own x and y.
+        shown = shown._replace(height=-shown.height)
+        turn = rigid(rotation_to(np.negative(up)), np.zeros(3))
+    if turn[2, 2] == 1:
+        shown = shown._replace(height=0.0)
     return {
-        "landmarks": lambda: build.landmarks(header, placed),
-        "landmark_markers": lambda: build.markers(header, placed, up=(0, 0, 1)),
-        "drivable": lambda: build.occupancy(header, raster or nothing),
+        "landmarks": lambda: build.landmarks(header, placed, upright),
+        "landmark_markers": lambda: build.markers(header, placed, upright, up=(0, 0, 1)),
+        "drivable": lambda: build.occupancy(header, shown, turn),
     }

@@ -9,11 +9,13 @@ from typing import Literal
 import numpy as np
 
 from pdfnet_core.arrays import Array, Pixels
+from pdfnet_core.classes import VOID
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.geometry import Geometry
 from pdfnet_core.geometry.earth import Fix
 from pdfnet_core.geometry.header import Header
 from pdfnet_core.geometry.lens import Lens
+from pdfnet_core.perception.blindness import BLIND, FreezeDetector
 from pdfnet_core.perception.detect import Detection
 from pdfnet_core.perception.locate import DEFAULT_MAX_RANGE, DEFAULT_MIN_POINTS, Placement, locate
 from pdfnet_core.perception.poses import Poses
@@ -71,6 +73,10 @@ class Located:
     """A satellite fix of about this time, and its place in `world`."""
     vehicle: Array | None = None
     """From `base_link` to `world`."""
+    blind: str = ""
+    """Why the frame's labels and detections cannot be trusted, and the fix."""
+    is_repeat: bool = False
+    """The picture is the last one again, so what it does not show is no further evidence."""
 
 
 class Locator:
@@ -82,7 +88,7 @@ class Locator:
         """With a `map_frame`, which is empty for the root of TF, frames also get their poses."""
         self.settings, self.scene, self.uses_scans = settings, Scene(), uses_scans
         self._poses = None if map_frame is None else Poses(self.scene, map_frame)
-        self._steadiness = Steadiness()
+        self._steadiness, self._freeze = Steadiness(), FreezeDetector()
         self._waiting: deque[Labelled] = deque()
         self._frames_seen = 0
 
@@ -142,7 +148,16 @@ class Locator:
                 located.vehicle = self._poses.of_vehicle(header, located.pose)
             except PdfnetError as error:
                 located.unposed = str(error)
+        located.blind, located.is_repeat = self._why_blind(located), self._freeze.is_repeat
         return located
+
+    def _why_blind(self, located: Located) -> str:
+        frame, lens, pose = located.frame, located.lens, located.pose
+        if frame.labels.min(initial=VOID) == VOID:
+            return f"{BLIND}: its picture is black, white or blank; check the lens and the exposure"
+        if lens and pose is not None and self._freeze(frame.rgb, frame.labels, lens, pose):
+            return f"{BLIND}: its picture is frozen while the vehicle moves; restart its driver"
+        return ""
 
     def _steady(self, header: Header, placements: list[Placement]) -> list[Placement]:
         if world := self.scene.steady_frame(header.frame_id):

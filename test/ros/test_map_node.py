@@ -1,16 +1,27 @@
+import signal
+import time
+
 import numpy as np
+import pytest
 
 import ros_helpers  # noqa: F401  # isort: skip
 
+from diagnostic_msgs.msg import DiagnosticStatus
 from nav_msgs.msg import OccupancyGrid
 from std_srvs.srv import Trigger
 from vision_msgs.msg import Detection3DArray
 from visualization_msgs.msg import MarkerArray
 
+from benchmarks.stops import SIGNALS, stop_once
 from helpers import pdfnet
+from pdfnet_core.classes import VOID
+from pdfnet_core.geometry import Transform
+from pdfnet_core.geometry.header import Header
 from pdfnet_core.outputs.map_folder import load_map
 from pdfnet_ros.messages import LATCHED
 from tools.harness import wait_until
+from tools.map_rig import MapRig
+from tools.yard import floor, look, pose, post
 
 
 def test_the_live_map_is_the_offline_one_and_outlasts_the_node(rig, drive, tmp_path):
@@ -43,6 +54,7 @@ def test_the_live_map_is_the_offline_one_and_outlasts_the_node(rig, drive, tmp_p
         grids = rig.collect(OccupancyGrid, "drivable", LATCHED)
         wait_until(lambda: markers and grids)
         assert len(markers[-1].markers) == 1 + 2 * len(live.landmarks)
+        assert all(own.frame_locked and own.scale.x > 0 for own in markers[-1].markers[1:])
         assert grids[-1].header.frame_id == "odom" and set(grids[-1].data) == {-1, 0, 100}
         assert call("clear_map").success
         wait_until(lambda: not latched[-1].detections and set(grids[-1].data) == {-1})
@@ -55,3 +67,38 @@ def test_it_does_not_start_from_a_damaged_map(rig, tmp_path):
         assert node.child.wait(30) == 1
         assert "map.json cannot be read" in node.output and "Traceback" not in node.output
     assert (tmp_path / "map.json").read_text() == "{"
+
+
+@pytest.mark.parametrize("stop", SIGNALS, ids=lambda stop: stop.name)
+def test_a_stopped_node_leaves_its_map(rig, stop):
+    is_killed = stop == signal.SIGKILL
+    periods = {"save_period": 2.0} if is_killed else {}
+    result = stop_once(rig.probe, stop.name, stop, 0.3, after_a_save=is_killed, **periods)
+    if is_killed:
+        assert result.lost_frames < result.frames
+    else:
+        assert result.frames and not (result.lost_frames or result.lost_landmarks or result.status)
+
+
+def test_reactivating_keeps_the_map_and_a_blind_camera_is_diagnosed(rig, tmp_path):
+    view = look([floor(), post(12, 3), post(15, -3)], pose(0))
+    with MapRig(rig.probe, rig.namespace, map_folder=tmp_path) as node:
+
+        def show(view, localised=True):
+            if localised:
+                node.link(Transform(Header(node.stamp_ns + 10**9, "map"), "odom", pose(0), False))
+            node.show(view)
+            time.sleep(0.1)
+
+        node.wait_for_node()
+        wait_until(lambda: show(view) or (node.maps and len(node.maps[-1].detections) == 2))
+        assert rig.change_state("DEACTIVATE", "map_node")
+        assert len(load_map(tmp_path).landmarks) == 2
+        assert rig.change_state("ACTIVATE", "map_node")
+        node.wait_for_node()
+        for _ in range(4):
+            show(view, localised=False)
+        blind = view._replace(labels=np.full_like(view.labels, VOID))
+        status, _ = rig.diagnosis("the camera is blind", lambda: show(blind), "map_node")
+        assert status.level == DiagnosticStatus.ERROR
+    assert (content := load_map(tmp_path)).frame == "map" and len(content.landmarks) == 2

@@ -10,10 +10,14 @@ import yaml
 
 from helpers import ROOT, as_people_save, pdfnet, read_records
 from pdfnet_core import PdfnetError
+from pdfnet_core.classes import CITYSCAPES
 from pdfnet_core.mapping.georeference import longitudes_and_latitudes
 from pdfnet_core.mapping.mapper import Mapper, MapSettings
 from pdfnet_core.media.inputs import open_input
+from pdfnet_core.outputs import map_format
+from pdfnet_core.outputs.folder import claim_folder
 from pdfnet_core.outputs.map_folder import load_map, save_map
+from pdfnet_core.outputs.results import ResultWriter
 from stop_helpers import MOMENTS, in_every_way, stopped
 
 
@@ -67,8 +71,12 @@ def test_a_map_as_people_save_it(folder, mapped, resave):
     assert load_map(folder) == load_map(mapped)
 
 
-def test_the_released_format_opens():
-    content = load_map(ROOT / "test/released/map-1")
+@pytest.mark.parametrize("version", [1, 2])
+def test_the_released_formats_open(version, tmp_path):
+    content = load_map(ROOT / f"test/released/map-{version}")
+    save_map(tmp_path / "again", content)
+    assert (again := load_map(tmp_path / "again")) == content
+    assert again.grid.tiles == content.grid.tiles and content.grid.level_count() == version
     assert [own.name for own in content.landmarks] == ["pole", "traffic sign"]
     assert content.landmarks[0].position == (41.2, -6.3, 1.1) and content.grid.raster(512)
 
@@ -78,7 +86,7 @@ def test_the_released_format_opens():
     [
         lambda text: text[: len(text) // 2],
         lambda text: "",
-        lambda text: text.replace('"version": 1', '"version": 2'),
+        lambda text: text.replace('"version": 2', '"version": 3'),
         lambda text: text.replace('"id": "2"', '"id": "1"'),
         lambda text: text.replace('"sigma": ', '"sigma": -'),
         lambda text: text.replace('"votes": "', '"votes": "AAAA'),
@@ -91,6 +99,28 @@ def test_a_damaged_map_is_named_and_kept(folder, mapped, drive, damage, capsys):
         save_map(folder, load_map(mapped))
     assert pdfnet("segment", drive, "--out", folder, "--overwrite") == 1
     assert "map.json" in capsys.readouterr().err and contents(folder) == before
+
+
+def test_a_map_with_too_many_values_is_neither_read_nor_written(folder, monkeypatch):
+    content, before = load_map(folder), contents(folder)
+    monkeypatch.setattr(map_format, "_MAX_VALUES", 50)
+    with pytest.raises(PdfnetError, match="holds over 50 values"):
+        load_map(folder)
+    with pytest.raises(PdfnetError, match="would not open again"):
+        save_map(folder, content, earlier=[folder / name for name in before])
+    assert contents(folder) == before
+
+
+def test_further_maps_of_a_recording_are_replaced_with_it_and_no_other_folder(folder, drive):
+    content = load_map(folder)
+    shutil.copytree(ROOT / "test/released/map-1", folder / "map_2")
+    (folder / "detections.jsonl").unlink()
+    with ResultWriter(folder, CITYSCAPES, 10, False, False) as writer:
+        writer.write_map(content, [content])
+    assert load_map(folder / "map_3") == content
+    shutil.rmtree(folder / "labels")
+    claim_folder(folder, drive, overwrite=True, save_frames=False, maps=True)
+    assert [path.name for path in folder.glob("map*")] == ["map_2"]
 
 
 def test_only_the_maps_own_files_are_replaced(folder, drive, tmp_path):

@@ -1,0 +1,102 @@
+"""A map that is being made."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pdfnet_core.arrays import Array, Pixels
+from pdfnet_core.geometry.rigid import inverse
+from pdfnet_core.mapping.grid import Grid, Marks
+from pdfnet_core.mapping.landmark import Candidate
+from pdfnet_core.mapping.landmarks import Landmarks, Missed, Outcome
+from pdfnet_core.mapping.level import Up, levelling
+from pdfnet_core.mapping.map import Map
+from pdfnet_core.mapping.sightings import Sighting
+from pdfnet_core.perception.objects import kind_of
+
+_PATH_STEP, _FIX_STEP = 0.5, 2.0
+_CORNERS = np.array([[-1, -1, 1, 1], [-1, 1, -1, 1]])
+_THINNEST, _THICKEST = 0.04, 0.2
+
+
+class Observation(NamedTuple):
+    """What one frame adds to a map, in its level axes."""
+
+    eye: Sequence[float]
+    sightings: Sequence[Sighting]
+    missed: Missed
+    rgb: Pixels | None
+    marks: Marks | None = None
+    place: tuple[float, float] | None = None
+    """For the path, unless the pose is in doubt."""
+    fix: tuple[float, float, float, float] | None = None
+
+
+class Draft:
+    def __init__(self, start: Map, number: int) -> None:
+        self.number = number
+        """Tells the maps of one run apart."""
+        self.frame, self.up, self.level = start.frame, start.up, levelling(start.up)
+        self.landmarks, self.grid = Landmarks(start.landmarks, self.level), Grid(start.grid.tiles)
+        self.path = list(start.path)
+        self._squares = {_square(place, _PATH_STEP) for place in start.path}
+        self._fixes = {_square(fix, _FIX_STEP): fix for fix in start.fixes}
+        self._map: Map | None = start
+        self._occupy(self.landmarks)
+
+    def add(self, seen: Observation, min_sightings: int) -> Outcome:
+        self._map = None
+        outcome = self.landmarks.add(seen.sightings, seen.eye, seen.missed, min_sightings, seen.rgb)
+        if seen.marks:
+            self.grid.add(seen.marks)
+        if seen.place:
+            self._occupy(self.landmarks.near([seen.eye, *(own.spot for own in outcome.seen)]))
+            if (square := _square(seen.place, _PATH_STEP)) not in self._squares:
+                self._squares.add(square)
+                self.path.append(seen.place)
+        if seen.fix:
+            self._fixes[_square(seen.fix, _FIX_STEP)] = seen.fix
+        return outcome
+
+    def map(self) -> Map:
+        """Return a copy that later frames leave alone: the same one, until there is a frame."""
+        if self._map is None:
+            fixes, grid = list(self._fixes.values()), Grid(self.grid.tiles)
+            landmarks = self.landmarks.believed()
+            self._map = Map(self.frame, landmarks, list(self.path), fixes, grid, self.up)
+        return self._map
+
+    def moved(self, correction: Array, frame: str, up: Up) -> "Draft":
+        """Return the same map in another frame. `correction` leads from this one to that."""
+        matrix = levelling(up) @ correction @ inverse(self.level)
+        height = self.grid.height or 0.0
+
+        def shifted(place: Sequence[float]) -> tuple[float, float]:
+            x, y = (matrix[:2] @ [place[0], place[1], height, 1]).round(2).tolist()
+            return x, y
+
+        fixes = [(*shifted(fix), fix[2], fix[3]) for fix in self._fixes.values()]
+        path = [shifted(place) for place in self.path]
+        moved = Draft(Map(frame, (), path, fixes, self.grid.moved(matrix), up), self.number)
+        self.landmarks.carry(matrix, moved.level)
+        moved.landmarks, moved._map = self.landmarks, None
+        moved._occupy(moved.landmarks)
+        return moved
+
+    def _occupy(self, candidates: Iterable[Candidate]) -> None:
+        """The ground at a pole's foot is hit more often than the pole, and would outvote it."""
+        poles = [
+            (own.spot.x, own.spot.y, own.bottom, own.width)
+            for own in candidates
+            if own.id and kind_of(own.name) == "pole"
+        ]
+        if poles and self.grid.tiles:
+            table = np.array(poles).T[..., None]
+            corners = table[:2] + _CORNERS[:, None] * table[3].clip(_THINNEST, _THICKEST) / 2
+            self.grid.occupy(np.vstack([corners.reshape(2, -1), table[2].repeat(4)]))
+
+
+def _square(place: Sequence[float], side: float) -> complex:
+    """A complex number takes a quarter of a tuple's memory."""
+    return complex(place[0] // side, place[1] // side)

@@ -1,0 +1,91 @@
+"""Which way is up in a world frame, and the level axes in which a map is made."""
+
+import math
+
+import cv2
+import numpy as np
+
+from pdfnet_core.arrays import Array
+from pdfnet_core.classes import class_table
+from pdfnet_core.geometry.rigid import rigid
+from pdfnet_core.mapping.surface import fit_plane
+from pdfnet_core.perception.locator import Located
+from pdfnet_core.perception.objects import kind_of
+
+Up = tuple[float, float, float]
+Z_UP: Up = (0.0, 0.0, 1.0)
+STEEPEST_ROAD = math.radians(25)
+_USUAL_SLOPE = math.radians(9)
+_AXES = np.vstack([np.eye(3), -np.eye(3)])
+# A camera looks down more often than up.
+_PICTURE_UP = np.array([0, -0.97, -0.26])
+_LEAST_POLE_SPREAD = 25
+
+
+def find_up(located: Located, drivable: tuple[str, ...]) -> Up:
+    """Go by the vehicle, or else the road, or else the picture. A mere slope leaves an axis up."""
+    assert located.pose is not None
+    turn, labels = located.pose[:3, :3], located.frame.labels
+    is_road = class_table(tuple(located.frame.classes), drivable)
+    up = picture = turn @ _PICTURE_UP
+    axis = _AXES[(_AXES @ picture).argmax()]
+    if located.vehicle is not None:
+        up = located.vehicle[:3, 2]
+        above, below = (is_road[half].sum() for half in np.array_split(labels[::4, ::4], 2))
+        # Either the vehicle's own z is down, or the camera is upside down.
+        if up @ picture < -0.5 and below >= above:
+            up = -up
+    elif seen := located.points:
+        axes = rotation_to(picture)
+        road = seen.points[:, is_road[labels[seen.rows, seen.columns]]]
+        up = axis
+        if (plane := fit_plane(axes.T @ turn @ road)) is not None:
+            up = axes @ [-plane[0], -plane[1], 1] / math.hypot(*plane[:2], 1)
+    else:
+        up = axis
+    axis = _AXES[(_AXES @ up).argmax()]
+    if angle(up, axis) < _USUAL_SLOPE or _is_slope(located, turn.T @ up, turn.T @ axis):
+        up = axis
+    x, y, z = (round(value, 6) + 0.0 for value in up.tolist())
+    return x, y, z
+
+
+def _is_slope(located: Located, ground_up: Array, axis: Array) -> bool:
+    """Poles stand upright on a slope, and lean with the ground in a tilted frame."""
+    leanings = []
+    for own in located.measured:
+        spreads, axes = np.linalg.eigh(np.reshape(own.covariance, (3, 3)))
+        if kind_of(own.detection.name) == "pole" and spreads[2] > _LEAST_POLE_SPREAD * spreads[1]:
+            leanings.append(abs(axes[:, 2] @ axis) - abs(axes[:, 2] @ ground_up))
+    return bool(leanings and np.median(leanings) > 0 and angle(ground_up, axis) < STEEPEST_ROAD)
+
+
+def angle(one: Array | Up, other: Array | Up) -> float:
+    return math.atan2(np.linalg.norm(np.cross(one, other)), np.dot(one, other))
+
+
+def rotation_to(up: Array | Up) -> Array:
+    """Return the least rotation that takes z to `up`."""
+    axis = np.cross(Z_UP, up)
+    axis = axis / length if (length := np.linalg.norm(axis)) > 1e-9 else _AXES[0]
+    return np.asarray(cv2.Rodrigues(axis * angle(Z_UP, up))[0])
+
+
+def is_mirrored(up: Up) -> bool:
+    """Say whether the level axes' x and y are as seen from below."""
+    return up[2] < -0.7
+
+
+def levelling(up: Up) -> Array:
+    """Return the matrix from a frame to its level axes.
+
+    A frame with z down keeps its x and y, so that its grid is in its own coordinates.
+    """
+    if is_mirrored(up):
+        return rigid(np.diag([1, 1, -1]) @ rotation_to(np.negative(up)).T, np.zeros(3))
+    return rigid(rotation_to(up).T, np.zeros(3))
+
+
+def describe(up: Up) -> str:
+    tilt = math.degrees(angle(Z_UP, up))
+    return "has z down, as NED has" if tilt > 179.9 else f"is tilted by {tilt:.0f} degrees"

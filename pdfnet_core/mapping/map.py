@@ -1,0 +1,34 @@
+"""A map as it is at one moment, and as it is saved."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from pdfnet_core.arrays import Array
+from pdfnet_core.mapping.grid import Grid
+from pdfnet_core.mapping.landmark import Landmark
+from pdfnet_core.mapping.level import Z_UP, Up, levelling
+
+
+@dataclass(frozen=True)
+class Map:
+    """The landmarks are in `frame`, and the rest is in its level axes."""
+
+    frame: str
+    landmarks: Sequence[Landmark] = ()
+    path: Sequence[tuple[float, float]] = ()
+    """Places that the camera has been, each only once."""
+    fixes: Sequence[tuple[float, float, float, float]] = ()
+    """Places whose x, y, latitude and longitude are all known."""
+    grid: Grid = field(default_factory=Grid, compare=False)
+    up: Up = Z_UP
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.landmarks or self.path or self.grid.tiles)
+
+    def landmark_places(self) -> Array:
+        """Return each landmark's x and y in the level axes."""
+        positions = np.reshape([own.position for own in self.landmarks], (-1, 3))
+        return np.asarray(positions @ levelling(self.up)[:2, :3].T)
