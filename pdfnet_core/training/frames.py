@@ -21,7 +21,7 @@ from pdfnet_core.training.store import Store, Stored
 EGO_LABEL = VOID - 1
 """Marks the camera's own vehicle. For the labels' loss it is void."""
 
-_RARE_FREQUENCY = 0.02
+_RARE_FREQUENCY, _LEAST_FREQUENCY = 0.02, 0.001
 _SPOTS = 32
 
 
@@ -124,7 +124,22 @@ class Frames:
         rare = frequency <= max(_RARE_FREQUENCY, frequency[frequency > 0].min())
         # A class seen in few frames is drawn less often, or those frames would be learnt by heart.
         weights = rare * np.sqrt(np.count_nonzero(self.counts, axis=0))
+        weights *= rarity_weights(frequency, self.source.rarity)
         self._rarity = weights / weights.sum()
+
+
+def rarity_weights(frequency: Array, power: float) -> Array:
+    """Return more for rarer classes. The floor keeps a few stray pixels from filling every crop."""
+    weights: Array = np.maximum(frequency, _LEAST_FREQUENCY) ** -power
+    return weights
+
+
+def showing_every_class(counts: Array, most: int) -> list[int]:
+    """Choose frames by their pixels of each class: the classes take turns, the rarest first."""
+    counts = counts[:, np.argsort(counts.sum(0))]
+    ranked = np.argsort(-counts, axis=0, kind="stable")
+    shown = np.take_along_axis(counts, ranked, 0) > 0
+    return sorted(list(dict.fromkeys(ranked[shown].tolist()))[:most])
 
 
 def _draw(weights: Array, rng: np.random.Generator) -> int:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from pdfnet_core.arrays import Array
-from pdfnet_core.classes import class_mapping
+from pdfnet_core.classes import class_mapping, spelling
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.model_file import Model
 from pdfnet_core.models.pdfnet import PDFNet
@@ -19,12 +19,11 @@ def forebears(
     old: Sequence[str], new: Sequence[str], broader: Mapping[str, str]
 ) -> list[int | None]:
     """Return, for each new class, the old one of its name, or else the first that it covers."""
-    covered, same = (
-        class_mapping(old, new, broader).tolist(),
-        {name: label for label, name in enumerate(old)},
-    )
+    covered = class_mapping(old, new, broader).tolist()
+    same = {spelling(name): label for label, name in enumerate(old)}
+    same |= {name: label for label, name in enumerate(old)}
     return [
-        same.get(name, covered.index(label) if label in covered else None)
+        same.get(name, same.get(spelling(name), covered.index(label) if label in covered else None))
         for label, name in enumerate(new)
     ]
 
@@ -57,13 +56,17 @@ def inherit(
             if name.startswith(f"heads.{stage}."):
                 tensors[name][: len(channels)] = values[channels]
     network.load_state_dict({name: torch.tensor(t) for name, t in tensors.items()}, strict=False)
-    if lost := [name for label, name in enumerate(old) if label not in rows]:
+    warn_of_lost([name for label, name in enumerate(old) if label not in rows])
+    return np.array([row is None for row in rows])
+
+
+def warn_of_lost(lost: Sequence[str]) -> None:
+    if lost:
         _log.warning(
             "the starting model's classes %s are not the data's, and are lost; "
             "`pdfnet adapt --unpainted unlabelled` adds a class beside them",
             ", ".join(lost),
         )
-    return np.array([row is None for row in rows])
 
 
 def _inherit_boxes(tensors: dict[str, Array], start: Model) -> None:

@@ -15,6 +15,7 @@ from torch.nn.parallel import DistributedDataParallel
 from pdfnet_core.architecture import MIN_SIDE
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.box_maps import UNCALIBRATED, BoxHead
+from pdfnet_core.classes import VOID, LabelSet, class_mapping
 from pdfnet_core.datasets import Dataset
 from pdfnet_core.engines import Engine, open_engine
 from pdfnet_core.engines.cpu import CpuEngine
@@ -34,10 +35,11 @@ from pdfnet_core.training.box_targets import BoxTargets, TargetPainter, box_clas
 from pdfnet_core.training.captured import CapturedVotes
 from pdfnet_core.training.cluster import average_gradients
 from pdfnet_core.training.effects import apply_effects
-from pdfnet_core.training.frames import Frames
+from pdfnet_core.training.frames import Frames, showing_every_class
 from pdfnet_core.training.fused import FusedVotes, can_fuse
-from pdfnet_core.training.inheritance import NewClassesOnly, inherit
+from pdfnet_core.training.inheritance import NewClassesOnly, inherit, warn_of_lost
 from pdfnet_core.training.losses import SourceLoss, sample_logits
+from pdfnet_core.training.merging import FRAMES, merged_model, needs_merging
 from pdfnet_core.training.optimizers import NormDecay, load_optimizer, make_optimizers
 from pdfnet_core.training.recipe import Recipe
 
@@ -73,6 +75,8 @@ class Learner:
         self.classes = classes.with_void() if recipe.loss.learn_void else classes
         torch.manual_seed(recipe.seed)
         start = read_model(recipe.start_from) if recipe.start_from else None
+        if start and recipe.merge_classes and recipe.learn == "all":
+            start = _merged(start, self.classes, sources[0])
         name = start.architecture.name if start else str(recipe.architecture)
         self.network: nn.Module = build(name, len(self.classes.names), pretrained=recipe.pretrained)
         names = resumed.get("box_classes", ()) if resumed else box_classes(recipe, sources, start)
@@ -89,6 +93,7 @@ class Learner:
             is_new = inherit(self.network, start, self.classes.names, sources[0].dataset.broader)
             if recipe.learn == "new_classes":
                 self._new_only = NewClassesOnly(self.network, is_new, len(start.classes.names))
+        self._keeps_norms = bool(self._new_only or (start and recipe.freeze_norms))
         if not isinstance(self.network, PDFNet) and recipe.train[0].per_batch < 2:
             raise PdfnetError("a baseline's batch norm needs two frames; raise train.0.per_batch")
         self.network.to(device)
@@ -135,8 +140,8 @@ class Learner:
             return self._step(batch, rate)
 
     def _step(self, batch: Batch, rate: float) -> Tensor:
-        if self.network.training == bool(self._new_only):
-            self.network.train(not self._new_only)
+        if self.network.training == self._keeps_norms:
+            self.network.train(not self._keeps_norms)
         images = normalise(apply_effects(batch, self._device), *self._scaling)
         if self._keeper and batch.boxes:
             self._keeper.fill(batch.boxes, batch.images.numpy())
@@ -286,6 +291,15 @@ class Learner:
             self._recipe.loss, self.classes.names, dataset.classes.names, counts, dataset.broader
         )
         return loss.to(self._device)
+
+
+def _merged(start: Model, classes: LabelSet, frames: Frames) -> Model:
+    owners = class_mapping(start.classes.names, classes.names, frames.dataset.broader)
+    if not needs_merging(owners, len(classes.names)):
+        return start
+    warn_of_lost([start.classes.names[label] for label in np.flatnonzero(owners == VOID).tolist()])
+    crops = map(frames.read, showing_every_class(frames.counts, FRAMES))
+    return merged_model(start, classes, owners, ((crop.rgb, crop.labels) for crop in crops))
 
 
 def _calibration(

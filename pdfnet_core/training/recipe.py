@@ -51,6 +51,7 @@ class TrainingSource(Source):
     subset: int | None = bounded(None, 1)
     subset_seed: int = bounded(42, 0, 2**32)
     ego_masks: str | None = None
+    rarity: float = bounded(0.0, 0, 1)
 
 
 @dataclass(frozen=True)
@@ -133,6 +134,8 @@ class Recipe:
     average: int = bounded(1, 1)
     precision: Literal["mixed", "fp32"] = "mixed"
     learn: Literal["all", "new_classes"] = "all"
+    merge_classes: bool = False
+    freeze_norms: bool = False
 
     def __post_init__(self) -> None:
         if not self.train:
