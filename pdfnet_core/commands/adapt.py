@@ -27,6 +27,7 @@ def adapt(options: Namespace) -> None:
         unpainted=options.unpainted,
         covers=options.covers,
         device=options.device,
+        threads=options.threads,
     )
     adapt(request, started)
     print(f"see {options.out / REPORT}, and run the model with:\n{run_line(options.out / MODEL)}")

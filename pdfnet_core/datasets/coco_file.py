@@ -72,7 +72,11 @@ def parse_coco(keys: dict[str, Any]) -> Coco:
         for own in categories.values()
         if own.get("supercategory") != own["name"]
     }
-    return Coco(tuple(spelt.values()), (above & set(spelt.values())) - used, list(images.values()))
+    return Coco(
+        tuple(spelt.values()),
+        {name for name in spelt.values() if name in above - used},
+        list(images.values()),
+    )
 
 
 def _id(value: Any) -> str:

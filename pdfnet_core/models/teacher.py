@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pdfnet_core.arrays import Pixels
+from pdfnet_core.arrays import Array, Pixels
+from pdfnet_core.classes import VOID
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.model_file import IMAGENET_MEAN, IMAGENET_STD, Teacher
 from pdfnet_core.models.encoder import fit_to_grid
@@ -18,23 +20,31 @@ PATCH_LOGITS = 8
 """The side of a patch in the logits."""
 
 _PATCH_WIDTH, _QUARTER_WIDTH, _HALF_WIDTH = 192, 32, 16
+_SILENT = -2
 
 
 class TeacherHead(nn.Module):
-    """Its last class is one more than those asked for: what gets no label, such as the bonnet."""
+    """Its last class is one more than those asked for: what gets no label, such as the bonnet.
 
-    def __init__(self, channels: int, num_classes: int) -> None:
+    With `members`, of zeros and ones, each class (a row) is the sum of finer ones (the columns).
+    """
+
+    members: Tensor | None
+
+    def __init__(self, channels: int, num_classes: int, members: Array | None = None) -> None:
         super().__init__()
+        outputs = num_classes + 1 if members is None else members.shape[1]
+        self.register_buffer("members", None if members is None else torch.tensor(members).float())
         self.reduce = ConvNorm(channels, _PATCH_WIDTH, 1)
         self.context = ConvNorm(_PATCH_WIDTH, _PATCH_WIDTH, 3)
         self.within_patch = nn.Conv2d(_PATCH_WIDTH, 16 * _QUARTER_WIDTH, 1, bias=False)
-        self.across_patches = nn.Conv2d(_PATCH_WIDTH, _QUARTER_WIDTH + num_classes + 1, 1)
+        self.across_patches = nn.Conv2d(_PATCH_WIDTH, _QUARTER_WIDTH + outputs, 1)
         self.half_edges = ConvNorm(3, _HALF_WIDTH, 3)
         self.quarter_edges = ConvNorm(_HALF_WIDTH, _QUARTER_WIDTH, 3)
         self.quarter = nn.ModuleList(ConvNorm(_QUARTER_WIDTH, _QUARTER_WIDTH, 3) for _ in range(2))
-        self.from_quarter = nn.Conv2d(_QUARTER_WIDTH, _HALF_WIDTH + num_classes + 1, 1)
+        self.from_quarter = nn.Conv2d(_QUARTER_WIDTH, _HALF_WIDTH + outputs, 1)
         self.fine = ConvNorm(_HALF_WIDTH, _HALF_WIDTH, 3)
-        self.classifier = nn.Conv2d(_HALF_WIDTH, num_classes + 1, 1)
+        self.classifier = nn.Conv2d(_HALF_WIDTH, outputs, 1)
 
     def forward(self, features: Tensor, rgb: Tensor) -> Tensor:
         """Take (N, rows, columns, channels) and uint8 (N, H, W, 3); return (N, classes, h, w)."""
@@ -53,21 +63,28 @@ class TeacherHead(nn.Module):
         logits = _enlarge(votes[:, _HALF_WIDTH:] + smooth[:, _QUARTER_WIDTH:], 2)
         half = self.fine((half + _enlarge(votes[:, :_HALF_WIDTH], 2)).relu_()).relu_()
         refined: Tensor = logits + self.classifier(half)
-        return refined
+        if self.members is None:
+            return refined
+        return (torch.einsum("cf,nfhw->nchw", self.members, refined.softmax(1)) + 1e-20).log()
 
     @torch.no_grad()
-    def inherit(self, other: "TeacherHead", forebears: Sequence[int | None]) -> None:
-        """Take another head's weights. `forebears` has, for each class, that head's or None."""
-        classes, theirs = len(forebears) + 1, other.classifier.out_channels
-        rows = {own: row for own, row in enumerate([*forebears, theirs - 1]) if row is not None}
-        inherited = other.state_dict()
-        for name, tensor in self.state_dict().items():
-            if name.startswith(("across_patches", "from_quarter", "classifier")):
-                features = len(tensor) - classes
-                tensor[:features] = inherited[name][:features]
-                tensor[features:][list(rows)] = inherited[name][features:][list(rows.values())]
+    def merged(self, owners: Array, num_classes: int) -> "TeacherHead":
+        """Return a head of other classes. `owners` has the new label of each old one, or VOID.
+
+        It keeps every old output, and sums them, so it knows all that this one does. Each new
+        class also gets an output of its own, which starts out silent.
+        """
+        last = np.minimum(np.append(owners, VOID), num_classes)
+        members = np.append(last, np.arange(num_classes)) == np.arange(num_classes + 1)[:, None]
+        head = TeacherHead(self.reduce.conv.in_channels, num_classes, members)
+        tensors = head.state_dict()
+        for name, inherited in self.state_dict().items():
+            if inherited.shape == tensors[name].shape:
+                tensors[name].copy_(inherited)
             else:
-                tensor.copy_(inherited[name])
+                tensors[name].zero_()[: len(inherited)] = inherited
+        tensors["classifier.bias"][len(last) :] = _SILENT
+        return head
 
     @torch.no_grad()
     def probabilities(self, features: Tensor, rgb: Pixels, size: Sequence[int]) -> Tensor:
@@ -80,7 +97,7 @@ class TeacherHead(nn.Module):
 
 def restore_head(teacher: Teacher, channels: int) -> TeacherHead:
     """Return a stored head, in evaluation mode, for an encoder that gives `channels`."""
-    head = TeacherHead(channels, len(teacher.classes.names))
+    head = TeacherHead(channels, len(teacher.classes.names), teacher.tensors.get("members"))
     try:
         head.load_state_dict({name: torch.tensor(t) for name, t in teacher.tensors.items()})
     except RuntimeError as error:

@@ -33,6 +33,7 @@ def fit_head(
     steps: int,
     checkpoint: Path,
     seconds: float = math.inf,
+    rate: float = _OPTIMIZER.rate,
 ) -> None:
     """Train `head` on its device, for `steps` or `seconds`. It goes on from `checkpoint`."""
     device = head.classifier.weight.device
@@ -64,7 +65,7 @@ def fit_head(
         factor = min(1, (step + 1) / _WARMUP, (1 - share) / _DECAY_SHARE)
         for optimizer in optimizers:
             for group in optimizer.param_groups:
-                group["lr"] = _OPTIMIZER.rate * factor
+                group["lr"] = rate * factor
             optimizer.step()
         losses.append(loss.detach())
         if (step + 1) % _SAVE_EVERY == 0:

@@ -14,6 +14,7 @@ from pdfnet_core.arrays import Array, Pixels
 from pdfnet_core.models.encoder import fit_to_grid, patch_grid
 from pdfnet_core.models.teacher import PATCH_LOGITS, PATCH_PIXELS
 from pdfnet_core.teaching.features import FeatureCache, read_features
+from pdfnet_core.training.frames import rarity_weights
 from pdfnet_core.training.store import Store, Stored
 
 CROP_PATCHES = 10
@@ -30,7 +31,10 @@ class Example:
 
 
 class Lessons:
-    """One source's examples. `rare` is the share of crops that are taken round a rare class."""
+    """One source's examples. `rare` is the share of crops that are taken round a rare class.
+
+    `rarity` is as in a recipe: how much more often the rarer of those classes is drawn.
+    """
 
     def __init__(
         self,
@@ -40,6 +44,7 @@ class Lessons:
         classes: int,
         per_batch: int,
         rare: float,
+        rarity: float = 0,
     ) -> None:
         self.per_batch, self._rare, self._store = per_batch, rare, store
         self._frames: list[tuple[Path, Stored, Stored]] = []
@@ -55,6 +60,7 @@ class Lessons:
             ]
         frequency = self.counts.sum(0) / sum(np.prod(frame[2].shape) for frame in self._frames)
         self._rarity = (frequency < _RARE_FREQUENCY) * np.sqrt(np.count_nonzero(self.counts, 0))
+        self._rarity *= rarity_weights(frequency, rarity)
 
     def crop(self, rng: np.random.Generator) -> tuple[Tensor, Tensor, Tensor]:
         """Return the features, the picture and the evidence of a square of patches."""

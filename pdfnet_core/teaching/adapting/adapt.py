@@ -1,14 +1,20 @@
 """The whole job, a stage a line."""
 
 import dataclasses
+import logging
+import os
 import shutil
 import time
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 
+import cv2
+import torch
+
 from pdfnet_core.classes import LabelSet
 from pdfnet_core.datasets import open_dataset
+from pdfnet_core.engines import MAX_THREADS
 from pdfnet_core.files import exclusive, write_atomically
 from pdfnet_core.media.images import list_images, read_rgb
 from pdfnet_core.media.inputs import open_input
@@ -16,8 +22,16 @@ from pdfnet_core.model_file import Model, read_model, write_model
 from pdfnet_core.outputs.drafts import Drafts
 from pdfnet_core.perception.choice import Choice
 from pdfnet_core.perception.draw import overlay
-from pdfnet_core.segmenter import CPU_MAX_PIXELS, Segmenter
-from pdfnet_core.teaching.adapting.job import MODEL, NEXT, REPORT, Job, Request
+from pdfnet_core.segmenter import Segmenter
+from pdfnet_core.settings import read_yaml
+from pdfnet_core.teaching.adapting.choosing import SHARES, choose
+from pdfnet_core.teaching.adapting.covers import (
+    count_overlaps,
+    describe_covers,
+    describe_lookalikes,
+    find_covers,
+)
+from pdfnet_core.teaching.adapting.job import ADAPTED, MODEL, NEXT, REPORT, Job, Request
 from pdfnet_core.teaching.adapting.judging import MOST_JUDGED, calibrated, judge, spread
 from pdfnet_core.teaching.adapting.material import LABELLED, TAUGHT, prepare
 from pdfnet_core.teaching.adapting.report import Report, Row
@@ -25,40 +39,75 @@ from pdfnet_core.teaching.adapting.site import Site, open_site
 from pdfnet_core.teaching.adapting.student import train_student
 from pdfnet_core.teaching.adapting.unlabelled import Twins
 
-_SHOWN, _TO_LABEL, _CANDIDATES = 4, 6, 60
+_log = logging.getLogger(__name__)
+_SURVEYED, _SHOWN, _TO_LABEL, _CANDIDATES = 60, 4, 6, 60
 # What a frame costs after training, and before its first step, in times of one inference.
 _CALIBRATING_COST, _FINISHING_COST, _SURVEYING_COST = 150, 1.5, 0.5
 
 
 def adapt(request: Request, started: float) -> None:
     """`started` is the steady time at which the command began."""
+    request = _within_threads(request)
     start = read_model(request.model) if request.model else None
     sources = [open_input(path, request.topic) for path in request.unlabelled]
     site = open_site(request, start.classes if start else None)
     options = site.is_partial, len(site.learnt), site.classes, len(sources), start and start.about
+    covers = repr(sorted(site.learnt.broader.items())) if request.covers else ""
     with exclusive(request.out):
-        job = Job(request, started, site.fingerprint + repr(options).encode())
+        job = Job(request, started, site.fingerprint + f"{options!r}{covers}".encode())
         if job.state.get("done"):
+            _log.info("its %.3g minutes are done; give more --minutes to go on", job.minutes_done)
+            for note in job.state["notes"]:
+                _log.warning("%s", note)
             return
         try:
+            site = _with_covers(job, site, start) if start else site
             prepare(job, site, start, sources)
-            model = train_student(job, site, start, _reserve(job, site))
-            _finish(job, site, model)
+            trained = train_student(job, site, start, _reserve(job, site))
+            _finish(job, site, start, choose(job, site, start, trained))
         finally:
             job.save()
-        job.save(done=True)
+        job.save(done=True, minutes_done=request.minutes)
         for name in ("features", "frames", LABELLED):
             shutil.rmtree(job.work / name, ignore_errors=True)
 
 
+def _within_threads(request: Request) -> Request:
+    """Hold every library to one number. torch's own follows OMP_NUM_THREADS."""
+    threads = request.threads or min(torch.get_num_threads(), len(os.sched_getaffinity(0)))
+    torch.set_num_threads(threads)
+    cv2.setNumThreads(threads)
+    return dataclasses.replace(request, threads=min(threads, MAX_THREADS))
+
+
+def _with_covers(job: Job, site: Site, start: Model) -> Site:
+    """With partial labels the model keeps its own classes, so the covers are only reported."""
+    if "covers" not in job.state:
+        segmenter, known = job.segmenter(start), start.classes.names
+        overlaps = count_overlaps(site.examples(_SURVEYED), lambda rgb: segmenter(rgb).labels)
+        settled = (
+            list(map(str, read_yaml(job.request.covers.expanduser()))) if job.request.covers else []
+        )
+        covers = {**find_covers(overlaps, site.learnt, known, settled), **site.learnt.broader}
+        describe = describe_lookalikes if site.is_partial else describe_covers
+        job.save(covers=covers, said=describe(overlaps, site.covering(covers).learnt, known))
+    for line in job.state["said"]:
+        job.note(line)
+    return site if site.is_partial else site.covering(job.state["covers"])
+
+
 def _reserve(job: Job, site: Site) -> float:
     """Return the seconds that training takes beside its steps, and those that the report takes."""
-    segmenter, rgb = Segmenter(job.request.model or "default", device="cpu"), site.read(0)[0]
+    segmenter, rgb = job.segmenter(read_model(job.request.model or "default")), site.read(0)[0]
     segmenter(rgb)
     started = time.monotonic()
     segmenter(rgb)
+    compared = (
+        len(site.held_back) if site.held_back else len(site.learnt) + job.state.get("set_aside", 0)
+    )
     judged = (
         2 * min(len(site.held_back or ()), MOST_JUDGED)
+        + (len(SHARES) + 1) * min(compared, MOST_JUDGED)
         + 2 * _SHOWN
         + _CANDIDATES * bool(job.request.unlabelled)
     )
@@ -67,34 +116,33 @@ def _reserve(job: Job, site: Site) -> float:
     return float((time.monotonic() - started) * cost + 0.02 * job.seconds + 4)
 
 
-def _finish(job: Job, site: Site, model: Model) -> None:
-    request, path = job.request, job.request.out / MODEL
-    if site.held_back and not site.is_partial:
-        model = calibrated(model, site.held_back)
-    elif not (request.model and site.only_adds_to(read_model(request.model).classes)):
-        model = calibrated(
-            model,
-            open_dataset("folder", job.work / (TAUGHT if job.state["taught"] else LABELLED), "all"),
-        )
-        job.note(
-            "The confidence was calibrated on frames learnt from, so it is too high elsewhere."
-        )
-    write_model(model, path)
-    new = Segmenter(path, device=request.device, max_pixels=CPU_MAX_PIXELS)
-    old = (
-        Segmenter(request.model, device=request.device, max_pixels=CPU_MAX_PIXELS)
-        if request.model
-        else None
-    )
+def _finish(job: Job, site: Site, start: Model | None, chosen: Model | None) -> None:
+    """Without a `chosen` model, the result is `start`, and the report shows what lost to it."""
+    model = _calibrated(job, site, start, chosen) if chosen else read_model(job.work / ADAPTED)
+    old, new = job.segmenter(start) if start else None, job.segmenter(model)
     judgement = judge(site, site.held_back, old, new) if site.held_back else None
     if judgement and judgement.after:
         scores = {"miou": fmean(judgement.after.values()), "class_iou": judgement.after}
         about = model.about | {"scores": {f"{judgement.frames} held-back frames": scores}}
-        write_model(dataclasses.replace(model, about=about), path)
+        model = dataclasses.replace(model, about=about)
+    write_model(start if start and not chosen else model, path := job.request.out / MODEL)
     frames = list_images(job.work / "frames")
     rows, to_label = _comparisons(site, frames, old, new), _to_label(job, site, model, frames, new)
-    report = Report(model, path, judgement, rows, to_label, site.rare, job.state["notes"])
-    write_atomically(request.out / REPORT, report.html().encode(errors="replace"))
+    report = Report(
+        model, path, judgement, rows, to_label, site.rare, job.state["notes"], bool(chosen)
+    )
+    write_atomically(job.request.out / REPORT, report.html().encode(errors="replace"))
+
+
+def _calibrated(job: Job, site: Site, start: Model | None, model: Model) -> Model:
+    if site.held_back and not site.is_partial:
+        return calibrated(model, site.held_back)
+    if start and site.only_adds_to(start.classes):
+        return model
+    job.note("No frames were held back to calibrate on, so the confidence may be too high.")
+    # Frames that were learnt from can only show that it is too high.
+    folder = job.work / (TAUGHT if job.state["taught"] else LABELLED)
+    return calibrated(model, open_dataset("folder", folder, "all"), most=1)
 
 
 def _comparisons(
@@ -127,6 +175,8 @@ def _comparisons(
 
 
 def _to_label(job: Job, site: Site, model: Model, frames: Sequence[Path], new: Segmenter) -> Row:
+    if job.round > 1 and (job.request.out / NEXT).exists():
+        return []  # Its masks may have been corrected since.
     choice, drafts, row = (
         Choice[Path](_TO_LABEL),
         Drafts(job.request.out / NEXT, model.classes.distinct()),

@@ -1,6 +1,7 @@
 """Calibrating the new model, and comparing it with the old one on frames that were held back."""
 
 import dataclasses
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,7 +34,8 @@ def spread(count: int, most: int) -> list[int]:
     return list(map(int, np.unique(np.linspace(0, count - 1, most).round()))) if count else []
 
 
-def calibrated(model: Model, dataset: Dataset) -> Model:
+def calibrated(model: Model, dataset: Dataset, most: float = math.inf) -> Model:
+    """The logits are multiplied by no more than `most`."""
     network = restore(model)
 
     @torch.no_grad()
@@ -47,26 +49,29 @@ def calibrated(model: Model, dataset: Dataset) -> Model:
     scale = fit_logit_scale(
         logits, model.classes.names, [dataclasses.replace(dataset, pairs=few, size=size)]
     )
-    scaled = {"classifier.weight": model.tensors["classifier.weight"] * np.float32(scale)}
+    scaled = {
+        "classifier.weight": model.tensors["classifier.weight"] * np.float32(min(scale, most))
+    }
     return dataclasses.replace(model, tensors=model.tensors | scaled)
 
 
-def judge(site: Site, held_back: Dataset, old: Segmenter | None, new: Segmenter) -> Judgement:
+def class_iou(dataset: Dataset, is_partial: bool, segmenter: Segmenter) -> dict[str, float]:
     """With partial labels, unpainted pixels count as being of none of the painted classes."""
-    names = held_back.classes.names
-    matrices = {own: Confusion([*names, ""]) for own in (old, new) if own}
-    chosen, same, unpainted = spread(len(held_back), MOST_JUDGED), 0, 0
-    for rgb, truth in map(held_back.read, chosen):
-        labels = {own: own(rgb).labels for own in matrices}
-        is_open = truth == VOID
-        if site.is_partial and old:
-            same, unpainted = (
-                same + (labels[old] == labels[new])[is_open].sum(),
-                unpainted + is_open.sum(),
-            )
-            truth = np.where(is_open, len(names), truth)
-        for own, matrix in matrices.items():
-            matrix.add(truth, held_back.merging(own.classes)[labels[own]])
-    iou = {own: matrix.iou({name: [name] for name in names}) for own, matrix in matrices.items()}
-    unchanged = float(100 * same / unpainted) if unpainted else None
-    return Judgement(len(chosen), iou[old] if old else None, iou[new], unchanged)
+    names, merged = dataset.classes.names, dataset.merging(segmenter.classes)
+    confusion = Confusion([*names, ""])
+    for rgb, truth in map(dataset.read, spread(len(dataset), MOST_JUDGED)):
+        truth = np.where(truth == VOID, len(names), truth) if is_partial else truth
+        confusion.add(truth, merged[segmenter(rgb).labels])
+    return confusion.iou({name: [name] for name in names})
+
+
+def judge(site: Site, held_back: Dataset, old: Segmenter | None, new: Segmenter) -> Judgement:
+    chosen, is_partial = spread(len(held_back), MOST_JUDGED), bool(site.is_partial and old)
+    same = unpainted = 0
+    if is_partial and old:
+        for rgb, truth in map(held_back.read, chosen):
+            same += int((old(rgb).labels == new(rgb).labels)[truth == VOID].sum())
+            unpainted += int((truth == VOID).sum())
+    before = class_iou(held_back, is_partial, old) if old else None
+    after = class_iou(held_back, is_partial, new)
+    return Judgement(len(chosen), before, after, 100 * same / unpainted if unpainted else None)

@@ -1,6 +1,7 @@
 """The data folders that the new model learns from: the labelled frames, and the taught ones."""
 
 import logging
+import shutil
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -15,13 +16,18 @@ from pdfnet_core.datasets import Dataset, open_dataset
 from pdfnet_core.datasets.dataset import resize_labels
 from pdfnet_core.datasets.masks import read_mask
 from pdfnet_core.errors import PdfnetError, missing_package
+from pdfnet_core.files import read_lines, write_atomically
 from pdfnet_core.media.data_folder import CLASSES, MASKS, read_classes, write_classes, write_frame
 from pdfnet_core.media.images import list_images, read_rgb
 from pdfnet_core.media.source import Recording
 from pdfnet_core.model_file import Model
+from pdfnet_core.models.devices import one_torch_thread
+from pdfnet_core.models.teacher import restore_head
 from pdfnet_core.segmenter import Segmenter
-from pdfnet_core.teaching.adapting.job import Job
-from pdfnet_core.teaching.adapting.site import Site
+from pdfnet_core.teaching.adapting.covers import Guess
+from pdfnet_core.teaching.adapting.job import TEACHER, Job
+from pdfnet_core.teaching.adapting.keeping import Keeper, richest_first
+from pdfnet_core.teaching.adapting.site import LEAST_JUDGED, Site
 from pdfnet_core.teaching.adapting.site_teacher import SiteTeacher
 from pdfnet_core.teaching.adapting.unlabelled import take_frames
 from pdfnet_core.teaching.labelling import write_labelled_folder
@@ -30,7 +36,9 @@ from pdfnet_core.teaching.lessons import Example
 LABELLED, TAUGHT = "labelled", "model-labelled"
 _log = logging.getLogger(__name__)
 _FRAMES_WITHOUT_TEACHER = 200
-Guess = Callable[[Pixels], Pixels]
+_CHOICE = 2
+"""Frames that are taken, for each one that there is time to label."""
+_EVERY, _MOST_ASIDE = 10, 12
 
 
 def prepare(job: Job, site: Site, start: Model | None, sources: Sequence[Recording]) -> None:
@@ -38,32 +46,95 @@ def prepare(job: Job, site: Site, start: Model | None, sources: Sequence[Recordi
     if "taught" in job.state:
         return
     teaching = _teacher(job, site, start, sources)
+    if teaching:
+        _drop_hasty_teacher(job)
     old = _old_guess(job, site, start, teaching)
     labelled = _write_labelled(job, site, old)
-    count = teaching.frames_to_label if teaching else _FRAMES_WITHOUT_TEACHER
-    frames, about = take_frames(job, sources, count, site.held_back), {}
+    count = _CHOICE * teaching.frames_to_label if teaching else _FRAMES_WITHOUT_TEACHER
+    count += len(_masks(job))
+    frames = take_frames(job, sources, max(count, 1), site.held_back)
     if teaching:
         _log.info("fitting a teacher to %d frames", len(labelled))
-        teacher, bits = teaching.fit(labelled), teaching.bits
-        job.save()
-        evidence = (
-            partial(_held_to_old, site, teaching, old)
-            if old
-            else lambda _, shape: bits.blank(shape)
-        )
-        examples = [Example(p.stem, partial(read_rgb, p), partial(evidence, p)) for p in frames]
+        teacher = teaching.fit(labelled)
+        job.save(teacher=teacher.about)
+        examples = _to_teach(job, site, start, teaching, old, frames)
         if site.is_partial and not old:
             examples = teaching.examples(labelled) + examples
         _log.info("labelling up to %d frames", len(examples))
-        until, about = time.monotonic() + teaching.labelling_seconds, teacher.about
+        until = time.monotonic() + teaching.labelling_seconds
         write_labelled_folder(
             job.work / TAUGHT, examples, teacher, teaching.cache, [], 1 << 30, until
         )
-    masks = list_images(folder) if (folder := job.work / TAUGHT / MASKS).is_dir() else []
-    if masks and not any(_has_labels(mask) for mask in masks):
+    masks = _masks(job)
+    names = [mask.stem for mask in masks if _has_labels(mask)]
+    if masks and not names:
         job.note("The teacher was sure of no pixel, so no unlabelled frame was used.")
-        masks = []
-    job.save(taught=len(masks), teacher=about)
+    # With partial labels they are held to the old model's guess, so they cannot judge against it.
+    can_judge = bool(start) and not (site.held_back or site.is_partial)
+    set_aside = _split(job.work / TAUGHT, names, can_judge) if names else 0
+    job.save(taught=len(names) - set_aside, set_aside=set_aside)
+
+
+def _masks(job: Job) -> list[Path]:
+    return list_images(folder) if (folder := job.work / TAUGHT / MASKS).is_dir() else []
+
+
+def _drop_hasty_teacher(job: Job) -> None:
+    """A round that is longer than all before it makes a better teacher, and labels anew."""
+    is_longer = job.round > 1 and job.seconds > 60 * job.state["earlier_minutes"]
+    if is_longer and not job.state.get("labelled"):
+        shutil.rmtree(job.work / TAUGHT, ignore_errors=True)
+        (job.work / TEACHER).unlink(missing_ok=True)
+
+
+def _to_teach(
+    job: Job,
+    site: Site,
+    start: Model | None,
+    teaching: SiteTeacher,
+    old: Guess | None,
+    frames: Sequence[Path],
+) -> list[Example]:
+    """Return the frames without a mask, the most useful first, with what is known of them."""
+    done = {mask.stem for mask in _masks(job)}
+    frames = [path for path in frames if path.stem not in done]
+    evidence: Callable[[Path, Sequence[int]], Array] = partial(_unknown, teaching)
+    if old:
+        evidence = partial(_held_to_old, site, teaching, old)
+    elif start:
+        merged, segmenter = site.learnt.merging(start.classes.names), _beside_teacher(job, start)
+
+        def quick(rgb: Pixels) -> Pixels:
+            return merged[segmenter(rgb).labels]
+
+        frames = richest_first(frames, quick, site.counts.sum(0))
+        guess = teaching.guesser(teaching.inherited) if teaching.inherited else quick
+        evidence = Keeper(teaching.bits, guess, teaching.overlaps(guess)).evidence
+    return [
+        Example(path.stem, partial(read_rgb, path), partial(evidence, path))
+        for path in frames[: teaching.frames_to_label]
+    ]
+
+
+def _unknown(teaching: SiteTeacher, _: Path, shape: Sequence[int]) -> Array:
+    return teaching.bits.blank(shape)
+
+
+def _beside_teacher(job: Job, start: Model) -> Segmenter:
+    """While the teacher labels, each of the job's threads has a frame of its own."""
+    with one_torch_thread():
+        return job.segmenter(start, threads=1)
+
+
+def _split(folder: Path, names: Sequence[str], sets_aside: bool) -> int:
+    """List the frames to learn from, and some to compare models on. Return how many those are."""
+    aside = names[_EVERY // 2 :: max(_EVERY, len(names) // _MOST_ASIDE)]
+    aside = aside if sets_aside and len(aside) >= LEAST_JUDGED else []
+    if (folder / "val.txt").exists():  # An earlier round has learnt from the others.
+        aside = [Path(line).stem for line in read_lines(folder / "val.txt")] or aside
+    for split, own in (("val", aside), ("train", [name for name in names if name not in aside])):
+        write_atomically(folder / f"{split}.txt", "".join(f"{name}.jpg\n" for name in own).encode())
+    return len(aside)
 
 
 def _has_labels(mask: Path) -> bool:
@@ -94,12 +165,12 @@ def _old_guess(
         return None
     if (
         teaching
-        and (shipped := teaching.shipped)
-        and shipped.classes.names == start.classes.names
+        and teaching.shipped
+        and teaching.shipped.classes.names == start.classes.names
         and teaching.can_encode(len(site.learnt))
     ):
-        return teaching.guesser(shipped)
-    segmenter = Segmenter(str(job.request.model), device=job.request.device)
+        return teaching.guesser(restore_head(teaching.shipped, teaching.cache.encoder.channels))
+    segmenter = _beside_teacher(job, start)
     return lambda rgb: segmenter(rgb).labels
 
 

@@ -30,8 +30,8 @@ figcaption { font-size: 85%; color: #555; overflow-wrap: anywhere }
 i { display: inline-block; width: .9em; height: .9em; margin: 0 .3em 0 .9em; border: thin solid }
 """
 _WORSE = (
-    "<p><b>The model that you started from scores higher.</b> Keep that, or give more labelled "
-    "frames, more unlabelled ones or more minutes.</p>"
+    "<p><b>The model that you started from scores higher, so it is the result.</b> This page shows "
+    "the adapted one. Give more labelled frames, more unlabelled ones or more minutes.</p>"
 )
 Row = Sequence[tuple[str, Pixels]]
 """Pictures side by side, each with its caption."""
@@ -47,6 +47,8 @@ class Report:
     rare: Sequence[str]
     """Classes that were painted in under three of the frames learnt from."""
     notes: Sequence[str]
+    is_result: bool = True
+    """Whether `path` holds this model, and not the one that it started from."""
 
     def html(self) -> str:
         about, classes = self.model.about, self.model.classes
@@ -57,7 +59,7 @@ class Report:
         thirds = [self.to_label[at : at + 3] for at in range(0, len(self.to_label), 3)]
         advice = f"These are the most varied and uncertain. Their draft masks are in {NEXT}."
         parts = {
-            "Run it": f"<pre>{escape(run_line(self.path))}</pre>",
+            "Run it": _WORSE * (not self.is_result) + f"<pre>{escape(run_line(self.path))}</pre>",
             "Scores": _scores(self.judgement),
             "Weak classes": _list(self._weak()),
             "Pictures": f"<p>{legend}</p>" + "".join(map(_row, self.rows)),
@@ -109,9 +111,10 @@ def _scores(judgement: Judgement | None) -> str:
         if judgement.unchanged is None
         else f"<p>Of the unpainted pixels, {judgement.unchanged:.1f}% keep their label.</p>"
     )
-    return (_WORSE if means[-1] < means[0] else "") + (
+    return (
         f"<p>IoU in percent, on {judgement.frames} frames that neither the teacher nor the model "
-        "learnt from. Frames near those that they did learn from will flatter it.</p>"
+        "learnt from. They also chose between blends, and they may lie near frames that were "
+        "learnt from. Both flatter the score.</p>"
         f"<table><tr><th>Class{''.join(f'<th>{title}' for title in columns)}{cells}</table>{kept}"
     )
 

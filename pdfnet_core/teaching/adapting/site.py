@@ -2,8 +2,9 @@
 
 import hashlib
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import cv2
 import numpy as np
@@ -16,9 +17,12 @@ from pdfnet_core.datasets.exports import GAPS_SHARE
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.segmenter import CPU_MAX_PIXELS
 from pdfnet_core.teaching.adapting.job import Request
+from pdfnet_core.training.frames import showing_every_class
 from pdfnet_core.training.inheritance import forebears
 
 LEAST_JUDGED, HELD_BACK_FROM = 3, 15
+RARE, RARITY = 0.5, 0.5
+"""The recipe's values of those names, for the teacher and the new model alike."""
 _log = logging.getLogger(__name__)
 
 
@@ -35,6 +39,26 @@ class Site:
     rare: Sequence[str]
     """Classes that are painted, but in fewer than three frames."""
     fingerprint: bytes
+    counts: Array
+    """The pixels of each of the data set's classes, in each frame that is learnt from."""
+
+    @property
+    def broader(self) -> Mapping[str, str]:
+        """Which of the new model's classes covers each of the old model's."""
+        return {} if self.is_partial else self.learnt.broader
+
+    def covering(self, broader: Mapping[str, str]) -> "Site":
+        held_back = self.held_back and replace(self.held_back, broader=broader)
+        return replace(self, learnt=replace(self.learnt, broader=broader), held_back=held_back)
+
+    def has_new_classes(self, known: LabelSet) -> bool:
+        """Say whether something is painted that covers none of the known classes."""
+        painted = np.flatnonzero(self.counts.any(0))
+        return not np.isin(painted, self.learnt.merging(known.names)).all()
+
+    def examples(self, most: int) -> Iterator[tuple[Pixels, Pixels]]:
+        """Yield frames and their labels, among which every class shows."""
+        return map(self.read, showing_every_class(self.counts, most))
 
     def only_adds_to(self, known: LabelSet) -> bool:
         """Say whether the masks hold new classes, and nothing else."""
@@ -72,14 +96,13 @@ def open_site(request: Request, known: LabelSet | None) -> Site:
         return open_dataset("folder", request.labelled, name, None, how, request.covers)
 
     whole = split("all")
-    counts, frames = np.zeros((2, VOID + 1), int)
+    each = np.zeros((len(whole), VOID + 1), int)
     digest = hashlib.sha256(repr(whole.classes.names).encode())
     for index in range(len(whole)):
         labels = whole.read(index)[1]
-        counts += (own := np.bincount(labels.ravel(), minlength=VOID + 1))
-        frames += own > 0
+        each[index] = np.bincount(labels.ravel(), minlength=VOID + 1)
         digest.update(np.ascontiguousarray(labels).data)
-    names = whole.classes.names
+    names, counts = whole.classes.names, each.sum(0)
     blanks = [label for label, name in enumerate(names) if is_background(name)]
     is_partial = _is_partial(
         request, whole, counts[VOID] / counts.sum(), counts[blanks].sum() / counts.sum()
@@ -90,12 +113,15 @@ def open_site(request: Request, known: LabelSet | None) -> Site:
             return _relabelled(dataset, dict.fromkeys(blanks, VOID))
         return _with_background(dataset) if is_class and not blanks else dataset
 
-    learnt, held_back = as_meant(whole), None
+    meant, is_held = as_meant(whole), np.zeros(len(whole), bool)
     if whole.has_val or len(whole) >= HELD_BACK_FROM:
-        val = split("val")
-        if len(whole) > len(val) >= LEAST_JUDGED:
-            rest = [pair for pair in whole.pairs if pair not in val.pairs]
-            learnt, held_back = replace(learnt, pairs=rest), as_meant(val)
+        is_held = _held_back(whole, split("val"), each[:, : len(names)])
+    learnt = replace(meant, pairs=list(compress(whole.pairs, ~is_held)))
+    held_back = replace(meant, pairs=list(compress(whole.pairs, is_held))) or None
+    if learnt.classes != whole.classes:
+        each[:, len(names)] = each[:, VOID]
+    each[:, blanks] *= not is_partial
+    each = each[~is_held, : len(learnt.classes.names)]
     painted = counts[: len(learnt.classes.names)] > 0
     painted[blanks] &= not is_partial
     classes = _joined(known, learnt, painted) if known and is_partial else learnt.classes
@@ -105,8 +131,19 @@ def open_site(request: Request, known: LabelSet | None) -> Site:
             f"{request.labelled} has fewer than two classes painted, so there is nothing to tell "
             "apart; paint more, or give --unpainted background"
         )
-    rare = [name for name, count in zip(names, frames, strict=False) if 0 < count < 3]
-    return Site(learnt, held_back, classes, is_partial, painted, rare, digest.digest())
+    if not each.any():
+        raise PdfnetError(f"{request.labelled} has labels only in val; move some frames to train")
+    rare = list(compress(names, np.isin(np.count_nonzero(each, axis=0), (1, 2))))
+    return Site(learnt, held_back, classes, is_partial, painted, rare, digest.digest(), each)
+
+
+def _held_back(whole: Dataset, val: Dataset, counts: Array) -> Array:
+    """Say which frames to judge by. Unless the user chose them, each class is left to learn."""
+    is_held: Array = np.array([pair in val.pairs for pair in whole.pairs])
+    for pixels in () if whole.has_val else counts.T:
+        if pixels.any() and not pixels[~is_held].any():
+            is_held[pixels.argmax()] = False
+    return is_held if len(whole) > is_held.sum() >= LEAST_JUDGED else np.zeros_like(is_held)
 
 
 def _is_partial(request: Request, whole: Dataset, void: float, blank: float) -> bool:

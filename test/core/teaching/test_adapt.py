@@ -2,27 +2,31 @@
 
 import re
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pytest
 
-from helpers import pdfnet, street, write_site
+from helpers import pdfnet, random_model, street, write_site
 from pdfnet_core import Segmenter
-from pdfnet_core.classes import CITYSCAPES, VOID
+from pdfnet_core.classes import CITYSCAPES, MOVABLE, VOID
 from pdfnet_core.files import exclusive
 from pdfnet_core.media.images import read_rgb, write_image
-from pdfnet_core.model_file import read_model, read_model_or_teacher
+from pdfnet_core.model_file import read_model, read_model_or_teacher, write_model
 from pdfnet_core.signals import Terminated
+from pdfnet_core.tensor_file import checksum
 from stop_helpers import MOMENTS, in_every_way, stopped
 
-pytest.importorskip("torch")
+torch = pytest.importorskip("torch")
 pytest.importorskip("tensorboard")
 pytest.importorskip("transformers")
 from pdfnet_core.teaching.adapting import site_teacher, student
-from pdfnet_core.teaching.adapting.judging import Judgement
-from pdfnet_core.teaching.adapting.report import Report
+from pdfnet_core.teaching.adapting.job import Request
+from pdfnet_core.teaching.adapting.site import open_site
+from pdfnet_core.training import merging
+from pdfnet_core.training.loop import train
 
 CLASSES = "grass\n<b>mud</b>\nwater\n"
 
@@ -34,6 +38,12 @@ def few_steps(monkeypatch):
     monkeypatch.setattr(student, "_STEPS_A_FRAME", 0)
     monkeypatch.setattr(student, "_LEAST_STEPS", 40)
     monkeypatch.setattr(student, "_AUGMENT", {"crop": [48, 48], "grey": 0, "color": 0.1})
+    monkeypatch.setattr(student, "_LARGER_CROPS", {})
+    monkeypatch.setattr(merging, "_STEPS", 100)
+    threads = torch.get_num_threads(), cv2.getNumThreads()
+    yield
+    torch.set_num_threads(threads[0])
+    cv2.setNumThreads(threads[1])
 
 
 def write_cones(frames):
@@ -117,14 +127,73 @@ def test_without_the_teachers_extra_it_fine_tunes_and_says_so(monkeypatch, caplo
         == 0
     )
     assert "pip install transformers" in caplog.text
-    assert Segmenter("out/model.safetensors").classes == ("background", "cone")
+    assert Segmenter("out/work/adapted.safetensors").classes == ("background", "cone")
 
 
-@pytest.mark.parametrize(("before", "warns"), [(None, False), (50, False), (70, True)])
-def test_the_report_says_when_the_old_model_is_better(before, warns):
-    judgement = Judgement(3, before and {"road": before}, {"road": 60})
-    page = Report(read_model("default"), Path("model"), judgement, [], [], [], []).html()
-    assert ("scores higher" in page) == warns
+def write_streets(covering):
+    """Streets that `start.safetensors`, a model with boxes, labels perfectly once it is merged."""
+    start = read_model("fast")
+    boxed = random_model(start.architecture.name, len(start.classes.names), boxes=("person", "car"))
+    boxes = {name: own for name, own in boxed.tensors.items() if name.startswith("boxes.")}
+    start = replace(start, tensors=start.tensors | boxes, boxes=boxed.boxes)
+    write_model(start, Path("start.safetensors"))
+    names = list(dict.fromkeys(map(covering, start.classes.names)))
+    table = np.array([names.index(covering(name)) for name in start.classes.names], np.uint8)
+    segmenter = Segmenter("start.safetensors", threads=1)
+    for index, rgb in enumerate((street(), street()[:, ::-1].copy())):
+        write_image(Path(f"site/images/{index}.png"), rgb)
+        write_image(Path(f"site/masks/{index}.png"), table[segmenter(rgb).labels])
+    Path("site/classes.txt").write_text("\n".join(names))
+    return start
+
+
+def test_a_worse_model_is_not_handed_over(monkeypatch, caplog):
+    start = write_streets(lambda name: "<hazard>" if name in MOVABLE else name)
+    monkeypatch.setattr(student, "_LEAST_STEPS", 1)
+    arguments = ["adapt", "site", "--out", "out", "--model", "start.safetensors"]
+    assert pdfnet(*arguments) == 0
+    assert re.search("'<hazard>' covers the model's .*car, truck, bus", caplog.text)
+    result, adapted = map(read_model, ("out/model.safetensors", "out/work/adapted.safetensors"))
+    assert (result.classes, checksum(result.tensors)) == (start.classes, checksum(start.tensors))
+    assert adapted.classes.names[-1] == "<hazard>" and adapted.boxes == start.boxes
+    page = Path("out/report.html").read_text()
+    assert "scores higher" in page and "&lt;hazard&gt;" in page and "<hazard>" not in page
+    caplog.clear()
+    assert pdfnet(*arguments) == 0
+    assert "give more --minutes" in caplog.text and "is worse" in caplog.text
+
+
+def test_more_minutes_go_on_within_the_threads_given(monkeypatch, caplog):
+    write_site(Path("site"), frames=2)
+    write_model(start := random_model(boxes=("person", "car")), Path("start.safetensors"))
+    monkeypatch.setattr(student, "_LEAST_STEPS", 10)
+    threads = []
+    monkeypatch.setattr(
+        student,
+        "train",
+        lambda recipe: (
+            threads.append((torch.get_num_threads(), cv2.getNumThreads())) or train(recipe)
+        ),
+    )
+    torch.set_num_threads(2)
+    for minutes in (5, 6):
+        options = ["--model", "start.safetensors", "--minutes", minutes, "--threads", 1]
+        assert pdfnet("adapt", "site", "--out", "out", *options) == 0
+    assert "resuming out/work/run-2 at step 10" in caplog.text
+    assert threads == [(1, 1)] * 2 and set(re.findall(r"(\d+) threads?\)", caplog.text)) == {"1"}
+    assert read_model("out/work/run-2/model.safetensors").about["steps"] == 20
+    result = read_model("out/model.safetensors")
+    assert result.classes.names == ("grass", "mud", "water") and result.boxes == start.boxes
+
+
+def test_a_class_that_only_the_last_frames_show_is_learnt():
+    masks = write_site(Path("site"), frames=20)
+    Path("site/classes.txt").write_text("grass\nmud\nwater\nwalker\n")
+    masks[18][:4, :4] = 3
+    write_image(Path("site/masks/18.png"), masks[18])
+    site = open_site(Request(Path("site"), Path("out")), None)
+    assert [image.stem for image, _ in site.held_back.pairs] == ["16", "17", "19"]
+    assert any((labels == 3).any() for _, labels in site.examples(2))
 
 
 def test_the_teacher_decides_only_on_what_is_painted(encoder, monkeypatch):
