@@ -112,3 +112,16 @@ def test_the_nav2_example_gives_every_class_a_cost():
     assert "obstacle_layer" in layers["plugins"] and set(layers["plugins"]) < layers.keys()
     grid = layers["drivable_layer"]["map_topic"].removeprefix("/pdfnet/")
     assert table("map_node", "Published")[grid][0] == "nav_msgs/OccupancyGrid"
+
+
+def test_the_nav2_example_frees_nothing_unknown_and_holds_nothing_up():
+    config = yaml.safe_load((ROOT / "config/nav2.yaml").read_text())
+    near, far = (config[own][own]["ros__parameters"] for own in ("local_costmap", "global_costmap"))
+    assert near["track_unknown_space"] and far["track_unknown_space"]
+    assert not config["planner_server"]["ros__parameters"]["GridBased"]["allow_unknown"]
+    assert "drivable_layer" in set(far["plugins"]) - set(near["plugins"])
+    source = near["semantic_layer"]["camera"]
+    blocking = [source[kind] for kind in source["class_types"] if source[kind]["max_cost"] >= 253]
+    hanging = {"vegetation", "traffic sign", "traffic light"}
+    assert blocking and all(hanging.isdisjoint(own["classes"]) for own in blocking)
+    assert config["lifecycle_manager_pdfnet"]["ros__parameters"]["bond_timeout"] == 0
