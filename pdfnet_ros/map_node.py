@@ -75,7 +75,10 @@ class MapNode(LocatingNode[MapNodeSettings]):
                     f"{folder / MAP} is in the frame '{start.frame}', not '{settings.map_frame}'; "
                     "set map_frame to that, or choose another map_folder"
                 )
-        self._mapper = Mapper(settings, start)
+        try:
+            self._mapper = Mapper(settings, start)
+        except MemoryError:
+            raise PdfnetError(f"the map in {folder} does not fit into memory; free some") from None
         self._saving: Future[None] | None = None
         self._unsaved, self._saved_at = "", time.monotonic()
         self._outputs = Publishers(self, _TOPICS, tuple(_TOPICS), LATCHED)
@@ -118,6 +121,7 @@ class MapNode(LocatingNode[MapNodeSettings]):
 
     def unload(self) -> None:
         if self._outputs:
+            self._save_for_good()
             self._keeper.close()
             self._outputs.close()
         self._outputs = None

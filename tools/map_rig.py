@@ -40,6 +40,9 @@ class MapRig(Process):
         self.link(MOUNTING)
         self._send("label_info", build.label_info(build.header(Header(0, "")), CITYSCAPES.names))
 
+    def __enter__(self) -> "MapRig":
+        return self
+
     def wait_for_node(self) -> None:
         wait_until(lambda: all(own.get_subscription_count() for own in self._publishers.values()))
 

@@ -72,6 +72,7 @@ class Atlas:
         if is_alike and not draft.map().is_empty:
             here, there = (draft.level[:2, :3] @ place), draft.path[-1] if draft.path else (0, 0)
             has_gone_on = math.hypot(*here) > max(math.dist(here, there), _AT_ORIGIN)
+            self._take(draft)
             self._begin_trial(np.array(there), has_gone_on or frame in _LASTING_FRAMES)
             return
         if not draft.map().is_empty:
@@ -98,7 +99,11 @@ class Atlas:
         if trial and not is_reset and self._returns(trial, correction, before, place):
             self._draft, self._trial = Draft(trial.earlier, self._draft.number), None
             self.enter(frame, up, place)
-        elif was_lost and metres > FAR and self._began_at_origin:
+        elif not trial and (
+            (was_lost and metres > FAR and self._began_at_origin)
+            or (frame != draft.frame and len(draft.path) <= 1 and correction is not None)
+        ):
+            # All that it has seen is still in view.
             self._draft = Draft(Map(frame), draft.number)
             self.enter(frame, up, place)
         elif frame != draft.frame:
@@ -107,7 +112,7 @@ class Atlas:
                 self.enter(frame, up, place)
             else:
                 self._take(self._draft.moved(correction, frame, up))
-        elif correction is None and math.hypot(*place) < metres and metres > _LEAST_RESTART:
+        elif correction is None and math.hypot(*place) < max(metres, _AT_ORIGIN):
             self._end_trial()
             is_likely = frame in _LASTING_FRAMES or metres < _WITHIN_SIGHT
             self._begin_trial(draft.level[:2, :3] @ before, is_likely and frame != LIDAR_WORLD)

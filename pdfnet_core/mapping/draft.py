@@ -1,5 +1,6 @@
 """A map that is being made."""
 
+import itertools
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -17,7 +18,7 @@ from pdfnet_core.perception.objects import kind_of
 
 _PATH_STEP, _FIX_STEP = 0.5, 2.0
 _CORNERS = np.array([[-1, -1, 1, 1], [-1, 1, -1, 1]])
-_THINNEST, _THICKEST = 0.04, 0.2
+_THINNEST, _THICKEST, _POLES_AT_ONCE = 0.04, 0.2, 50_000
 
 
 class Observation(NamedTuple):
@@ -86,13 +87,13 @@ class Draft:
 
     def _occupy(self, candidates: Iterable[Candidate]) -> None:
         """The ground at a pole's foot is hit more often than the pole, and would outvote it."""
-        poles = [
+        poles = (
             (own.spot.x, own.spot.y, own.bottom, own.width)
             for own in candidates
             if own.id and kind_of(own.name) == "pole"
-        ]
-        if poles and self.grid.tiles:
-            table = np.array(poles).T[..., None]
+        )
+        while self.grid.tiles and (some := list(itertools.islice(poles, _POLES_AT_ONCE))):
+            table = np.array(some).T[..., None]
             corners = table[:2] + _CORNERS[:, None] * table[3].clip(_THINNEST, _THICKEST) / 2
             self.grid.occupy(np.vstack([corners.reshape(2, -1), table[2].repeat(4)]))
 

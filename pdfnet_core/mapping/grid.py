@@ -1,7 +1,6 @@
 """A drivable grid, which grows in tiles with the area that is seen, and in levels with a garage."""
 
 import itertools
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -98,13 +97,13 @@ class Grid:
 
     def occupy(self, feet: Array) -> None:
         """Occupy the cells at these places (3, N), each on the level that is next below it."""
-        by_key = defaultdict(list)
-        columns, rows = np.floor(feet[:2] / RESOLUTION).astype(int).tolist()
-        for row, column, z in zip(rows, columns, feet[2].tolist(), strict=True):
-            by_key[row // TILE, column // TILE].append((row % TILE, column % TILE, z))
-        for key in by_key.keys() & self.tiles.keys():
-            stack = list(self.tiles[key])
-            row, column, z = map(np.array, zip(*by_key[key], strict=True))
+        keys, cells = np.divmod(np.floor(feet[1::-1] / RESOLUTION).astype(int), TILE)
+        order = np.lexsort(keys)
+        for group in np.split(order, np.flatnonzero(np.diff(keys[:, order]).any(0)) + 1):
+            key = int(keys[0, group[0]]), int(keys[1, group[0]])
+            if not (stack := list(self.tiles.get(key, ()))):
+                continue
+            (row, column), z = cells[:, group], feet[2, group]
             heights = np.array([own.heights()[row // BLOCK, column // BLOCK] for own in stack])
             is_below = heights < z + LEVEL_GAP / 2
             owners = np.where(is_below, heights, -np.inf).argmax(0)

@@ -20,7 +20,7 @@ STOREY = 2.0
 _TRAIL = 12
 # A thing moves if its places lie in a row, and span more than this: in metres, in their own
 # standard deviations, and for each metre of the camera's way, along which the poses drift.
-_LEAST_WAY, _WAY_SIGMAS, _DRIFT, _STRAIGHT = 0.1, 1.5, 0.04, 0.85
+_LEAST_WAY, _WAY_SIGMAS, _DRIFT, _STRAIGHT = 0.1, 1.5, 0.1, 0.85
 _BETTER_CROP, _CROP_SIDE = 1.3, 128
 
 

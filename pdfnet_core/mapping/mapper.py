@@ -49,6 +49,15 @@ class Mapper:
         self._said: set[str] = set()
         self._begin(start or Map(plain(settings.map_frame)), 0)
 
+    def _begin(self, start: Map, number: int) -> None:
+        self._atlas = Atlas(start, number)
+        self._jumps, self._triangulator, self._scanned = Jumps(), Triangulator(), ScannedGround()
+        self._unsettled, self._has_seen, self._has_start = 0, False, not start.is_empty
+        self._held: list[Located] = []
+        self._last: Array | None = None
+        self.place = start.path[-1] if start.path else (0.0, 0.0)
+        """Where the camera has last been, in the level axes."""
+
     @property
     def frame(self) -> str:
         return self._atlas.draft.frame
@@ -70,8 +79,15 @@ class Mapper:
         self._begin(Map(self.frame, up=self.up), self._atlas.next_number())
 
     def add(self, located: Located) -> None:
-        if located.lens is None or located.pose is None or (located.blind and self._last is None):
+        if located.lens is None or located.pose is None:
             return
+        # A blind frame does not tell which way is up, nor whether a map fits.
+        if not self._has_seen and located.blind and self._has_start:
+            return
+        if not (self._has_seen or located.blind):
+            if self._last is not None:
+                self._begin(Map(self.frame), self._atlas.draft.number)
+            self._has_seen = True
         self._held.append(located)
         # A pose that is far from the last counts only once others have followed it.
         if self._last is None or math.dist(self._last, _position(located)) <= FAR:
@@ -94,15 +110,6 @@ class Mapper:
     def surroundings(self) -> Raster | None:
         """Return the grid around the last place that the camera has been."""
         return self.grid.around(self.place, _NEARBY_TILES)
-
-    def _begin(self, start: Map, number: int) -> None:
-        self._atlas = Atlas(start, number)
-        self._jumps, self._triangulator, self._scanned = Jumps(), Triangulator(), ScannedGround()
-        self._unsettled = 0
-        self._held: list[Located] = []
-        self._last: Array | None = None
-        self.place = start.path[-1] if start.path else (0.0, 0.0)
-        """Where the camera has last been, in the level axes."""
 
     def _follow(self, located: Located) -> None:
         """Keep the map with the pose, whatever that does."""

@@ -1,12 +1,14 @@
 """map.json, which holds a whole map but for its crops."""
 
 import base64
+import io
+import itertools
 import json
 import math
 import reprlib
 import sys
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -39,15 +41,6 @@ class _Head:
 
 def encode_map(content: Map, files: Sequence[str]) -> bytes:
     """`files` are those written beside it, which are thus known to be ours."""
-
-    def lines(items: Iterable[Any]) -> str:
-        return "[" + ",".join(f"\n  {json.dumps(item)}" for item in items) + "]"
-
-    def table(rows: Sequence[Any]) -> str:
-        """In parts, since other threads stand still during each."""
-        starts = range(0, len(rows), _ROWS_AT_ONCE)
-        return f"[{', '.join(json.dumps(rows[at : at + _ROWS_AT_ONCE])[1:-1] for at in starts)}]"
-
     landmarks = (
         {
             "id": own.id,
@@ -64,23 +57,41 @@ def encode_map(content: Map, files: Sequence[str]) -> bytes:
         for at, stack in content.grid.tiles.items()
         for own in stack
     )
-    parts = {
-        "version": FORMAT_VERSION,
-        "frame": json.dumps(content.frame),
-        "up": json.dumps(content.up),
-        "landmarks": lines(landmarks),
-        "files": json.dumps(files),
-        "path": table(content.path),
-        "fixes": table(content.fixes),
-        "grid": lines(tiles),
+    parts: dict[str, Iterable[str]] = {
+        "frame": [json.dumps(content.frame)],
+        "up": [json.dumps(content.up)],
+        "landmarks": _lines(landmarks),
+        "files": [json.dumps(files)],
+        "path": _table(content.path),
+        "fixes": _table(content.fixes),
+        "grid": _lines(tiles),
     }
-    members = (f'"{key}": {parts.pop(key)}'.encode() for key in list(parts))
-    text = b"{%s}\n" % b",\n ".join(members)
+    # Piece by piece, which needs little memory, and lets other threads run in between.
+    with io.BytesIO() as file:
+        file.write(b'{"version": %d' % FORMAT_VERSION)
+        for key, pieces in parts.items():
+            file.writelines(map(str.encode, itertools.chain([f',\n "{key}": '], pieces)))
+        file.write(b"}\n")
+        text = file.getvalue()
     if excess := _excess(text) or _excess_of_tiles(sum(map(len, content.grid.tiles.values()))):
         raise PdfnetError(
             f"the map would not open again ({excess}); map a smaller area into each folder"
         )
     return text
+
+
+def _lines(items: Iterable[Any]) -> Iterator[str]:
+    yield "["
+    for index, item in enumerate(items):
+        yield f"{',' * bool(index)}\n  {json.dumps(item)}"
+    yield "]"
+
+
+def _table(rows: Sequence[Any]) -> Iterator[str]:
+    yield "["
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        yield ", " * bool(start) + json.dumps(rows[start : start + _ROWS_AT_ONCE])[1:-1]
+    yield "]"
 
 
 def _base64(packed: bytes) -> str:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from pdfnet_core.errors import PdfnetError
 from pdfnet_core.files import in_turn
 from pdfnet_core.mapping.map import Map
 from pdfnet_core.outputs.map_folder import MAP, NotOursError, load_map_and_files, save_map
@@ -101,6 +102,8 @@ class MapKeeper:
             earlier, home.files, is_first = home.files, None, home.content is None
             try:
                 home.files, home.content = save_map(home.folder, content, earlier), content
+            except MemoryError:
+                raise PdfnetError(f"no memory is left to write {home.folder}; free some") from None
             finally:
                 home.version = _version(home.folder)
         if is_first:

@@ -41,11 +41,12 @@ class Blindness(NamedTuple):
             return labels
         void = cv2.resize(self.cells, labels.shape[::-1], interpolation=cv2.INTER_NEAREST)
         unless_sky = cv2.LUT(labels, np.where(is_sky, 0, VOID).astype(np.uint8))
-        return np.maximum(labels, void & unless_sky)
+        return np.maximum(labels, np.minimum(void, unless_sky))
 
 
 def find_blindness(rgb: Pixels) -> Blindness:
-    samples, cells = _reduced(rgb)
+    samples = _samples(rgb)
+    cells = cv2.resize(samples, _CELLS, interpolation=cv2.INTER_AREA)
     brightest, is_white = cells.max(2), cells.min(2) >= _WHITE
     noise = np.mean(cv2.mean(cv2.absdiff(samples[:, 1:], samples[:, :-1]))[:3])
     detail = cv2.absdiff(cells, cv2.blur(cells, (3, 3))).max(2)
@@ -60,10 +61,9 @@ def find_blindness(rgb: Pixels) -> Blindness:
     return Blindness(cause, cv2.morphologyEx(is_clipped, cv2.MORPH_OPEN, _LEAST_PATCH))
 
 
-def _reduced(rgb: Pixels) -> tuple[Array, Array]:
-    """Return some of the pixels, and their means by cell. All of them would take too long."""
-    samples = cv2.resize(rgb, _SAMPLES, interpolation=cv2.INTER_NEAREST)
-    return samples, cv2.resize(samples, _CELLS, interpolation=cv2.INTER_AREA)
+def _samples(rgb: Pixels) -> Array:
+    """Return some of the pixels. All of them would take too long."""
+    return cv2.resize(rgb, _SAMPLES, interpolation=cv2.INTER_NEAREST)
 
 
 class FreezeDetector:
@@ -80,7 +80,7 @@ class FreezeDetector:
         """The last frame's picture, where there is one, shows nothing new."""
 
     def __call__(self, rgb: Pixels | None, labels: Pixels, lens: Lens, pose: Array) -> bool:
-        shown = labels if rgb is None else _reduced(rgb)[1]
+        shown = labels if rgb is None else _samples(rgb)
         is_same = self._first is not None and _is_repeat(shown, self._first[0])
         self.is_repeat = is_same and rgb is not None
         if self._first is None or not is_same:
@@ -102,7 +102,7 @@ def _is_repeat(shown: Array, earlier: Array) -> bool:
         return False
     if shown.ndim == 2:
         return bool(np.count_nonzero(shown != earlier) <= _SAME_LABELS * shown.size)
-    change = cv2.absdiff(shown, earlier)
+    change = cv2.resize(cv2.absdiff(shown, earlier), _CELLS, interpolation=cv2.INTER_AREA)
     return bool(change.max() <= _SAME_LEVELS and change.mean() < _SAME_MEAN)
 
 

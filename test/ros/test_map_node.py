@@ -8,6 +8,7 @@ import ros_helpers  # noqa: F401  # isort: skip
 
 from diagnostic_msgs.msg import DiagnosticStatus
 from nav_msgs.msg import OccupancyGrid
+from sensor_msgs.msg import Image
 from std_srvs.srv import Trigger
 from vision_msgs.msg import Detection3DArray
 from visualization_msgs.msg import MarkerArray
@@ -102,3 +103,10 @@ def test_reactivating_keeps_the_map_and_a_blind_camera_is_diagnosed(rig, tmp_pat
         status, _ = rig.diagnosis("the camera is blind", lambda: show(blind), "map_node")
         assert status.level == DiagnosticStatus.ERROR
     assert (content := load_map(tmp_path)).frame == "map" and len(content.landmarks) == 2
+
+
+def test_segment_node_says_that_the_camera_is_blind_and_voids_its_frames(rig):
+    ignored, black = rig.collect(Image, "ignored"), np.zeros((48, 64, 3), np.uint8)
+    with rig.start(model="fast"):
+        assert set(rig.ask(black, ignored).data) == {255}
+        assert rig.diagnosis("the camera is blind: its picture is black", lambda: rig.ask(black))

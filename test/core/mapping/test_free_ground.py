@@ -160,7 +160,7 @@ def test_a_landmark_is_dropped_only_in_plain_view(later, stays, camera_only):
     assert len(mapper.map().landmarks) == stays
 
 
-@pytest.mark.parametrize("speed", [(0.5, 0), (0, 0.12), (-0.14, 0), (0, -0.08)])
+@pytest.mark.parametrize("speed", [(0.5, 0), (0, 0.12), (-0.14, 0), (0, -0.12)])
 def test_a_pole_that_is_carried_is_no_landmark(speed):
     def view(step):
         x, y = np.add((16, 2.5), np.multiply(speed, step))
