@@ -51,6 +51,11 @@ class Batch(NamedTuple):
     """How many times each pixel counts; without it, once."""
     boxes: BoxTargets | None = None
 
+    def labelled(self) -> list[int]:
+        """Count each source's frames that have any label. Those with only boxes have none."""
+        has_label = self.labels.flatten(1).amin(1) != VOID
+        return [int(own.sum()) for own in has_label.split(self.sizes)]
+
 
 class Batches(torch.utils.data.Dataset[Batch]):
     """Indexed by the step, and by whether the run is in its final phase."""

@@ -102,9 +102,10 @@ class FusedVotes:
         tally(sums.numpy(), backward=False)
         parts = [part.sum(0) for part in sums.requires_grad_().split(batch.sizes)]
         tallies = [Tally(part[:, :classes], part[:, WIDTH], part[:, WIDTH + 1]) for part in parts]
+        labelled = batch.labelled()
         total = sum(
-            loss.of_tally(own) * loss.share(size, len(images))
-            for loss, own, size in zip(losses, tallies, batch.sizes, strict=True)
+            loss.of_tally(own) * loss.share(count, sum(labelled))
+            for loss, own, count in zip(losses, tallies, labelled, strict=True)
         )
         assert isinstance(total, Tensor)
         tally(torch.autograd.grad(total, sums)[0].contiguous().numpy(), backward=True)

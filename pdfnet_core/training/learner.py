@@ -176,9 +176,10 @@ class Learner:
         logits = sample_logits(votes, labels.shape[1:], batch.lattice, stride).split(batch.sizes)
         times = torch.ones_like(labels) if batch.emphasis is None else batch.emphasis.to(labels)
         sampled = (plane[:, rows, columns].split(batch.sizes) for plane in (labels, times))
-        parts = zip(self._losses, logits, *sampled, strict=True)
+        labelled = batch.labelled()
+        parts = zip(self._losses, labelled, logits, *sampled, strict=True)
         loss = torch.stack(
-            [of(own, *truth) * of.share(len(own), len(images)) for of, own, *truth in parts]
+            [of(*own) * of.share(count, sum(labelled)) for of, count, *own in parts]
         ).sum()
         if batch.boxes and maps is not None:
             loss = loss + self._box_loss(batch.boxes, maps)

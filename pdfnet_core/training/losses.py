@@ -119,7 +119,7 @@ class SourceLoss(nn.Module):
 
     def share(self, own_frames: int, frames: int) -> float:
         """Return the weight of this loss in that of a batch."""
-        return own_frames / frames if self._settings.reduction == "mean" else 1
+        return own_frames / max(frames, 1) if self._settings.reduction == "mean" else 1
 
 
 def _iou_loss(confusion: Tensor, true: Tensor) -> Tensor:
