@@ -12,7 +12,7 @@ from pdfnet_core.classes import among
 
 _LEAST_LOGIT = -1.8
 _MOST_PEAKS = 256
-_MOST_IOU = 0.45
+_MOST_IOU = 0.3
 _AROUND = np.mgrid[-1:2, -1:2].reshape(2, 1, 9)
 
 

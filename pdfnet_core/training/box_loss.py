@@ -6,16 +6,17 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from pdfnet_core.arrays import Array
 from pdfnet_core.box_maps import EGO, PRIOR, BoxHead
 from pdfnet_core.training.box_targets import BoxTargets
 
 # The terms' weights, beside the heat maps' 1.
-_GEOMETRY, _MEMBER, _EGO = 1.0, 0.5, 8.0
+_GEOMETRY, _MEMBER, _EGO = 0.75, 0.4, 6.0
 # A batch with few objects should not take larger steps for them.
 _LEAST_OBJECTS_A_CROP = 2
 
 
-def box_loss(maps: Tensor, targets: BoxTargets, head: BoxHead) -> Tensor:
+def box_loss(maps: Tensor, targets: BoxTargets, head: BoxHead, group_weights: Array) -> Tensor:
     """`maps` is (crops, planes, rows, columns). A group's heat is that of its likeliest class."""
     # One split has a cheaper gradient than three slices.
     shapes, ego_logits, logits = maps.float().contiguous().split([EGO, 1, len(head.classes)], 1)
@@ -27,7 +28,8 @@ def box_loss(maps: Tensor, targets: BoxTargets, head: BoxHead) -> Tensor:
     groups = torch.stack(likeliest, 1) + PRIOR
     # The quality focal loss of Li et al., arXiv 2006.04388.
     surprise = functional.binary_cross_entropy_with_logits(groups, heat, reduction="none")
-    total = (heat_weight * (groups.sigmoid() - heat).square() * surprise).sum()
+    by_group = (heat_weight * (groups.sigmoid() - heat).square() * surprise).sum((0, 2, 3))
+    total = by_group @ maps.new_tensor(group_weights, dtype=torch.float32)
 
     crop, row, column = cells = object_weight.nonzero(as_tuple=True)
     errors = (shapes[crop, :, row, column] - geometry[crop, :, row, column]).abs().sum(1)

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from pdfnet_core.architecture import LATERALS, Architecture
@@ -19,9 +18,8 @@ from pdfnet_core.training.recipe import Recipe
 # A centre is a Gaussian of this share of its box's sides, but never narrower than this in cells.
 _SPREAD, _LEAST_SPREAD = 1 / 6, 0.55
 # A large object has many cells, and would drown the small ones. Past this many, each counts less.
-_FULL_CELLS, _DISCOUNT = 3, 0.8
+_FULL_CELLS, _DISCOUNT = 3, 0.9
 _LEAST_PIXELS = 4
-_NEIGHBOURS = np.ones((3, 3), np.uint8)
 
 
 class BoxTargets(NamedTuple):
@@ -62,28 +60,30 @@ def box_classes(recipe: Recipe, sources: Sequence[Frames], start: Model | None) 
 
 
 class TargetPainter:
-    """For one source. Where it has no boxes for a class, its masks still say where none is."""
+    """For one source. A class that it has no boxes for is left out of the loss.
+
+    Its masks could say where none is, but the network would learn that this camera never shows one.
+    """
 
     def __init__(self, architecture: Architecture, head: BoxHead, frames: Frames) -> None:
         self._architecture = architecture
         self._group_of = {k: g for g, members in enumerate(head.groups) for k in members}
         self._classes = class_mapping(frames.categories, head.classes).tolist()
         self.boxed_groups = sorted({self._group_of[k] for k in self._classes if k != VOID})
-        labels = frames.dataset.merging(head.classes)
-        self._may_hold = np.zeros((len(head.groups), VOID + 1), np.uint8)
-        for table, members in zip(self._may_hold, head.groups, strict=True):
-            table[[*labels[members], VOID]] = 1
-            # The masks may have these objects under a name that we do not know.
-            table[:EGO_LABEL] |= (labels[members] == VOID).all()
+        self.box_counts = np.zeros(len(head.groups))
+        """Of each group."""
+        for member, count in zip(self._classes, frames.box_counts.sum(0), strict=True):
+            if member != VOID:
+                self.box_counts[self._group_of[member]] += count
 
     def __call__(self, crop: Crop, padded_size: Sequence[int]) -> BoxTargets:
         """`padded_size` is the height and width of the batch's images."""
         shape = self._architecture.stage_sizes(*padded_size)[-LATERALS]
         labels = _at_cells(crop.labels, shape)
-        absent = [1 - cv2.dilate(cv2.LUT(labels, table), _NEIGHBOURS) for table in self._may_hold]
+        groups = len(self.box_counts)
         targets = BoxTargets(
-            heat=np.zeros((len(absent), *shape), np.float32),
-            heat_weight=np.array(absent, np.float32),
+            heat=np.zeros((groups, *shape), np.float32),
+            heat_weight=np.zeros((groups, *shape), np.float32),
             member=np.zeros(shape, np.int64),
             geometry=np.zeros((4, *shape), np.float32),
             object_weight=np.zeros(shape, np.float32),
@@ -127,6 +127,13 @@ class TargetPainter:
         geometry = targets.geometry[(slice(None), *window)]
         np.copyto(geometry[:2], offsets / size[:, None, None], where=own)
         np.copyto(geometry[2:], np.log(size / UNIT_CELLS)[:, None, None], where=own)
+
+
+def group_weights(painters: Sequence[TargetPainter]) -> Array:
+    """Let rarer groups count more, or cars would take most of what the network learns."""
+    counts = np.sum([painter.box_counts for painter in painters], 0)
+    usual = counts.sum() / max(np.count_nonzero(counts), 1)
+    return np.where(counts, np.sqrt(usual / counts.clip(1)).clip(0.5, 1.5), 1).astype(np.float32)
 
 
 def bell_cells(sizes: Array) -> Array:

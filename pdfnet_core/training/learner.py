@@ -31,7 +31,7 @@ from pdfnet_core.training.averaging import Average
 from pdfnet_core.training.batches import Batch
 from pdfnet_core.training.box_keeping import BoxKeeper
 from pdfnet_core.training.box_loss import box_loss
-from pdfnet_core.training.box_targets import BoxTargets, TargetPainter, box_classes
+from pdfnet_core.training.box_targets import BoxTargets, TargetPainter, box_classes, group_weights
 from pdfnet_core.training.captured import CapturedVotes
 from pdfnet_core.training.cluster import average_gradients
 from pdfnet_core.training.effects import apply_effects
@@ -189,7 +189,8 @@ class Learner:
 
     def _box_loss(self, targets: BoxTargets, maps: Tensor) -> Tensor:
         assert self.box_head
-        return self._recipe.loss.boxes * box_loss(maps, targets, self.box_head)
+        weights = group_weights(self.painters)
+        return self._recipe.loss.boxes * box_loss(maps, targets, self.box_head, weights)
 
     def is_finite(self) -> bool:
         tensors = [tensor.flatten() for tensor in self.network.state_dict().values()]
