@@ -30,19 +30,19 @@ gpu-check:
 
 # Trains the shipped models anew from data/. After a stop, the same command goes on.
 # TEACH and TRAIN are further arguments of the teacher's command and of each training run.
-weights: runs/teacher/model-labelled-nuimages/classes.txt runs/rendered/classes.txt
+weights: runs/kitti-boxes.json runs/rendered-boxes.json
+	$(BIN)/python -m pdfnet_core.teaching.roads data runs/teacher $(TEACH)
 	for recipe in config/recipes/default/*.yaml config/recipes/fast/*.yaml; do \
 	    test -e "$$(sed -n 's/^output: //p' $$recipe)/results.json" || \
 	    $(BIN)/pdfnet train $$recipe $(TRAIN) || exit; \
 	done
-	$(BIN)/python -m tools.blend runs/default-4 runs/default-5 runs/default-6 --output runs/default.safetensors
-	$(BIN)/python -m tools.blend runs/fast-5 runs/fast-6 --output runs/fast.safetensors
 
-runs/teacher/model-labelled-nuimages/classes.txt: | setup
-	$(BIN)/python -m pdfnet_core.teaching.roads data runs/teacher $(TEACH)
+runs/kitti-boxes.json: | setup
+	$(BIN)/python -m tools.region_boxes kitti data/kitti_semantics train $@
 
-runs/rendered/classes.txt: | setup
-	$(BIN)/python -m tools.render scenes $(@D) --frames 40
+runs/rendered-boxes.json: | setup
+	$(BIN)/python -m tools.render scenes runs/rendered --frames 40
+	$(BIN)/python -m tools.region_boxes folder runs/rendered all $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

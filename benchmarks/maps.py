@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from xml.etree import ElementTree
 
 import numpy as np
 
+from benchmarks.tracklets import TRACKLETS, read_tracklets
 from pdfnet_core import Segmenter
 from pdfnet_core.arrays import Array
 from pdfnet_core.geometry import Geometry
@@ -82,24 +82,18 @@ def scatter(frames: Sequence[Located]) -> str:
     )
 
 
-def on_moving_things(tracklets: Path, items: Items, content: Map) -> list[str]:
+def on_moving_things(drive: Path, items: Items, content: Map) -> list[str]:
     """Return the landmarks that lie, at any time, in the footprint of a tracklet that moves."""
     locator, stamps = Locator(LocateSettings()), []
     for item in items:
         stamps.append(item.header.stamp_ns) if isinstance(item, Labelled) else locator.add(item)
     places, hit = np.array([(*own.position, 1) for own in content.landmarks]), set()
-    for tracklet in ElementTree.parse(tracklets).iterfind("tracklets/item"):
-        height, width, length, first = (
-            float(tracklet.findtext(k, "")) for k in ("h", "w", "l", "first_frame")
-        )
-        poses = []
-        for frame, step in enumerate(tracklet.iterfind("poses/item"), int(first)):
-            x, y, z, yaw = (float(step.findtext(key, "")) for key in ("tx", "ty", "tz", "rz"))
-            cos, sin = np.cos(yaw), np.sin(yaw)
-            box = np.array([[cos, -sin, 0, x], [sin, cos, 0, y], [0, 0, 1, z], [0, 0, 0, 1]])
-            poses.append(
-                locator.scene.transforms.lookup(content.frame, "velo_link", stamps[frame]) @ box
-            )
+    lookup = locator.scene.transforms.lookup
+    for tracklet in read_tracklets(drive):
+        poses = [
+            lookup(content.frame, "velo_link", stamps[s.frame]) @ s.pose for s in tracklet.steps
+        ]
+        length, width, height = tracklet.size
         if np.linalg.norm(poses[0][:2, 3] - poses[-1][:2, 3]) > 2:
             for x, y, z in (np.linalg.inv(poses) @ places.T)[:, :3]:
                 hit |= {
@@ -120,8 +114,8 @@ def report(folder: Path, items: Items) -> None:
     print(f"even frames' poles in the odd frames' map: {share_near(even, odd, 0.3)}")
     print(f"mapped poles that the camera finds alone: {share_near(poles(whole), alone, 1)}")
     print(f"the camera's poles that are mapped: {share_near(alone[reach], poles(whole), 1)}")
-    if (tracklets := folder / "tracklet_labels.xml").exists():
-        print(f"landmarks on moving tracklets: {on_moving_things(tracklets, items, whole)}")
+    if (folder / TRACKLETS).exists():
+        print(f"landmarks on moving tracklets: {on_moving_things(folder, items, whole)}")
 
 
 def report_rendered(model: str) -> None:

@@ -3,11 +3,11 @@
 import argparse
 import json
 import tempfile
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 
 from benchmarks.tracklets import read_tracklets
@@ -18,7 +18,7 @@ from pdfnet_core.cli import main as pdfnet
 from pdfnet_core.datasets.boxes import BOXES, BoxedFrame, boxed_frames, split_images
 from pdfnet_core.evaluation.box_scoring import true_boxes
 from pdfnet_core.evaluation.matching import Matches
-from pdfnet_core.media.images import list_images, write_image
+from pdfnet_core.media.images import list_images, read_rgb, write_image
 from pdfnet_core.media.inputs import open_input
 from pdfnet_core.media.source import Frame
 from pdfnet_core.perception.detect import Detection
@@ -110,7 +110,7 @@ def report_bonnets(frames: Sequence[BoxedFrame], found: Sequence[list[Detection]
 
 def report_nothing(model: str) -> None:
     pipeline = Pipeline(Segmenter(model), DetectionSettings(_ALL, track=False))
-    rng, counts = np.random.default_rng(0), {}
+    rng, counts = np.random.default_rng(0), Counter[str]()
     for shape in ((375, 1242, 3), (720, 1280, 3), (480, 640, 3)):
         frames = {
             "black": np.zeros(shape),
@@ -120,14 +120,14 @@ def report_nothing(model: str) -> None:
             "dark noise": rng.normal(8, 8, shape).clip(0),
         }
         for name, rgb in frames.items():
-            counts[name] = counts.get(name, 0) + len(pipeline(rgb.astype(np.uint8), 0).detections)
-    print("detections in three sizes of frame:", counts)
+            counts[name] += len(pipeline(rgb.astype(np.uint8), 0).detections)
+    print("detections in three sizes of frame:", dict(counts))
 
 
 def report_queue(clip: Path, work: Path, model: str) -> None:
     records, ids, boxed = segment(clip, work / "clip", model, _VEHICLES), set(), []
     for record, path in zip(records, list_images(work / "clip/labels"), strict=True):
-        is_vehicle = class_table(CITYSCAPES.names, _VEHICLES)[cv2.imread(str(path), 0)]
+        is_vehicle = class_table(CITYSCAPES.names, _VEHICLES)[read_rgb(path)[..., 0]]
         inside = np.zeros_like(is_vehicle)
         for found in record["detections"]:
             inside[Detection("", 1, found["box"]).window] = True
@@ -142,7 +142,7 @@ def report_cars(drive: Path, work: Path, model: str) -> None:
         if isinstance(item, Frame):
             break
         scene.add(item)
-    to_lidar = scene.transforms.lookup("velo_link", item.header.frame_id, item.header.stamp_ns)
+    to_lidar = scene.transforms.lookup("velo_link", records[0]["frame_id"], records[0]["stamp_ns"])
     placed = [[d for d in record["detections"] if "position" in d] for record in records]
     for kinds in (("Car",), ("Car", "Van")):
         misses = []

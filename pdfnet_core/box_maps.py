@@ -12,7 +12,7 @@ import numpy as np
 
 from pdfnet_core.architecture import WIDTH
 from pdfnet_core.arrays import Array
-from pdfnet_core.classes import among
+from pdfnet_core.classes import group_of
 
 CELL = 4
 """A cell's side, in the pixels that the network sees."""
@@ -22,9 +22,6 @@ PRIOR = -4.0
 """Add this to those last planes for a logit: the network has no bias, and most cells are empty."""
 MAX_BOX_CLASSES = WIDTH - HEAT.start
 UNCALIBRATED = (0.0, 1.0, 0.0)
-
-# One object could be taken for any class of its group, and must still get one box.
-_GROUPS = (("person", "rider"), ("car", "truck", "bus", "train"), ("motorcycle", "bicycle"))
 
 
 @dataclass(frozen=True)
@@ -53,11 +50,9 @@ class BoxHead:
     @cached_property
     def groups(self) -> list[list[int]]:
         """The classes' indices, in groups whose members compete for an object."""
-        groups: dict[object, list[int]] = {}
+        groups: dict[str, list[int]] = {}
         for index, name in enumerate(self.classes):
-            groups.setdefault(next((own for own in _GROUPS if among(name, own)), name), []).append(
-                index
-            )
+            groups.setdefault(group_of(name), []).append(index)
         return list(groups.values())
 
 

@@ -101,6 +101,9 @@ MOVABLE = (
     "bicyclist",
 )
 
+# One object could be taken for any class of its group, and must still get one box and one id.
+_GROUPS = {"rider": "person", "truck": "car", "bus": "car", "train": "car", "motorcycle": "bicycle"}
+
 # Where a data set lacks the class on the left, it labels those pixels with the one on the right.
 _BROADER = {
     "wall": "building",
@@ -163,6 +166,11 @@ def spelling(name: str) -> str:
     """Return the form in which names are compared, so that `Traffic_Sign` is `traffic sign`."""
     spaced = " ".join(name.casefold().replace("_", " ").replace("-", " ").split())
     return _RUN_TOGETHER.get(spaced.replace(" ", ""), spaced)
+
+
+def group_of(name: str) -> str:
+    """Return one name for the classes that are easily taken for each other."""
+    return _GROUPS.get(spelling(name), spelling(name))
 
 
 def among(name: str, names: Iterable[str]) -> bool:

@@ -9,6 +9,7 @@ from tqdm import tqdm
 
 from pdfnet_core.arrays import Array
 from pdfnet_core.box_maps import BoxHead
+from pdfnet_core.classes import group_of
 from pdfnet_core.datasets.boxes import BoxedFrame
 from pdfnet_core.evaluation.box_scoring import true_boxes
 from pdfnet_core.evaluation.matching import Matches
@@ -23,26 +24,24 @@ _FIRMNESS = 1.0
 
 def calibrate_boxes(predict: Predict, head: BoxHead, frames: Sequence[BoxedFrame]) -> BoxHead:
     """A box is real if it matches a true one of its group, however small."""
-    group_of = {head.classes[k]: head.classes[group[0]] for group in head.groups for k in group}
+    before = dict(zip(map(group_of, head.classes), head.calibration, strict=True))
     matches, evidence = Matches(excuse_tiny=False), []
     for frame in tqdm(frames, "calibrating boxes", unit="frame", leave=False, disable=None):
         found = predict(frame.read())
         assert found.box_maps
         boxes = find_boxes(found.box_maps, found.labels.shape, head.classes)
-        evidence.append({Detection(group_of[b.name], b.score, b.box): b.evidence for b in boxes})
-        truths = [
-            t._replace(name=group_of.get(t.name, "")) for t in true_boxes(frame, head.classes)
-        ]
+        evidence.append({Detection(group_of(b.name), b.score, b.box): b.evidence for b in boxes})
+        truths = [t._replace(name=group_of(t.name)) for t in true_boxes(frame, head.classes)]
         matches.add(truths, list(evidence[-1]))
     fitted = {}
     for name, ranking in matches.rankings().items():
         if ranking.verdicts:
             inputs = np.array([evidence[v.frame][v.detection] for v in ranking.verdicts])
             real = np.array([verdict.is_hit for verdict in ranking.verdicts])
-            before = np.array(head.calibration[head.classes.index(name)])
-            fitted[name] = tuple(fit_logistic(inputs, real, before, _BOUNDS).round(3).tolist())
+            prior = np.array(before[name])
+            fitted[name] = tuple(fit_logistic(inputs, real, prior, _BOUNDS).round(3).tolist())
     rows = zip(head.classes, head.calibration, strict=True)
-    return BoxHead(head.classes, tuple(fitted.get(group_of[name], row) for name, row in rows))
+    return BoxHead(head.classes, tuple(fitted.get(group_of(name), row) for name, row in rows))
 
 
 def fit_logistic(

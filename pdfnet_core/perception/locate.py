@@ -7,7 +7,7 @@ from itertools import groupby
 import numpy as np
 
 from pdfnet_core.arrays import Array, Pixels
-from pdfnet_core.classes import class_table
+from pdfnet_core.classes import class_table, spelling
 from pdfnet_core.geometry.camera import Camera
 from pdfnet_core.geometry.lens import Lens
 from pdfnet_core.geometry.rigid import move
@@ -21,6 +21,8 @@ _THINNEST = 0.05
 # Points belong together while their ranges differ by less than this, in metres and as a share.
 _GAP, _GAP_SHARE = 0.3, 0.01
 _LEAST_SHARE = 0.2
+# In metres. Points that reach further are of a neighbour in the row, or of the ground.
+_LONGEST = {"person": 2.0, "rider": 2.0, "bicycle": 2.5, "motorcycle": 3.0, "car": 6.0}
 # What more points do not average out: a sensor's bias in metres, and its mounting's in radians.
 _RANGE_SIGMA, _BEARING_SIGMA = 0.04, 0.002
 
@@ -63,6 +65,9 @@ def locate(
     clusters = _nearest_clusters(points, owners, min_points, max_range)
     if not clusters:
         return []
+    for owner, cluster in clusters.items():
+        if longest := _LONGEST.get(spelling(detections[owner].name)):
+            clusters[owner] = _densest(cluster, _lengths(points[:, cluster]), longest)
     placed, sizes = [detections[owner] for owner in clusters], list(map(len, clusters.values()))
     placements = _place(placed, points[:, np.concatenate([*clusters.values()])], sizes, lens)
     return sorted(placements, key=lambda placement: placement.position[2])
@@ -111,6 +116,13 @@ def _nearest_clusters(
         if nearest and ranges[nearest.start] <= max_range:
             clusters[owner] = order[nearest]
     return clusters
+
+
+def _densest(cluster: Array, ranges: Array, metres: float) -> Array:
+    """Return the stretch of that length which holds the most points. `ranges` ascend."""
+    ends = np.searchsorted(ranges, ranges + metres, "right")
+    start = int((ends - np.arange(len(ends))).argmax())
+    return cluster[start : ends[start]]
 
 
 def _place(

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from pdfnet_core.arrays import Array, Pixels
+from pdfnet_core.classes import group_of
 from pdfnet_core.perception.detect import Detection
 from pdfnet_core.perception.flow import moves, small_grey, traceable_share
 from pdfnet_core.perception.lamps import steady_color
@@ -39,7 +40,7 @@ _MAX_TURN = 0.6
 
 @dataclass
 class _Track:
-    name: str
+    group: str
     center: Array
     size: Array
     seen_at: float
@@ -87,7 +88,7 @@ class Tracker:
         """Return the detections that are more than a flicker, each with its id and steady colour.
 
         An object shows from its second frame on, or at once where there is no earlier frame to
-        compare with, as among photographs. Ids are never used again, not even after time jumps back.
+        compare with, as among photographs. Ids are never used again, even if time jumps back.
         """
         before = self._now
         has_history = self._advance(stamp_ns, shape)
@@ -95,7 +96,7 @@ class Tracker:
             np.reshape([d.center for d in detections], (-1, 2)) - np.flip(shape) / 2
         ) / shape[1]
         sizes = np.reshape([d.box[2:] for d in detections], (-1, 2)) / shape[1]
-        matches = self._match([d.name for d in detections], centers, sizes)
+        matches = self._match([group_of(d.name) for d in detections], centers, sizes)
         for track in self._tracks:
             track.misses += 1
         shown, newcomers = [], []
@@ -104,7 +105,7 @@ class Tracker:
                 track = matches[index]
                 self._follow(track, centers[index], sizes[index])
             else:
-                track = _Track(detection.name, centers[index], sizes[index], self._now)
+                track = _Track(group_of(detection.name), centers[index], sizes[index], self._now)
                 self._tracks.append(track)
                 newcomers.append((track, detection))
             track.colors.append(detection.state)
@@ -152,9 +153,9 @@ class Tracker:
         track.is_velocity_known = True
         track.hits, track.misses = track.hits + 1, 0
 
-    def _match(self, names: Sequence[str], centers: Array, sizes: Array) -> dict[int, _Track]:
+    def _match(self, groups: Sequence[str], centers: Array, sizes: Array) -> dict[int, _Track]:
         tracks = self._tracks
-        if not tracks or not names:
+        if not tracks or not groups:
             return {}
         expected, spread = self._predict()
         known = np.array([track.size for track in tracks])[:, None]
@@ -163,7 +164,7 @@ class Tracker:
         offsets = np.sign(offsets) * np.maximum(abs(offsets) - abs(sizes - known) / 2, 0)
         growth = np.log((sizes + _POSITION_NOISE) / (known + _POSITION_NOISE))
         costs = 2 * (growth**2).sum(2) + _UNPROVEN_COST * np.array([[not t.id] for t in tracks])
-        costs[np.array([[track.name] for track in tracks]) != np.array(names)] = _GATE
+        costs[np.array([[track.group] for track in tracks]) != np.array(groups)] = _GATE
         costs += [[self._staleness(track)] for track in tracks]
         costs += (offsets[..., 1] / spread[:, 1:]) ** 2
         costs = self._with_best_turn(costs, offsets[..., 0], spread[:, :1])

@@ -21,6 +21,8 @@ from pdfnet_core.datasets.layouts import bdd_images
 from pdfnet_core.engines.teacher import likeliest
 from pdfnet_core.errors import run_command
 from pdfnet_core.evaluation.scoring import score
+from pdfnet_core.files import write_atomically
+from pdfnet_core.media.data_folder import MASKS
 from pdfnet_core.media.images import list_images, read_rgb
 from pdfnet_core.model_file import Teacher, read_model_or_teacher, write_model
 from pdfnet_core.models.devices import torch_device
@@ -180,7 +182,11 @@ def teach(options: argparse.Namespace) -> None:
         if not (folder / name).exists():
             (folder / name).symlink_to((options.data / "bdd" / name).absolute())
     examples = roads.masked(roads.bdd, False) + roads.boxed(options.labelled, False)
-    write_masks(folder, examples, teacher, cache, _BDD_MASK_PIXELS, ego_masks=True)
+    try:
+        write_masks(folder, examples, teacher, cache, _BDD_MASK_PIXELS, ego_masks=True)
+    finally:
+        done = (e.name for e in examples if (folder / MASKS / f"{e.name}.png").exists())
+        write_atomically(folder / "labelled.txt", "".join(f"{name}\n" for name in done).encode())
 
 
 if __name__ == "__main__":

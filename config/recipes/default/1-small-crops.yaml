@@ -4,15 +4,31 @@ version: 1
 output: runs/default-1
 architecture: pdfnet6-2s
 train:
-  - {dataset: kitti, root: data/kitti_semantics, split: train, per_batch: 3}
-  - {dataset: folder, root: runs/teacher/model-labelled-bdd, split: all, per_batch: 7}
+  - {dataset: kitti, root: data/kitti_semantics, split: train, per_batch: 4, boxes: runs/kitti-boxes.json}
+  # The frames that the teacher has labelled, and then all frames, with a mask or without.
+  - &bdd
+    dataset: bdd
+    root: runs/teacher/model-labelled-bdd
+    split: labelled
+    size: [960, 540]
+    per_batch: 5
+    boxes: data/bdd/boxes.json
+    ego_masks: runs/teacher/model-labelled-bdd/ego
+  - {<<: *bdd, split: train, per_batch: 3}
   - {dataset: folder, root: runs/teacher/model-labelled-camvid, split: all, per_batch: 2}
-  - {dataset: folder, root: runs/rendered, split: all, per_batch: 1, every: 6}
+  - {dataset: folder, root: runs/teacher/model-labelled-kitti, split: all, per_batch: 2, every: 2}
+  - dataset: folder
+    root: runs/teacher/model-labelled-others
+    split: all
+    per_batch: 2
+    every: 3
+    ego_masks: runs/teacher/model-labelled-others/ego
+  - {dataset: folder, root: runs/rendered, split: all, per_batch: 1, every: 8, boxes: runs/rendered-boxes.json}
 validate:
   - {dataset: kitti, root: data/kitti_semantics, split: val}
   - {dataset: camvid, root: data/camvid, split: val}
-  - {dataset: bdd, root: data/bdd, split: val}
-steps: 8393
+  - {dataset: bdd, root: data/bdd, split: val, size: [960, 540], boxes: data/bdd/boxes.json}
+steps: 8000
 validate_every: 2000
 average: 200
 augment:
@@ -26,6 +42,6 @@ augment:
   dark: 0.04
   glare: 0.06
   rain: 0.06
-loss: {iou: 1.0, balance: 1.25}
+loss: {iou: 1.0, balance: 1.25, boxes: 0.45}
 optimizer: {name: muon, rate: 0.01, weight_decay: 0.02}
 schedule: {name: linear, decay_share: 0.6}

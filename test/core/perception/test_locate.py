@@ -79,3 +79,12 @@ def test_the_covariance_grows_with_range_and_along_the_points():
     )
     assert 0 < near[0, 0] < far[0, 0] < 0.2**2 and near[1, 1] > 10 * near[0, 0]
     assert np.array_equal(near, near.T) and np.linalg.eigvalsh(near).min() > 0
+
+
+def test_a_car_is_not_stretched_by_the_row_behind_it():
+    ranges = np.r_[np.linspace(10, 14, 200), np.linspace(14, 25, 60)]
+    scene, car = Scene(), replace(POLE, name="Car", mask=np.ones((41, 3), bool))
+    scene.add(Camera(P, (100, 60)))
+    scene.add(Scan(NOW, ranges[:, None] * [0.2, 0, 1]))
+    (found,) = locate([car], LABELS, CLASSES, scene.sight(NOW, SHAPE))
+    assert 4 <= found.size[2] <= 6 and found.position[2] == pytest.approx(12, abs=0.5)

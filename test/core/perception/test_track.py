@@ -45,6 +45,10 @@ def test_classes_do_not_mix():
     assert ids([[pole(700)], *[[pole(700, "traffic sign")]] * 2]) == [["1"], [], ["2"]]
 
 
+def test_a_van_that_is_a_car_and_then_a_truck_keeps_its_id():
+    assert ids([[pole(700, name)] for name in ("car", "truck", "car")]) == [["1"]] * 3
+
+
 def test_time_jumping_back_starts_anew_and_standing_still_does_not():
     assert ids([[pole(700)]] * 4, [5, 6, 0, 1]) == [["1"], ["1"], ["2"], ["2"]]
     assert ids([[pole(700)]] * 3, [0, 0, 0]) == [["1"]] * 3

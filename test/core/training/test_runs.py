@@ -19,7 +19,6 @@ torch = pytest.importorskip("torch")
 pytest.importorskip("tensorboard")
 pytest.importorskip("matplotlib.figure")
 from pdfnet_core.training.study import read_study
-from tools import blend
 
 TRAIN = [sys.executable, "-m", "pdfnet_core.train"]
 
@@ -43,24 +42,6 @@ def test_a_killed_run_resumes_to_the_same_weights_and_learns(recipe):
     assert (recipe.parent / "run/data-0.jpg").exists() and list(
         recipe.parent.glob("run/tensorboard/*")
     )
-
-
-def test_a_blend_leans_to_the_later_run_and_states_its_own_score(recipe):
-    assert pdfnet("train", recipe, "steps=30") == 0
-    onward = ["architecture=null", "start_from=run/model.safetensors", "output=later"]
-    assert pdfnet("train", recipe, *onward) == 0
-    blend.main(["run", "later", "--output", "blend.safetensors"])
-    first, later, both = map(
-        read_model, ("run/model.safetensors", "later/model.safetensors", "blend.safetensors")
-    )
-    for name in both.tensors.keys() - {"classifier.weight"}:
-        expected = (first.tensors[name] + 2 * later.tensors[name]) / 3
-        assert np.allclose(both.tensors[name], expected, atol=1e-6)
-    split = ["--dataset", "folder", "--root", "site", "--split", "val"]
-    assert pdfnet("evaluate", *split, "--model", "blend.safetensors", "--json", "own.json") == 0
-    measured = json.loads((recipe.parent / "own.json").read_text())["miou"]
-    assert both.about["scores"]["site val"]["miou"] == pytest.approx(measured, abs=0.2)
-    assert both.about["steps"] == 34
 
 
 def test_calibration_changes_the_confidence_and_no_label(recipe):
