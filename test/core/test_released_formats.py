@@ -15,6 +15,7 @@ from helpers import ROOT, pdfnet
 from pdfnet_core import Segmenter
 from pdfnet_core.media.images import read_rgb
 from pdfnet_core.model_file import read_model_or_teacher
+from pdfnet_core.perception.boxes import find_boxes
 
 
 @pytest.fixture(autouse=True)
@@ -27,6 +28,15 @@ def test_a_model_file_gives_the_same_result():
     confidence = segmenter(read_rgb(Path("site/images/0.png"))).confidence
     assert segmenter.classes == ("grass", "mud", "open water")
     assert np.abs(confidence.astype(int) - cv2.imread("confidence.png", -1)).max() <= 1
+
+
+def test_a_model_file_with_boxes_gives_the_same_boxes():
+    subprocess.run(["tar", "-xf", ROOT / "test/released/model-2.tar.xz"], check=True)
+    found = Segmenter("model-2.safetensors", "cpu", precision="fp32")(read_rgb(Path("frame.png")))
+    boxes = find_boxes(found.box_maps, found.labels.shape, ["car"])
+    stored = json.loads(Path("boxes.json").read_text())
+    assert stored and [list(own.box) for own in boxes] == [box for box, _ in stored]
+    assert [own.score for own in boxes] == pytest.approx([score for _, score in stored], abs=1e-3)
 
 
 def test_a_teachers_head_gives_the_same_result():

@@ -73,7 +73,7 @@ def site(tmp_path):
     )
     truths = [Truth("car", box) for box in (*(car.box for car in cars), (0, 0, 40, 40))]
     (tmp_path / "boxes.json").write_text(json.dumps(coco([truths], (640, 192))), "utf-8-sig")
-    return len(cars)
+    return sum(not truth.is_tiny for truth in truths[:-1])
 
 
 def test_the_command_needs_no_masks(tmp_path, site, capsys):

@@ -1,6 +1,7 @@
 """Learning boxes, on frames of red cars that touch each other above a blue bonnet."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -11,7 +12,7 @@ import yaml
 from helpers import pdfnet
 from pdfnet_core import Segmenter
 from pdfnet_core.classes import VOID
-from pdfnet_core.model_file import read_model
+from pdfnet_core.model_file import read_model, write_model
 from pdfnet_core.pipeline import DetectionSettings, Pipeline
 
 torch = pytest.importorskip("torch")
@@ -124,6 +125,19 @@ def test_the_fused_step_with_boxes_is_torchs(trained, monkeypatch):
             for each in grads
         )
         assert (own - reference).norm() < 0.01 * reference.norm()
+
+
+def test_a_run_from_a_model_that_has_gained_boxes_since_resumes_without(trained, caplog):
+    model, start = read_model(trained / "run/model.safetensors"), Path("start.safetensors")
+    plain = {name: own for name, own in model.tensors.items() if not name.startswith("boxes.")}
+    write_model(replace(model, tensors=plain, boxes=None), start)
+    command = ["train", trained / "recipe.yaml", "output=run", "architecture=null", "validate=[]"]
+    command += [f"start_from={start}", "train.0.boxes=null", "train.0.ego_masks=null"]
+    assert pdfnet(*command, "steps=2") == 0
+    Path("run/results.json").unlink()
+    write_model(model, start)
+    assert pdfnet(*command, "steps=3") == 0 and "resuming run at step 2" in caplog.text
+    assert read_model("run/model.safetensors").boxes is None
 
 
 def test_bdd_frames_without_a_mask_teach_their_boxes():

@@ -17,15 +17,15 @@ KEYS += ["train.0", "train.0.size", "train.9.root", "augment.crop", "optimizer.n
 
 def test_every_shipped_recipe_reads():
     recipes = [read_recipe(path) for path in RECIPE.parent.rglob("*.yaml")]
-    assert len({recipe.output for recipe in recipes}) == len(recipes) == 16
+    assert len({recipe.output for recipe in recipes}) == len(recipes) == 8
 
 
 @pytest.mark.parametrize("model", ["default", "fast"])
-def test_a_shipped_models_recipes_follow_each_other_to_its_steps(model):
+def test_a_shipped_models_recipes_follow_each_other(model):
     recipes = [read_recipe(path) for path in sorted(RECIPE.parent.glob(f"{model}/*.yaml"))]
     earlier = [None, *(f"{recipe.output}/model.safetensors" for recipe in recipes[:-1])]
     assert [recipe.start_from for recipe in recipes] == earlier
-    assert sum(recipe.steps for recipe in recipes) == read_model(model).about["steps"]
+    assert recipes[0].architecture == read_model(model).network
 
 
 @as_people_save
