@@ -139,7 +139,9 @@ def open_site(request: Request, known: LabelSet | None) -> Site:
 
 def _held_back(whole: Dataset, val: Dataset, counts: Array) -> Array:
     """Say which frames to judge by. Unless the user chose them, each class is left to learn."""
-    is_held: Array = np.array([pair in val.pairs for pair in whole.pairs])
+    # By image, since corrected masks are drawn into a new folder each time that they are opened.
+    images = {image for image, _ in val.pairs}
+    is_held: Array = np.array([image in images for image, _ in whole.pairs])
     for pixels in () if whole.has_val else counts.T:
         if pixels.any() and not pixels[~is_held].any():
             is_held[pixels.argmax()] = False

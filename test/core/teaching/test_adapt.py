@@ -1,5 +1,6 @@
 """`pdfnet adapt` from end to end, on stripes, and with an encoder of random weights."""
 
+import json
 import re
 import sys
 from dataclasses import replace
@@ -194,6 +195,15 @@ def test_a_class_that_only_the_last_frames_show_is_learnt():
     site = open_site(Request(Path("site"), Path("out")), None)
     assert [image.stem for image, _ in site.held_back.pairs] == ["16", "17", "19"]
     assert any((labels == 3).any() for _, labels in site.examples(2))
+
+
+def test_frames_are_held_back_though_labelme_has_corrected_one():
+    write_site(Path("site"), frames=15)
+    cone = {"label": "cone", "points": [[30, 10], [39, 19]], "shape_type": "rectangle"}
+    Path("site/images/0.json").write_text(json.dumps({"imagePath": "0.png", "shapes": [cone]}))
+    site = open_site(Request(Path("site"), Path("out")), None)
+    assert "cone" in site.classes.names
+    assert [image.stem for image, _ in site.held_back.pairs] == ["12", "13", "14"]
 
 
 def test_the_teacher_decides_only_on_what_is_painted(encoder, monkeypatch):
