@@ -125,7 +125,8 @@ class Grid:
                 z = np.nan_to_num(own.heights())[y // (2 * BLOCK), x // (2 * BLOCK)]
                 flat = ((np.array([x, y]) + 0.5) / 2 + [[column * TILE], [row * TILE]]) * RESOLUTION
                 places, is_free = move(matrix, np.vstack([flat, z])), votes[y, x] <= 0
-                moved.add(Marks(free=places[:, is_free], fixed=places[:, ~is_free]))
+                # As they are also unsure, no unknown gap between them is closed.
+                moved.add(Marks(places, places[:, is_free], fixed=places[:, ~is_free]))
         return moved
 
     def level_count(self) -> int:

@@ -11,7 +11,7 @@ from pdfnet_core.geometry import Fix
 from pdfnet_core.geometry.header import SECOND, Header
 from pdfnet_core.geometry.rigid import about_axes, from_quaternion, move, rigid
 from pdfnet_core.mapping.georeference import longitudes_and_latitudes
-from pdfnet_core.mapping.grid import FREE, OCCUPIED
+from pdfnet_core.mapping.grid import FREE, OCCUPIED, Grid, Marks
 from pdfnet_core.mapping.level import Z_UP
 from pdfnet_core.mapping.mapper import Mapper, MapSettings
 from pdfnet_core.outputs.map_folder import load_map, save_map
@@ -102,6 +102,13 @@ def test_what_was_mapped_before_the_first_fix_moves_into_utm():
     (content,) = mapped(views[:6] + told(views[6:], UTM)).maps().values()
     assert places(content) == places(plain) and content.path[0] == plain.path[0]
     assert free_cells(content) == pytest.approx(free_cells(plain), rel=0.06)
+
+
+def test_a_grid_that_moves_frees_no_unknown_strip():
+    x, y = np.mgrid[0.1:6:0.2, 0.1:6:0.2].reshape(2, -1)
+    grid, ground, is_ditch = Grid(), np.array([x, y, 0 * x]), abs(x - 3.1) < 0.3
+    grid.add(Marks(unsure=ground[:, is_ditch], free=ground[:, ~is_ditch]))
+    assert np.array_equal(grid.moved(np.eye(4)).raster(999).cells, grid.raster(999).cells)
 
 
 def test_a_grid_with_a_far_part_is_saved_without_it_and_says_so(tmp_path, caplog):
