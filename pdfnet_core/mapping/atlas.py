@@ -96,6 +96,10 @@ class Atlas:
         # A localiser says 0, 0 until it knows better.
         was_lost = len(draft.path) <= 1 and math.hypot(*before) < _AT_ORIGIN
         is_reset = math.hypot(*place) < _AT_ORIGIN and metres > _LEAST_RESTART
+        # A pause before the vehicle sets off is no second start, and must not end the trial.
+        is_waiting = trial and all(
+            math.hypot(*own) < _AT_ORIGIN for own in (place, *trial.alone.path)
+        )
         if trial and not is_reset and self._returns(trial, correction, before, place):
             self._draft, self._trial = Draft(trial.earlier, self._draft.number), None
             self.enter(frame, up, place)
@@ -112,7 +116,7 @@ class Atlas:
                 self.enter(frame, up, place)
             else:
                 self._take(self._draft.moved(correction, frame, up))
-        elif correction is None and math.hypot(*place) < max(metres, _AT_ORIGIN):
+        elif correction is None and math.hypot(*place) < max(metres, _AT_ORIGIN) and not is_waiting:
             self._end_trial()
             is_likely = frame in _LASTING_FRAMES or metres < _WITHIN_SIGHT
             self._begin_trial(draft.level[:2, :3] @ before, is_likely and frame != LIDAR_WORLD)

@@ -83,6 +83,15 @@ def test_odometry_that_starts_again_in_a_run_begins_another_map(pause):
     assert kept is before and len(new.landmarks) == 2
 
 
+def test_a_pause_before_setting_off_does_not_settle_whether_the_map_fits():
+    for world, poles, count in (("odom", HERE, 1), ("map", THERE, 2)):
+        earlier = mapped(street(HERE), world=world).map()
+        mapper = mapped(street(poles)[:1], earlier, world)
+        tour(mapper, street(poles), 5, world)
+        maps = list(mapper.maps().values())
+        assert len(maps) == count and (count == 1 or maps[0] is earlier)
+
+
 @pytest.mark.parametrize("frames", [1, 2, 5])
 @pytest.mark.parametrize("at", [0, 4])
 def test_poses_of_zero_among_utm_lose_nothing_and_add_nothing(at, frames):
