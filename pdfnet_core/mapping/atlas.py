@@ -97,8 +97,10 @@ class Atlas:
         was_lost = len(draft.path) <= 1 and math.hypot(*before) < _AT_ORIGIN
         is_reset = math.hypot(*place) < _AT_ORIGIN and metres > _LEAST_RESTART
         # A pause before the vehicle sets off is no second start, and must not end the trial.
-        is_waiting = trial and all(
-            math.hypot(*own) < _AT_ORIGIN for own in (place, *trial.alone.path)
+        is_waiting = (
+            trial is not None
+            and math.hypot(*place) < _AT_ORIGIN
+            and all(math.hypot(x, y) < _AT_ORIGIN for x, y in trial.alone.path)
         )
         if trial and not is_reset and self._returns(trial, correction, before, place):
             self._draft, self._trial = Draft(trial.earlier, self._draft.number), None
