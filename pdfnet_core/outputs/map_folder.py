@@ -75,19 +75,26 @@ def load_map_and_files(folder: Path) -> tuple[Map, list[Path]]:
 
 
 def save_map(
-    folder: Path, content: Map, earlier: Sequence[Path] | None = None, further: Sequence[str] = ()
+    folder: Path,
+    content: Map,
+    earlier: Sequence[Path] | None = None,
+    further: Sequence[str] = (),
+    said: set[str] | None = None,
 ) -> list[Path]:
     """Replace the folder's map, if it has one, and return the new one's files.
 
     `earlier` are the old one's, if they are known. `further` are the folders of `further_maps`.
+    `said` gathers the warnings, so that the next save of the same map does not repeat them.
     """
+    said = set() if said is None else said
     files = {f"{CROPS}/{own.id}.jpg": own.crop for own in content.landmarks if own.crop}
     raster = content.grid.raster(_MAX_GRID_SIDE)
     files[_PLAN] = encode_image(draw_plan(content, raster), ".png")
     if raster:
         files |= _for_map_server(raster, _GRID)
     if not content.grid.fits_in(raster):
-        _log.warning(
+        _warn_once(
+            said,
             "%s leaves out ground that is kilometres from the rest; %s has all of it",
             folder / f"{_GRID}.yaml",
             MAP,
@@ -96,7 +103,7 @@ def save_map(
         if raster := content.grid.raster(_MAX_GRID_SIDE, level):
             files |= _for_map_server(raster, f"{_GRID}_{level + 1}")
     if content.fixes:
-        files |= _geojson(content)
+        files |= _geojson(content, said)
     known = set(map_files(folder) if earlier is None else earlier)
     paths = {folder / name: own for name, own in files.items()}
     for path in paths.keys() - known:
@@ -112,6 +119,12 @@ def save_map(
             if not (path.is_file() and path.read_bytes() == own):
                 write_atomically(path, own)
     return [*paths, folder / MAP]
+
+
+def _warn_once(said: set[str], message: str, *values: object) -> None:
+    if message not in said:
+        said.add(message)
+        _log.warning(message, *values)
 
 
 def _for_map_server(raster: Raster, name: str) -> dict[str, bytes]:
@@ -132,7 +145,7 @@ def _for_map_server(raster: Raster, name: str) -> dict[str, bytes]:
     }
 
 
-def _geojson(content: Map) -> dict[str, bytes]:
+def _geojson(content: Map, said: set[str]) -> dict[str, bytes]:
     from pdfnet_core.mapping.georeference import longitudes_and_latitudes
 
     places, fixes = content.landmark_places(), np.array(content.fixes, float)
@@ -140,10 +153,13 @@ def _geojson(content: Map) -> dict[str, bytes]:
         places[:, 1], fixes[:, 1] = -places[:, 1], -fixes[:, 1]
     on_earth = longitudes_and_latitudes(places, fixes)
     if on_earth is None:
-        _log.warning("no %s: the satellite fixes are all from one spot; drive further", _GEOJSON)
+        _warn_once(
+            said, "no %s: the satellite fixes are all from one spot; drive further", _GEOJSON
+        )
         return {}
     if lost := int(np.isnan(on_earth[:, 0]).sum()):
-        _log.warning(
+        _warn_once(
+            said,
             "%s lacks %d landmarks, near which most satellite fixes disagree with the path; "
             "check the receiver",
             _GEOJSON,

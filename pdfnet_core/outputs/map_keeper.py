@@ -6,7 +6,7 @@ import time
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pdfnet_core.errors import PdfnetError
@@ -29,6 +29,7 @@ class _Home:
     """Of map.json, when it was last ours."""
     files: list[Path] | None = None
     content: Map | None = None
+    said: set[str] = field(default_factory=set)
 
 
 class MapKeeper:
@@ -56,14 +57,28 @@ class MapKeeper:
         self._thread.shutdown()
 
     def _save_changes(self, maps: Mapping[int, Map], chosen: Path | None) -> None:
+        """Every map is tried before the first failure is raised."""
+        failures = []
         for number, content in maps.items():
             home = self._homes.get(number)
-            if not (content.is_empty or (home and home.content is content)):
+            if content.is_empty or (home and home.content is content):
+                continue
+            try:
                 self._save_somewhere(number, content, chosen)
+            except (PdfnetError, OSError) as error:
+                failures.append(error)
+        if failures:
+            raise failures[0]
 
     def _save_last(self, maps: Mapping[int, Map], chosen: Path | None) -> Path:
         *others, number = maps
-        self._save_changes({own: maps[own] for own in others}, chosen)
+        try:
+            self._save_changes({own: maps[own] for own in others}, chosen)
+        finally:
+            self._save_on_request(number, maps, chosen)
+        return self._homes[number].folder / MAP
+
+    def _save_on_request(self, number: int, maps: Mapping[int, Map], chosen: Path | None) -> None:
         owners = [own for own, home in self._homes.items() if home.folder == chosen]
         for own in owners:
             if own not in maps:
@@ -74,7 +89,6 @@ class MapKeeper:
             self._homes[number] = home
         else:
             self._save_somewhere(number, maps[number], chosen)
-        return self._homes[number].folder / MAP
 
     def _save_somewhere(self, number: int, content: Map, chosen: Path | None) -> None:
         home = self._homes.get(number)
@@ -101,7 +115,8 @@ class MapKeeper:
                 raise NotOursError(f"{home.folder / MAP} {whose}", "set another map_folder")
             earlier, home.files, is_first = home.files, None, home.content is None
             try:
-                home.files, home.content = save_map(home.folder, content, earlier), content
+                home.files = save_map(home.folder, content, earlier, said=home.said)
+                home.content = content
             except MemoryError:
                 raise PdfnetError(f"no memory is left to write {home.folder}; free some") from None
             finally:

@@ -3,9 +3,11 @@ from dataclasses import replace
 import pytest
 
 from pdfnet_core import PdfnetError
+from pdfnet_core.mapping.grid import Grid
 from pdfnet_core.mapping.landmark import Landmark
 from pdfnet_core.mapping.map import Map
 from pdfnet_core.mapping.mapper import Mapper, MapSettings
+from pdfnet_core.mapping.tile import BLANK
 from pdfnet_core.outputs.map_folder import load_map, save_map
 from pdfnet_core.outputs.map_keeper import MapKeeper
 from tools.yard import floor, look, pose, post, tour
@@ -91,3 +93,26 @@ def test_a_save_that_fails_removes_no_crop(tmp_path):
     with pytest.raises(IsADirectoryError):
         save_map(tmp_path, replace(with_pole(12), landmarks=[]))
     assert load_map(tmp_path).landmarks[0].crop == b"picture"
+
+
+@pytest.mark.parametrize("how", ["save", "save_changes"])
+def test_a_map_that_cannot_be_saved_does_not_hold_back_the_later_ones(folder, how):
+    keeper, _ = started(folder)
+    (folder / ".map.json.partial").mkdir()
+    maps = {0: with_pole(11), 1: with_pole(12), 2: with_pole(13)}
+    with pytest.raises(IsADirectoryError):
+        getattr(keeper, how)(maps, folder).result()
+    assert saved(folder) == [10, 12, 13]
+    (folder / ".map.json.partial").rmdir()
+    getattr(keeper, how)(maps, folder).result()
+    assert saved(folder) == [11, 12, 13]
+
+
+def test_what_a_maps_files_lack_is_said_once(tmp_path, caplog):
+    keeper, grid = MapKeeper(), Grid({(0, 0): (BLANK,), (0, 9999): (BLANK,)})
+    one_spot = [(0, 0, 49, 8.4)]
+    wrong = [(2 * k, 0, k * k % 7 / 7, k * k % 11 / 11) for k in range(20)]
+    for fixes in (one_spot, one_spot, wrong, wrong):
+        keeper.save_changes({0: replace(with_pole(11), grid=grid, fixes=fixes)}, tmp_path).result()
+    for words in ("kilometres from the rest", "all from one spot", "fixes disagree"):
+        assert caplog.text.count(words) == 1
