@@ -25,12 +25,15 @@ def generate_test_description():
     drive = tempfile.TemporaryDirectory(suffix=" a drive")
     write_drive(Path(drive.name), 6)
     arguments = {"bag": drive.name, "loop": "true", "cloud": "/lidar", "use_sim_time": "true"}
-    arguments["map_frame"] = "odom"
+    maps = tempfile.TemporaryDirectory()
+    arguments |= {"map_frame": "odom", "map_folder": maps.name}
     segment = IncludeLaunchDescription(
         f"{get_package_share_directory('pdfnet_ros')}/launch/segment.launch.py",
         launch_arguments=arguments.items(),
     )
-    return LaunchDescription([segment, launch_testing.actions.ReadyToTest()]), {"drive": drive}
+    # The folders last as long as the tests hold them.
+    held = {"drive": drive, "maps": maps}
+    return LaunchDescription([segment, launch_testing.actions.ReadyToTest()]), held
 
 
 class TestRunning(unittest.TestCase):
