@@ -164,7 +164,7 @@ def _check_contents(model: Model | Teacher) -> None:
     for name, values in model.tensors.items():
         if not np.isfinite(values).all() or (name.endswith("_var") and (values < 0).any()):
             raise ValueError(f"tensor {name} holds impossible values")
-    for key in ("training_data", "terms"):
+    for key in ("training_data", "terms", "learnt_frames"):
         lines = about.get(key, [])
         if not (isinstance(lines, list) and all(isinstance(line, str) for line in lines)):
             raise ValueError(f"its {key} is no list of texts")

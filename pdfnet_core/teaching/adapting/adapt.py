@@ -50,7 +50,7 @@ def adapt(request: Request, started: float) -> None:
     request = _within_threads(request)
     start = read_model(request.model) if request.model else None
     sources = [open_input(path, request.topic) for path in request.unlabelled]
-    site = open_site(request, start.classes if start else None)
+    site = open_site(request, start)
     options = site.is_partial, len(site.learnt), site.classes, len(sources), start and start.about
     covers = repr(sorted(site.learnt.broader.items())) if request.covers else ""
     with exclusive(request.out):

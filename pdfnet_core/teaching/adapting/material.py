@@ -16,8 +16,15 @@ from pdfnet_core.datasets import Dataset, open_dataset
 from pdfnet_core.datasets.dataset import resize_labels
 from pdfnet_core.datasets.masks import read_mask
 from pdfnet_core.errors import PdfnetError, missing_package
-from pdfnet_core.files import read_lines, write_atomically
-from pdfnet_core.media.data_folder import CLASSES, MASKS, read_classes, write_classes, write_frame
+from pdfnet_core.files import write_atomically
+from pdfnet_core.media.data_folder import (
+    CLASSES,
+    IMAGES,
+    MASKS,
+    read_classes,
+    write_classes,
+    write_frame,
+)
 from pdfnet_core.media.images import list_images, read_rgb
 from pdfnet_core.media.source import Recording
 from pdfnet_core.model_file import Model
@@ -27,7 +34,7 @@ from pdfnet_core.segmenter import Segmenter
 from pdfnet_core.teaching.adapting.covers import Guess
 from pdfnet_core.teaching.adapting.job import TEACHER, Job
 from pdfnet_core.teaching.adapting.keeping import Keeper, richest_first
-from pdfnet_core.teaching.adapting.site import LEAST_JUDGED, Site
+from pdfnet_core.teaching.adapting.site import LEARNT_FRAMES, LEAST_JUDGED, Site, frame_digest
 from pdfnet_core.teaching.adapting.site_teacher import SiteTeacher
 from pdfnet_core.teaching.adapting.unlabelled import take_frames
 from pdfnet_core.teaching.labelling import write_labelled_folder
@@ -71,8 +78,17 @@ def prepare(job: Job, site: Site, start: Model | None, sources: Sequence[Recordi
         job.note("The teacher was sure of no pixel, so no unlabelled frame was used.")
     # With partial labels they are held to the old model's guess, so they cannot judge against it.
     can_judge = bool(start) and not (site.held_back or site.is_partial)
-    set_aside = _split(job.work / TAUGHT, names, can_judge) if names else 0
-    job.save(taught=len(names) - set_aside, set_aside=set_aside)
+    folder, learnt = job.work / TAUGHT, {*site.digests, *job.state.get(LEARNT_FRAMES, ())}
+    digests = {name: frame_digest(read_rgb(folder / IMAGES / f"{name}.jpg")) for name in names}
+    # The weights go on from those of earlier rounds, so what any of them learnt cannot judge.
+    unlearnt = [name for name in names if digests[name] not in learnt]
+    aside = _to_set_aside(unlearnt, len(names)) if can_judge else []
+    taught = [name for name in names if name not in aside]
+    if names:
+        _write_list(folder / "val.txt", aside)
+        _write_list(folder / "train.txt", taught)
+    job.state[LEARNT_FRAMES] = sorted(learnt | {digests[name] for name in taught})
+    job.save(taught=len(taught), set_aside=len(aside))
 
 
 def _masks(job: Job) -> list[Path]:
@@ -126,15 +142,15 @@ def _beside_teacher(job: Job, start: Model) -> Segmenter:
         return job.segmenter(start, threads=1)
 
 
-def _split(folder: Path, names: Sequence[str], sets_aside: bool) -> int:
-    """List the frames to learn from, and some to compare models on. Return how many those are."""
-    aside = names[_EVERY // 2 :: max(_EVERY, len(names) // _MOST_ASIDE)]
-    aside = aside if sets_aside and len(aside) >= LEAST_JUDGED else []
-    if (folder / "val.txt").exists():  # An earlier round has learnt from the others.
-        aside = [Path(line).stem for line in read_lines(folder / "val.txt")] or aside
-    for split, own in (("val", aside), ("train", [name for name in names if name not in aside])):
-        write_atomically(folder / f"{split}.txt", "".join(f"{name}.jpg\n" for name in own).encode())
-    return len(aside)
+def _to_set_aside(unlearnt: list[str], total: int) -> list[str]:
+    """Return frames to compare models on: about a tenth of all `total`, evenly from `unlearnt`."""
+    step = max(1, max(_EVERY, total // _MOST_ASIDE) * len(unlearnt) // max(total, 1))
+    aside = unlearnt[min(step, _EVERY) // 2 :: step]
+    return aside if len(aside) >= LEAST_JUDGED else []
+
+
+def _write_list(path: Path, names: Sequence[str]) -> None:
+    write_atomically(path, "".join(f"{name}.jpg\n" for name in names).encode())
 
 
 def _has_labels(mask: Path) -> bool:

@@ -15,6 +15,7 @@ from pdfnet_core.datasets import Dataset, open_dataset
 from pdfnet_core.datasets.dataset import resize_labels
 from pdfnet_core.datasets.exports import GAPS_SHARE
 from pdfnet_core.errors import PdfnetError
+from pdfnet_core.model_file import Model
 from pdfnet_core.segmenter import CPU_MAX_PIXELS
 from pdfnet_core.teaching.adapting.job import Request
 from pdfnet_core.training.frames import showing_every_class
@@ -23,6 +24,8 @@ from pdfnet_core.training.inheritance import forebears
 LEAST_JUDGED, HELD_BACK_FROM = 3, 15
 RARE, RARITY = 0.5, 0.5
 """The recipe's values of those names, for the teacher and the new model alike."""
+LEARNT_FRAMES = "learnt_frames"
+"""On a model's card: the digests of the frames that `adapt` has taught it."""
 _log = logging.getLogger(__name__)
 
 
@@ -41,6 +44,8 @@ class Site:
     fingerprint: bytes
     counts: Array
     """The pixels of each of the data set's classes, in each frame that is learnt from."""
+    digests: Sequence[str]
+    """Of the frames that are learnt from, and of those that the starting model has learnt."""
 
     @property
     def broader(self) -> Mapping[str, str]:
@@ -87,9 +92,14 @@ def working_size(rgb: Pixels) -> Pixels:
     return cv2.resize(rgb, size, interpolation=cv2.INTER_AREA) if scale < 1 else rgb
 
 
-def open_site(request: Request, known: LabelSet | None) -> Site:
-    """`known` are the starting model's classes."""
-    is_class = request.unpainted == BACKGROUND
+def frame_digest(rgb: Pixels) -> str:
+    """Frames are known by their pixels, since names change from export to export."""
+    return hashlib.sha256(np.ascontiguousarray(rgb).data).hexdigest()[:12]
+
+
+def open_site(request: Request, start: Model | None) -> Site:
+    is_class, known = request.unpainted == BACKGROUND, start.classes if start else None
+    earlier: list[str] = start.about.get(LEARNT_FRAMES, []) if start else []
 
     def split(name: str) -> Dataset:
         how = BACKGROUND if is_class else "void"
@@ -98,8 +108,10 @@ def open_site(request: Request, known: LabelSet | None) -> Site:
     whole = split("all")
     each = np.zeros((len(whole), VOID + 1), int)
     digest = hashlib.sha256(repr(whole.classes.names).encode())
+    frames = []
     for index in range(len(whole)):
-        labels = whole.read(index)[1]
+        rgb, labels = whole.read(index)
+        frames.append(frame_digest(rgb))
         each[index] = np.bincount(labels.ravel(), minlength=VOID + 1)
         digest.update(np.ascontiguousarray(labels).data)
     names, counts = whole.classes.names, each.sum(0)
@@ -115,7 +127,10 @@ def open_site(request: Request, known: LabelSet | None) -> Site:
 
     meant, is_held = as_meant(whole), np.zeros(len(whole), bool)
     if whole.has_val or len(whole) >= HELD_BACK_FROM:
-        is_held = _held_back(whole, split("val"), each[:, : len(names)])
+        is_held = _held_back(whole, split("val"), each[:, : len(names)], np.isin(frames, earlier))
+    digests = [*earlier, *compress(frames, ~is_held)]
+    # A job that went on with another split would judge by frames that it has learnt.
+    digest.update(repr(sorted(compress(frames, is_held))).encode())
     learnt = replace(meant, pairs=list(compress(whole.pairs, ~is_held)))
     held_back = replace(meant, pairs=list(compress(whole.pairs, is_held))) or None
     if learnt.classes != whole.classes:
@@ -134,14 +149,22 @@ def open_site(request: Request, known: LabelSet | None) -> Site:
     if not each.any():
         raise PdfnetError(f"{request.labelled} has labels only in val; move some frames to train")
     rare = list(compress(names, np.isin(np.count_nonzero(each, axis=0), (1, 2))))
-    return Site(learnt, held_back, classes, is_partial, painted, rare, digest.digest(), each)
+    return Site(
+        learnt, held_back, classes, is_partial, painted, rare, digest.digest(), each, digests
+    )
 
 
-def _held_back(whole: Dataset, val: Dataset, counts: Array) -> Array:
-    """Say which frames to judge by. Unless the user chose them, each class is left to learn."""
+def _held_back(whole: Dataset, val: Dataset, counts: Array, is_learnt: Array) -> Array:
+    """Say which frames to judge by. Unless the user chose them, each class is left to learn.
+
+    Frames that the starting model has learnt would flatter it, so they never judge.
+    """
     # By image, since corrected masks are drawn into a new folder each time that they are opened.
     images = {image for image, _ in val.pairs}
     is_held: Array = np.array([image in images for image, _ in whole.pairs])
+    if not whole.has_val and (is_held & is_learnt).any():
+        is_held[np.flatnonzero(~is_learnt)[-len(images) :]] = True
+    is_held &= ~is_learnt
     for pixels in () if whole.has_val else counts.T:
         if pixels.any() and not pixels[~is_held].any():
             is_held[pixels.argmax()] = False

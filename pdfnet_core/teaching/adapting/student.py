@@ -17,7 +17,7 @@ from pdfnet_core.models.pdfnet import PDFNet
 from pdfnet_core.teaching.adapting.job import Job
 from pdfnet_core.teaching.adapting.judging import spread
 from pdfnet_core.teaching.adapting.material import LABELLED, TAUGHT
-from pdfnet_core.teaching.adapting.site import RARE, RARITY, Site
+from pdfnet_core.teaching.adapting.site import LEARNT_FRAMES, RARE, RARITY, Site
 from pdfnet_core.training.inheritance import inherit
 from pdfnet_core.training.loop import train
 from pdfnet_core.training.merging import FRAMES, merged_model, needs_merging
@@ -161,4 +161,4 @@ def _card(job: Job, site: Site, start: Model | None, trained: Model) -> dict[str
     return {
         key: list(dict.fromkeys([*inherited.get(key, []), *teacher.get(key, []), *lines]))
         for key, lines in own.items()
-    } | {"steps": trained.about["steps"]}
+    } | {"steps": trained.about["steps"], LEARNT_FRAMES: job.state.get(LEARNT_FRAMES, [])}

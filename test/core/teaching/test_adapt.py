@@ -23,7 +23,8 @@ from stop_helpers import MOMENTS, in_every_way, stopped
 torch = pytest.importorskip("torch")
 pytest.importorskip("tensorboard")
 pytest.importorskip("transformers")
-from pdfnet_core.teaching.adapting import site_teacher, student
+from pdfnet_core.teaching import labelling
+from pdfnet_core.teaching.adapting import choosing, site_teacher, student
 from pdfnet_core.teaching.adapting.job import Request
 from pdfnet_core.teaching.adapting.site import open_site
 from pdfnet_core.training import merging
@@ -185,6 +186,69 @@ def test_more_minutes_go_on_within_the_threads_given(monkeypatch, caplog):
     assert read_model("out/work/run-2/model.safetensors").about["steps"] == 20
     result = read_model("out/model.safetensors")
     assert result.classes.names == ("grass", "mud", "water") and result.boxes == start.boxes
+
+
+@pytest.fixture
+def judged(monkeypatch):
+    """The names of the frames that each round judges by. The rounds themselves are short."""
+    rounds, to_judge_by = [], choosing._to_judge_by
+
+    def record(job, site):
+        datasets = to_judge_by(job, site)
+        unlearnt = datasets.get("held-back") or datasets.get("model-labelled")
+        rounds.append({image.stem for image, _ in unlearnt.pairs} if unlearnt else set())
+        return datasets
+
+    monkeypatch.setattr(choosing, "_to_judge_by", record)
+    monkeypatch.setattr(choosing, "SHARES", (1,))
+    monkeypatch.setattr(student, "_LEAST_STEPS", 1)
+    monkeypatch.setattr(site_teacher, "_MOST_STEPS", 2)
+    write_model(random_model(), Path("start.safetensors"))
+    return rounds
+
+
+def write_noise(folder, numbers):
+    for number in numbers:
+        rgb = np.random.default_rng(number).integers(256, size=(64, 96, 3), dtype=np.uint8)
+        write_image(Path(f"{folder}/{number}.png"), rgb)
+
+
+@pytest.mark.parametrize(
+    ("first_count", "out", "minutes"),
+    [(20, "out", 6), (30, "out", 20), (30, "next", 5)],
+    ids=["none were set aside", "a new teacher", "a new job"],
+)
+def test_no_round_judges_by_what_an_earlier_one_was_taught(
+    encoder, judged, monkeypatch, first_count, out, minutes
+):
+    write_site(Path("site"), frames=2)
+    write_noise("drive", range(50))
+    monkeypatch.setattr(labelling, "_LEAST_SURE", 0)
+    monkeypatch.setattr(site_teacher, "_MOST_FRAMES", first_count)
+    arguments = ["adapt", "site", "--unlabelled", "drive", "--model"]
+    assert pdfnet(*arguments, "start.safetensors", "--out", "out", "--minutes", 5) == 0
+    listed = Path("out/work/model-labelled/train.txt").read_text().split()
+    monkeypatch.setattr(site_teacher, "_MOST_FRAMES", 50)
+    model = "start.safetensors" if out == "out" else "out/work/adapted.safetensors"
+    assert pdfnet(*arguments, model, "--out", out, "--minutes", minutes) == 0
+    assert len(judged[1]) >= 3 and not judged[1] & {Path(name).stem for name in listed}
+
+
+def test_a_model_is_not_judged_by_labelled_frames_that_it_has_learnt(judged):
+    write_site(Path("site"), frames=15)
+    write_noise("site/images", range(15))
+    Path("site/train.txt").write_text("0\n")
+    Path("site/val.txt").write_text("3\n4\n5\n6\n")
+    first = ["adapt", "site", "--model", "start.safetensors", "--out", "out"]
+    assert pdfnet(*first) == 0
+    Path("site/val.txt").write_text("4\n5\n6\n7\n")
+    assert pdfnet(*first, "--minutes", 40) == 1
+    second = ["adapt", "site", "--model", "out/work/adapted.safetensors", "--out"]
+    assert pdfnet(*second, "with a list") == 0
+    for name in ("train.txt", "val.txt"):
+        Path("site", name).unlink()
+    assert pdfnet(*second, "without one") == 0
+    assert judged[1:] == [{"4", "5", "6"}] * 2
 
 
 def test_a_class_that_only_the_last_frames_show_is_learnt():
