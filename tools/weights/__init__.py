@@ -1,0 +1,1 @@
+"""Making the shipped weights. `make weights` runs these in order."""
