@@ -85,9 +85,14 @@ class Street:
                 distance = solid.distance(origin, rays[:, window[0], window[1]])
                 solids[window][distance < depth[window]] = index
                 depth[window] = np.minimum(depth[window], distance)
-        points = origin[:, None, None] + rays * np.minimum(depth, 1000)
-        labels, rgb = self._paint(solids, points, rays[1])
-        return View(rgb, labels, solids, depth)
+        return self._view(origin, rays, depth, solids)
+
+    def view_along(self, origin: Array, rays: Array) -> View:
+        """Return what any lens sees within 75 m. `rays` (3, height, width) reach 1 m ahead."""
+        depth, solids = (
+            own.reshape(rays[0].shape) for own in self.cast(origin, rays.reshape(3, -1))
+        )
+        return self._view(origin.astype(np.float32), rays, depth, solids)
 
     def scan(self, origin: Array, degrees: float = 90) -> Array:
         """Return the points (N, 3), relative to `origin`, of a 64-beam lidar's front part."""
@@ -115,6 +120,11 @@ class Street:
             solids[facing[hits < distance[facing]]] = index
             distance[facing] = np.minimum(distance[facing], hits)
         return distance, solids
+
+    def _view(self, origin: Array, rays: Array, depth: Array, solids: Array) -> View:
+        points = origin[:, None, None] + rays * np.minimum(depth, 1000)
+        labels, rgb = self._paint(solids, points, rays[1])
+        return View(rgb, labels, solids, depth)
 
     def _add(self, kind: str, place: Array, size: Array, color: Array, round: bool = False) -> None:
         """`place` is the middle of the underside: across, above the ground, and ahead."""
