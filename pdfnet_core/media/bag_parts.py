@@ -60,10 +60,24 @@ def find_parts(path: Path) -> Parts:
     listed = listed_parts(path)
     if present and present.keys().isdisjoint(listed):
         return _by_number(path, list(present.values()))
-    if unlisted := [file.name for name, file in present.items() if name not in listed]:
-        _log.warning("%s does not list %s, so that is left out", path / METADATA, unlisted[0])
+    listed = _with_unlisted(listed, [name for name in present if name not in listed])
+    if others := [file.name for name, file in present.items() if name not in listed]:
+        _log.warning(
+            "%s is of another recording than %s; give it alone", others[0], path / METADATA
+        )
     missing = [str(name) for name in listed if name not in present]
     return Parts([present[name] for name in listed if name in present], missing)
+
+
+def _with_unlisted(listed: list[Path], unlisted: Sequence[Path]) -> list[Path]:
+    """The metadata may have been written or copied before the recording's last parts."""
+    recordings = {_recording_and_number(name)[0] for name in listed}
+    own = [name for name in unlisted if _recording_and_number(name)[0] in recordings]
+    by_number = {_recording_and_number(name)[1]: name for name in (*listed, *own)}
+    # A number that comes twice shows a second recording of the same name.
+    if not own or len(by_number) < len(listed) + len(own):
+        return listed
+    return [by_number[number] for number in sorted(by_number)]
 
 
 def _by_number(folder: Path, files: Sequence[Path]) -> Parts:

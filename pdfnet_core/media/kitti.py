@@ -100,14 +100,18 @@ def _calibration(drive: Path, stamp_ns: int) -> list[Geometry]:
 def _poses(
     drive: Path, files: list[Path], start_ns: int
 ) -> tuple[list[Geometry], dict[str, list[Geometry]]]:
-    """Return the IMU's mounting, and each frame's pose and fix; nothing if one is damaged."""
+    """Return the IMU's mounting, and each frame's pose and fix, but for those that are damaged."""
     poses: dict[str, list[Geometry]] = {}
     try:
         if not (calibration := _calibration_file(drive, "imu_to_velo")):
             raise PdfnetError(f"unpack the day's calib_imu_to_velo.txt beside {drive}")
         mounting, origin = inverse(kitti_text.read_mounting(calibration)), None
         for name, (path, stamp_ns) in _with_stamps(files).items():
-            fix, attitude = kitti_text.read_oxts(path, Header(stamp_ns, _IMU_FRAME))
+            try:
+                fix, attitude = kitti_text.read_oxts(path, Header(stamp_ns, _IMU_FRAME))
+            except PdfnetError as error:
+                _log.warning("a pose is left out: %s", error)
+                continue
             origin = origin or fix
             pose = rigid(attitude, kitti_text.mercator_offset(origin, fix))
             poses[name] = [Transform(Header(stamp_ns, _WORLD_FRAME), _IMU_FRAME, pose, False), fix]

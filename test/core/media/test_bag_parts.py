@@ -70,6 +70,22 @@ def test_missing_ends_are_noticed_where_they_can_be(tmp_path, caplog):
     assert "lacks run_0.db3, run_1.db3" in read(metadata)[1]
 
 
+@pytest.mark.parametrize("name", NAMES)
+def test_parts_that_the_metadata_does_not_list_are_read(tmp_path, name, caplog):
+    first, *_ = write_parts(tmp_path, name)
+    metadata = {"rosbag2_bagfile_information": {"relative_file_paths": [first.name]}}
+    (tmp_path / "run/metadata.yaml").write_text(yaml.dump(metadata))
+    shutil.copy(first, first.with_name(first.name.replace("run", "other")))
+    assert read(tmp_path / "run") == ([0, 1, 2, 3, 4, 5], "") and "another recording" in caplog.text
+
+
+def test_an_unlisted_recording_of_the_same_name_stays_out(tmp_path):
+    first, *_ = write_parts(tmp_path, "run_2026-01-02-10-00-0{0}_{0}.bag", listed=True)
+    for number in range(4):
+        shutil.copy(first, first.with_name(f"run_2026-01-03-10-00-00_{number}.bag"))
+    assert read(tmp_path / "run") == ([0, 1, 2, 3, 4, 5], "")
+
+
 def test_a_cut_compressed_part_spoils_no_other(tmp_path):
     parts = write_parts(tmp_path, "run_{}.mcap.zstd")
     parts[1].write_bytes(parts[1].read_bytes()[:-40])

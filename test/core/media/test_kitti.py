@@ -51,10 +51,10 @@ def test_a_blank_line_shifts_no_scan_of_a_drive_copied_in_part(copy, lost):
     assert [s.header.stamp_ns // 10**8 % 10 for s in scans] == [0, 1, *[2] * (not lost), 3, 4]
 
 
-def test_damaged_oxts_cost_only_the_poses(copy, caplog):
+def test_a_damaged_oxts_file_costs_only_its_own_pose(copy, caplog):
     (copy / "oxts/data/0000000003.txt").write_text("49.0 nan")
-    kinds = {type(item).__name__ for item in open_input(copy, geometry=True).items()}
-    assert kinds == {"Camera", "Transform", "Scan", "Frame"} and "3.txt holds no" in caplog.text
+    kinds = [type(item).__name__ for item in open_input(copy, geometry=True).items()]
+    assert kinds.count("Fix") == kinds.count("Frame") - 1 and "3.txt holds no" in caplog.text
 
 
 @pytest.mark.filterwarnings("error")
