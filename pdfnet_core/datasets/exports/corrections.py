@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 
 from pdfnet_core.arrays import Pixels
@@ -70,12 +71,25 @@ def _corrected(export: Export, dataset: Dataset, index: int) -> Pixels | None:
         with reading(root, path):
             if not (isinstance(keys := json.loads(path.read_bytes()), dict) and "shapes" in keys):
                 return labels
-            if path.stat().st_mtime < mask.stat().st_mtime:
-                _log.warning("%s is older than %s, so only the mask is read", path, mask)
-                return labels
             under = dataset.read(index)[1] if labels is None else labels
-            labels = _drawn(export, dataset.classes, path, keys, under)
+            drawn = _drawn(export, dataset.classes, path, keys, under)
+            if path.stat().st_mtime >= mask.stat().st_mtime:
+                return drawn
+            # A mask that was painted since looks just like one that was only copied later.
+            if not _shows(under, drawn):
+                raise PdfnetError(
+                    f"{mask} is newer, but lacks some of its shapes; remove it to use the mask, "
+                    "or touch it to draw its shapes over the mask"
+                )
     return labels
+
+
+def _shows(mask: Pixels, drawn: Pixels) -> bool:
+    """Outlines may differ by a pixel, since each tool fills a polygon in its own way."""
+    return all(
+        cv2.dilate((mask == label).view(np.uint8), np.ones((3, 3), np.uint8))[drawn == label].all()
+        for label in np.unique(drawn[drawn != mask])
+    )
 
 
 def _drawn(

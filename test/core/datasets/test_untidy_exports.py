@@ -268,9 +268,20 @@ def test_a_frame_that_was_corrected_twice_is_refused():
 
 def test_masks_that_were_made_from_labelmes_files_are_read_as_they_are():
     write_drafts(None)
-    draw_cone("site/images/a.json", {"imagePath": "a.png", "shapes": []})
+    wider = {"label": "bollard", "points": [[8, 4], [12, 20]], "shape_type": "rectangle"}
+    Path("site/images/a.json").write_text(json.dumps({"imagePath": "a.png", "shapes": [wider]}))
     os.utime("site/images/a.json", (0, 0))
     assert_true(opened())
+
+
+def test_corrections_are_not_dropped_since_the_masks_were_copied_after_them():
+    write_drafts(None)
+    draw_cone("site/images/a.json", {"imagePath": "a.png", "shapes": []})
+    os.utime("site/images/a.json", (0, 0))
+    with pytest.raises(PdfnetError, match=r"a\.json: .*a\.png is newer, but lacks"):
+        opened()
+    Path("site/images/a.json").touch()
+    assert "cone" in opened().classes.names
 
 
 @pytest.mark.parametrize("name", ["bollard", "post: <thin> & 'tall'"])
