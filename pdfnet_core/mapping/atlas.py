@@ -14,7 +14,6 @@ from pdfnet_core.mapping.draft import Draft, Observation
 from pdfnet_core.mapping.level import Up
 from pdfnet_core.mapping.map import Map
 from pdfnet_core.mapping.trial import Trial
-from pdfnet_core.perception.poses import LIDAR_WORLD
 
 _log = logging.getLogger(__name__)
 FAR = 100.0
@@ -121,10 +120,9 @@ class Atlas:
         elif correction is None and math.hypot(*place) < max(metres, _AT_ORIGIN) and not is_waiting:
             self._end_trial()
             is_likely = frame in _LASTING_FRAMES or metres < _WITHIN_SIGHT
-            self._begin_trial(draft.level[:2, :3] @ before, is_likely and frame != LIDAR_WORLD)
+            self._begin_trial(draft.level[:2, :3] @ before, is_likely)
         elif is_reset:
-            self._end_trial()
-            self._begin_trial(draft.level[:2, :3] @ before, False)
+            self.restart(before)
         elif correction is not None and metres > _ANOTHER_DATUM and self._began_at_origin:
             self._take(draft.moved(correction, frame, up))
         else:
@@ -132,6 +130,11 @@ class Atlas:
                 correction = draft.level @ correction @ inverse(draft.level)
             for own in (trial.joined, trial.alone) if trial else (draft,):
                 own.landmarks.jump(correction)
+
+    def restart(self, before: Array) -> None:
+        """Take it that the poses have started again at 0, wherever the vehicle is now."""
+        self._end_trial()
+        self._begin_trial(self._draft.level[:2, :3] @ before, False)
 
     def _returns(self, trial: Trial, correction: Array | None, before: Array, place: Array) -> bool:
         """Say whether a localiser that was lost has found its place in the earlier map.

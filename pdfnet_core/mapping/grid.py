@@ -117,6 +117,19 @@ class Grid:
 
     def moved(self, matrix: Array) -> "Grid":
         moved = Grid()
+        for places, votes in self._seen_places(matrix):
+            is_occupied = _STATES[_ranks(votes)] == OCCUPIED
+            # As they are also unsure, no unknown gap between them is closed.
+            moved.add(Marks(places, places[:, ~is_occupied], fixed=places[:, is_occupied]))
+        # Afterwards, so that a neighbouring tile's free ground outvotes none of them.
+        for places, votes in self._seen_places(matrix):
+            moved.add(Marks(resting=places[:, votes > MOST_VOTES]))
+            if (is_occupied := _STATES[_ranks(votes)] == OCCUPIED).any():
+                moved.occupy(places[:, is_occupied])
+        return moved
+
+    def _seen_places(self, matrix: Array) -> Iterator[tuple[Array, Array]]:
+        """Yield each tile's places (3, N), moved by `matrix`, and their votes."""
         for (row, column), stack in self.tiles.items():
             for own in stack:
                 # Four places in each cell leave no holes, however it is turned.
@@ -124,10 +137,7 @@ class Grid:
                 y, x = np.nonzero(votes > UNSEEN)
                 z = np.nan_to_num(own.heights())[y // (2 * BLOCK), x // (2 * BLOCK)]
                 flat = ((np.array([x, y]) + 0.5) / 2 + [[column * TILE], [row * TILE]]) * RESOLUTION
-                places, is_free = move(matrix, np.vstack([flat, z])), votes[y, x] <= 0
-                # As they are also unsure, no unknown gap between them is closed.
-                moved.add(Marks(places, places[:, is_free], fixed=places[:, ~is_free]))
-        return moved
+                yield move(matrix, np.vstack([flat, z])), votes[y, x]
 
     def level_count(self) -> int:
         return max((len(self._levels(key)) for key in self.tiles), default=0) or 1

@@ -24,6 +24,7 @@ from pdfnet_core.mapping.map import Map
 from pdfnet_core.mapping.sightings import Sighting
 from pdfnet_core.mapping.triangulation import Triangulator
 from pdfnet_core.perception.locator import Labelled, Located
+from pdfnet_core.perception.poses import LIDAR_WORLD
 from pdfnet_core.settings import setting
 
 _log = logging.getLogger(__name__)
@@ -55,6 +56,7 @@ class Mapper:
         self._unsettled, self._has_seen, self._has_start = 0, False, not start.is_empty
         self._held: list[Located] = []
         self._last: Array | None = None
+        self._has_new_locator = False
         self.place = start.path[-1] if start.path else (0.0, 0.0)
         """Where the camera has last been, in the level axes."""
 
@@ -77,6 +79,10 @@ class Mapper:
     def clear(self) -> None:
         """Forget every map. The next one gets a new number."""
         self._begin(Map(self.frame, up=self.up), self._atlas.next_number())
+
+    def change_locator(self) -> None:
+        """Say that the next frames come from a new locator, whose lidar odometry starts at 0."""
+        self._has_new_locator = True
 
     def add(self, located: Located) -> None:
         if located.lens is None or located.pose is None:
@@ -116,8 +122,13 @@ class Mapper:
         assert located.pose is not None
         last, self._last = self._last, _position(located)
         jump = self._jumps.see(located.frame.header.stamp_ns, located.pose)
+        is_restart = self._has_new_locator and located.world == self.frame == LIDAR_WORLD
+        self._has_new_locator = False
         if last is None:
             self._atlas.enter(located.world, find_up(located, self.settings.drivable), self._last)
+        elif is_restart:
+            self._atlas.restart(last)
+            self._triangulator = Triangulator()
         elif jump or located.world != self.frame:
             up = find_up(located, self.settings.drivable)
             self._atlas.jump(jump, located.world, up, last, self._last)

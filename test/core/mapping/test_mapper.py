@@ -61,6 +61,14 @@ def test_a_second_pass_in_another_lane_adds_no_twins():
     assert sum(later[id_] > count for id_, count in first.items()) > 0.9 * len(first)
 
 
+def test_a_second_pass_from_the_origin_is_joined_to_the_first():
+    mapper = drive(shots())
+    drive(shots(-2.5)[:1], mapper, 1000)
+    assert len(mapper.maps()) == 2
+    drive(shots(-2.5)[1:], mapper, 1001)
+    assert len(mapper.maps()) == 1
+
+
 def test_sizes_and_heights_are_the_whole_things():
     poles = [s for s in street().solids if s.kind == "pole"]
     errors = []

@@ -11,7 +11,7 @@ from pdfnet_core.geometry import Fix
 from pdfnet_core.geometry.header import SECOND, Header
 from pdfnet_core.geometry.rigid import about_axes, from_quaternion, move, rigid
 from pdfnet_core.mapping.georeference import longitudes_and_latitudes
-from pdfnet_core.mapping.grid import FREE, OCCUPIED, Grid, Marks
+from pdfnet_core.mapping.grid import FREE, OCCUPIED, UNKNOWN, Grid, Marks
 from pdfnet_core.mapping.level import Z_UP
 from pdfnet_core.mapping.mapper import Mapper, MapSettings
 from pdfnet_core.outputs.map_folder import load_map, save_map
@@ -92,6 +92,22 @@ def test_a_pause_before_setting_off_does_not_settle_whether_the_map_fits():
         assert len(maps) == count and (count == 1 or maps[0] is earlier)
 
 
+@pytest.mark.parametrize("world", ["odom", "lidar_odometry"])
+def test_a_pause_near_the_origin_begins_no_second_map(world):
+    views = street((), 8, 0.3)
+    mapper = mapped(views[:4], world=world)
+    tour(mapper, views[4:], 9, world)
+    assert len(mapper.maps()) == 1
+
+
+@pytest.mark.parametrize(("world", "count"), [("odom", 1), ("lidar_odometry", 2)])
+def test_only_the_lidars_poses_start_again_with_a_new_locator(world, count):
+    mapper = mapped(street(HERE, 8, 0.2), world=world)
+    mapper.change_locator()
+    tour(mapper, street((), 2), 9, world)
+    assert len(mapper.maps()) == count
+
+
 @pytest.mark.parametrize("frames", [1, 2, 5])
 @pytest.mark.parametrize("at", [0, 4])
 def test_poses_of_zero_among_utm_lose_nothing_and_add_nothing(at, frames):
@@ -118,6 +134,23 @@ def test_a_grid_that_moves_frees_no_unknown_strip():
     grid, ground, is_ditch = Grid(), np.array([x, y, 0 * x]), abs(x - 3.1) < 0.3
     grid.add(Marks(unsure=ground[:, is_ditch], free=ground[:, ~is_ditch]))
     assert np.array_equal(grid.moved(np.eye(4)).raster(999).cells, grid.raster(999).cells)
+
+
+def test_a_grid_that_moves_keeps_its_covered_cells_apart_from_the_occupied_ones():
+    x, y = np.mgrid[20.1:30:0.2, 20.1:30:0.2].reshape(2, -1)
+    grid, ground, is_wall = Grid(), np.array([x, y, 0 * x]), abs(y - 25.5) < 0.1
+    grid.add(Marks(free=ground[:, ~is_wall], fixed=ground[:, is_wall]))
+    grid.add(Marks(resting=ground[:, (abs(x - 25.6) < 1) & (y < 23)]))
+    assert np.array_equal(grid.moved(np.eye(4)).raster(999).cells, grid.raster(999).cells)
+    before, after = grid.around((25, 22), 1), Grid(grid.moved(UTM).tiles).raster(999)
+    assert (before.cells == OCCUPIED).sum() > is_wall.sum()
+
+    def states(places):
+        columns, rows = ((move(UTM, places)[:2].T - after.origin) // after.resolution).T.astype(int)
+        return set(after.cells[rows, columns].tolist())
+
+    assert states(ground[:, is_wall] + 0.05) == {OCCUPIED}
+    assert states(ground[:, (abs(x - 25.6) < 1) & (y < 23)] + 0.05) == {UNKNOWN}
 
 
 def test_a_grid_with_a_far_part_is_saved_without_it_and_says_so(tmp_path, caplog):
