@@ -17,11 +17,15 @@ _LEAST_SIGMA = 0.03
 _MOST_BELIEF = 12.0
 STOREY = 2.0
 """A camera that is this much higher or lower than before may be on another level."""
-_TRAIL = 12
+# Motion is judged by this many places. Slow motion shows only among those that are strides apart.
+_ROW, _STRIDES = 12, (2, 5, 10)
+_TRAIL = _ROW * max(_STRIDES)
 # A thing moves if its places lie in a row, and span more than this: in metres, in their own
 # standard deviations, and for each metre of the camera's way, along which the poses drift.
 _LEAST_WAY, _WAY_SIGMAS, _DRIFT, _STRAIGHT = 0.1, 1.5, 0.1, 0.85
 _BETTER_CROP, _CROP_SIDE = 1.3, 128
+
+_Trail = tuple[tuple[Spot, Sequence[float]], ...]
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +62,7 @@ class Candidate:
     seen_from: float = math.nan
     """The camera's height in that frame."""
     sizes: tuple[tuple[float, float, float], ...] = ()
-    trail: tuple[tuple[Spot, Sequence[float]], ...] = ()
+    trail: _Trail = ()
     """The last places that it was seen at and from, in frames that follow one another."""
     crop: bytes | None = None
     crop_worth: float = 0.0
@@ -95,13 +99,24 @@ class Candidate:
 
     @property
     def is_moving(self) -> bool:
-        if len(self.trail) < 3:
+        """One that was known before its row began has stood still, and the poses move."""
+        row = self.trail[-_ROW:]
+        return (not self.id or self.count <= len(row)) and _is_a_way(row)
+
+    def is_creeping(self, others: Sequence["Candidate"]) -> bool:
+        """Say whether it moves, however slowly, and more than the others that are in view."""
+        if self.id and self.count > len(self.trail):
             return False
-        (first, start), (last, end) = self.trail[0], self.trail[-1]
-        way = math.dist(first[:2], last[:2])
-        doubt = _WAY_SIGMAS * math.hypot(first.sigma, last.sigma) + _DRIFT * math.dist(start, end)
-        steps = (math.dist(a[:2], b[:2]) for (a, _), (b, _) in itertools.pairwise(self.trail))
-        return way > _LEAST_WAY + doubt and way > _STRAIGHT * sum(steps)
+        for stride in _STRIDES:
+            row = self.trail[::-stride][:_ROW]
+            if len(row) <= _ROW // 2 or not _is_a_way(row) or _is_drift(row):
+                continue
+            # A heading that drifts swings all things about the camera alike.
+            span = (len(row) - 1) * stride + 1
+            swings = [_swing(own.trail[-span:]) for own in others if len(own.trail) >= span]
+            if not swings or _swing(row) > 2 * median(swings):
+                return True
+        return False
 
     def add(self, sighting: Sighting, frame: int, rgb: Pixels | None) -> None:
         if self.count:
@@ -143,6 +158,28 @@ class Candidate:
         self.spot, self.stored, self.trail = Spot(x, y, variance, 0, variance), None, ()
         self.bottom, self.top, self.seen_from = z, self.top + rise, self.seen_from + rise
         self.sizes = tuple((b + rise, t + rise, w) for b, t, w in self.sizes)
+
+
+def _is_a_way(trail: _Trail) -> bool:
+    if len(trail) < 3:
+        return False
+    (first, start), (last, end) = trail[0], trail[-1]
+    way = math.dist(first[:2], last[:2])
+    doubt = _WAY_SIGMAS * math.hypot(first.sigma, last.sigma) + _DRIFT * math.dist(start, end)
+    steps = (math.dist(a[:2], b[:2]) for (a, _), (b, _) in itertools.pairwise(trail))
+    return way > _LEAST_WAY + doubt and way > _STRAIGHT * sum(steps)
+
+
+def _is_drift(trail: _Trail) -> bool:
+    """When the poses of a standing vehicle drift, a thing keeps its place beside the camera."""
+    before, after = ((spot.x - eye[0], spot.y - eye[1]) for spot, eye in (trail[0], trail[-1]))
+    return math.dist(before, after) < _LEAST_WAY
+
+
+def _swing(trail: _Trail) -> float:
+    """Return a thing's way for each metre that it is from the camera."""
+    (first, _), (last, eye) = trail[0], trail[-1]
+    return math.dist(first[:2], last[:2]) / max(math.dist(last[:2], eye[:2]), 1)
 
 
 def _crop(rgb: Pixels, box: tuple[int, int, int, int]) -> bytes:

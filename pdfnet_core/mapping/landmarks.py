@@ -69,8 +69,11 @@ class Landmarks:
             candidate.belief -= _MISS
             if candidate.belief <= 0:
                 self._drop(candidate)
-        for candidate in seen:
-            self._follow_if_moving(candidate)
+        for candidate in unseen:
+            if candidate.seen_in < self._frame - 1:
+                candidate.trail = ()
+        for candidate in _movers(seen):
+            self._follow(candidate)
         self._merge(seen, [candidate for candidate in unseen if candidate in self._homes])
         for candidate in list(self._doubted):
             is_borne_out = (
@@ -102,16 +105,11 @@ class Landmarks:
             candidate.move(correction)
             self._file(candidate)
 
-    def _follow_if_moving(self, candidate: Candidate) -> None:
-        """It stays a candidate, or its next sightings would make a landmark afresh.
-
-        One that was known before its trail began has stood still, and it is the poses that move.
-        """
-        is_new = not candidate.id or candidate.count <= len(candidate.trail)
-        if is_new and candidate.is_moving:
-            candidate.id, candidate.spot, candidate.belief = "", candidate.trail[-1][0], 1
-            self._doubted[candidate] = None
-            self._file(candidate)
+    def _follow(self, mover: Candidate) -> None:
+        """It stays a candidate, or its next sightings would make a landmark afresh."""
+        mover.id, mover.spot, mover.belief = "", mover.trail[-1][0], 1
+        self._doubted[mover] = None
+        self._file(mover)
 
     def _associate(
         self, sightings: Sequence[Sighting], near: Sequence[Candidate], rgb: Pixels | None
@@ -162,6 +160,14 @@ class Landmarks:
     def _drop(self, candidate: Candidate) -> None:
         self._cells[self._homes.pop(candidate)].remove(candidate)
         self._doubted.pop(candidate, None)
+
+
+def _movers(seen: Sequence[Candidate]) -> list[Candidate]:
+    return [
+        own
+        for own in seen
+        if own.is_moving or own.is_creeping([other for other in seen if other is not own])
+    ]
 
 
 def _rotation(level: Array) -> Array | None:

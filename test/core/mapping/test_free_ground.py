@@ -170,6 +170,27 @@ def test_a_pole_that_is_carried_is_no_landmark(speed):
     assert not mapped(map(view, range(12))).map().landmarks
 
 
+@pytest.mark.parametrize("others", [(), ((14, -3), (16, 4))])
+@pytest.mark.parametrize("step", [0.005, 0.015])
+def test_a_pole_that_creeps_is_no_landmark(step, others):
+    standing = [floor(), *(post(*at) for at in others)]
+    views = (look([*standing, post(12, 0.5 + step * n)], pose(0)) for n in range(100))
+    assert len(mapped(views).map().landmarks) == len(others)
+
+
+@pytest.mark.parametrize(
+    ("poles", "drift"),
+    [
+        (((12, 2),), lambda n: pose(0, 0.004 * n)),
+        (((12, 2), (13, -3), (14, 4)), lambda n: pose(0, yaw=0.0003 * n)),
+    ],
+)
+def test_poses_that_creep_take_no_landmark_away(poles, drift):
+    view = look([floor(), *(post(*at) for at in poles)], pose(0))
+    landmarks = mapped(view._replace(pose=drift(n)) for n in range(100)).map().landmarks
+    assert sorted(int(own.id) for own in landmarks) == [*range(1, len(poles) + 1)]
+
+
 @pytest.mark.parametrize("has_pictures", [True, False])
 def test_a_frozen_picture_frees_nothing_unless_the_vehicle_stands(has_pictures):
     view = look([floor(), Box("building", (9, 30), (4, 9), (0, 4)), post(9, -3)], pose(0))
