@@ -54,7 +54,9 @@ class MapNode(LocatingNode[MapNodeSettings]):
     reads_fixes = True
 
     def __init__(self) -> None:
-        super().__init__("map_node", MapNodeSettings, "camera_info", ("map_frame", "camera_only"))
+        super().__init__(
+            "map_node", MapNodeSettings, "camera_info", ("map_frame", "camera_only", "pose_frame")
+        )
         self._outputs: Publishers | None = None
         self._stamp_ns = self._count = 0
         # Not with the publishers, since an answer may still be owed when those are destroyed. In a
@@ -87,6 +89,7 @@ class MapNode(LocatingNode[MapNodeSettings]):
     def make_survey(self) -> Survey:
         # Once there is a map, its frame holds, whichever of TF's links come first this time.
         locator = Locator(self.settings, not self.settings.camera_only, self._mapper.frame)
+        self._mapper.change_locator()
         return Survey(locator, self._mapper)
 
     def change(self, settings: MapNodeSettings) -> None:
@@ -170,10 +173,7 @@ class MapNode(LocatingNode[MapNodeSettings]):
             self._saving = self._keeper.save_changes(self._mapper.maps(), self._folder())
 
     def _save_for_good(self) -> None:
-        """There may be no other chance, so the working folder serves if map_folder does not."""
-        for folder in dict.fromkeys((self._folder(), None)):
-            if not (failure := _failure(self._keeper.save_changes(self._mapper.maps(), folder))):
-                return
+        if failure := _failure(self._keeper.save_changes(self._mapper.maps(), self._folder())):
             _log.error("%s", failure)
 
     async def _save(self, _: Any, response: Any) -> Any:

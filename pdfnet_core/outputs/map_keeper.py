@@ -37,6 +37,8 @@ class MapKeeper:
 
     def __init__(self) -> None:
         self._homes: dict[int, _Home] = {}
+        self._spares: dict[int, _Home] = {}
+        """In the working folder, for the maps that the chosen folder would not take."""
         self._thread = ThreadPoolExecutor(1)
 
     def load(self, folder: Path) -> Map:
@@ -64,11 +66,20 @@ class MapKeeper:
             if content.is_empty or (home and home.content is content):
                 continue
             try:
-                self._save_somewhere(number, content, chosen)
+                self._save_somewhere(self._homes, number, content, chosen)
             except (PdfnetError, OSError) as error:
                 failures.append(error)
+                if chosen:
+                    self._save_spare(number, content)
         if failures:
             raise failures[0]
+
+    def _save_spare(self, number: int, content: Map) -> None:
+        spare = self._spares.get(number)
+        if not (spare and spare.content is content):
+            # The failure that is reported is the chosen folder's.
+            with suppress(PdfnetError, OSError):
+                self._save_somewhere(self._spares, number, content, None)
 
     def _save_last(self, maps: Mapping[int, Map], chosen: Path | None) -> Path:
         *others, number = maps
@@ -88,10 +99,12 @@ class MapKeeper:
             self._write(home := _Home(chosen, chosen), maps[number])
             self._homes[number] = home
         else:
-            self._save_somewhere(number, maps[number], chosen)
+            self._save_somewhere(self._homes, number, maps[number], chosen)
 
-    def _save_somewhere(self, number: int, content: Map, chosen: Path | None) -> None:
-        home = self._homes.get(number)
+    def _save_somewhere(
+        self, homes: dict[int, _Home], number: int, content: Map, chosen: Path | None
+    ) -> None:
+        home = homes.get(number)
         if not home or home.chosen != chosen:
             home = _Home(chosen, chosen or _new_folder(Path.cwd()))
         try:
@@ -102,7 +115,7 @@ class MapKeeper:
             self._write(home, content)
         finally:
             if home.version:
-                self._homes[number] = home
+                homes[number] = home
             elif home.folder != chosen:
                 with suppress(OSError):
                     home.folder.rmdir()

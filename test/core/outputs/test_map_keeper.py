@@ -116,3 +116,13 @@ def test_what_a_maps_files_lack_is_said_once(tmp_path, caplog):
         keeper.save_changes({0: replace(with_pole(11), grid=grid, fixes=fixes)}, tmp_path).result()
     for words in ("kilometres from the rest", "all from one spot", "fixes disagree"):
         assert caplog.text.count(words) == 1
+
+
+def test_while_the_folder_cannot_be_written_the_working_folder_has_the_map(folder, tmp_path):
+    keeper, _ = started(folder)
+    (folder / ".map.json.partial").mkdir()
+    for x in (11, 12):
+        with pytest.raises(IsADirectoryError):
+            keeper.save_changes({0: with_pole(x)}, folder).result()
+    (spare,) = tmp_path.glob("pdfnet_map_*")
+    assert saved(folder) == [10] and saved(spare) == [12]
