@@ -70,7 +70,8 @@ local_costmap:
         enabled: true
         observation_sources: camera
         camera:
-          segmentation_topic: /pdfnet/labels
+          # Void where the picture says nothing about the ground, which the layer then skips.
+          segmentation_topic: /pdfnet/usable_labels
           confidence_topic: /pdfnet/confidence
           labels_topic: /pdfnet/label_info
           # One point for each pixel of the colour image.

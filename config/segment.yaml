@@ -25,6 +25,7 @@
     max_range: 45.0     # Metres away beyond which none is placed.
     max_offset: 0.06    # The most seconds from image to scan.
     image_kind: auto    # auto, raw or rectified.
+    pose_frame: ""      # The frame whose poses the odometry topic holds; empty to find it.
     target_frame: ""    # The frame of the outputs; empty for the camera's.
     autostart: true     # Configure and activate without a lifecycle manager.
 
@@ -42,4 +43,5 @@
     max_range: 45.0     # Metres away beyond which none is placed.
     max_offset: 0.06    # The most seconds from image to scan.
     image_kind: auto    # auto, raw or rectified.
+    pose_frame: ""      # The frame whose poses the odometry topic holds; empty to find it.
     autostart: true     # Configure and activate without a lifecycle manager.

@@ -28,6 +28,7 @@ ARGUMENTS = {
     "depth": ("", "Registered depth images, raw or compressed; starts locate_node."),
     "camera_info": ("", "The camera's calibration; by default beside the image topic."),
     "odometry": ("", "An Odometry, PoseStamped or like topic, if the vehicle's pose is not in TF."),
+    "pose_frame": ("", "The frame whose poses that topic holds; overrides params."),
     "fix": ("", "A NavSatFix topic, which puts the map on the earth."),
     "map_frame": ("", "A frame that the camera moves in, such as odom; starts map_node."),
     "map_folder": ("", "Where map_node saves its map, and starts from one; overrides params."),
@@ -64,12 +65,14 @@ def nodes(context: LaunchContext) -> list[Action]:
     if given["cloud"] and given["depth"]:
         raise RuntimeError("cloud and depth are both set; choose one")
     clock = {"use_sim_time": on["use_sim_time"]} if given["use_sim_time"] else {}
-    chosen = {key: given[key] for key in ("model", "engine") if given[key]}
     beside_image = given["image"].removesuffix("/compressed").rpartition("/")[:2]
     given["camera_info"] = given["camera_info"] or "".join(beside_image) + "camera_info"
     lasting = (
         {"respawn": True, "respawn_delay": 1.0} if on["respawn"] else {"on_exit": stop_on_failure}
     )
+
+    def chosen(*names: str) -> dict[str, object]:
+        return {name: given[name] for name in names if given[name]}
 
     def ours(name: str, values: dict[str, object], **options: object) -> Node:
         return Node(
@@ -83,11 +86,12 @@ def nodes(context: LaunchContext) -> list[Action]:
             **options,
         )
 
-    actions, has_scans = [ours("segment_node", chosen, **lasting)], given["cloud"] or given["depth"]
+    actions = [ours("segment_node", chosen("model", "engine"), **lasting)]
+    has_scans = given["cloud"] or given["depth"]
     if has_scans:
-        actions.append(ours("locate_node", {}, **lasting))
+        actions.append(ours("locate_node", chosen("pose_frame"), **lasting))
     if given["map_frame"]:
-        mapping = {key: given[key] for key in ("map_frame", "map_folder") if given[key]}
+        mapping = chosen("map_frame", "map_folder", "pose_frame")
         actions.append(
             ours("map_node", mapping if has_scans else mapping | {"camera_only": True}, **lasting)
         )

@@ -44,7 +44,12 @@ class Feed:
     """Decodes each message, joins those of one frame, and hands the items to `take`."""
 
     def __init__(
-        self, node: Node, take: Callable[[_Item], None], throttle: Throttle, fixes: bool = False
+        self,
+        node: Node,
+        take: Callable[[_Item], None],
+        throttle: Throttle,
+        fixes: bool = False,
+        pose_frame: str = "",
     ) -> None:
         self._node, self._take, self._throttle = node, take, throttle
         self._classes: list[str] = []
@@ -53,9 +58,7 @@ class Feed:
         self._partial: dict[Header, dict[str, Any]] = {}
         self._started = time.monotonic()
         self._heard: dict[str, float] = {}
-        self._poses = PoseReader(
-            node.resolve_topic_name("odometry"), "publish it as Odometry, which names its frame"
-        )
+        self._poses = PoseReader(node.resolve_topic_name("odometry"), "set pose_frame", pose_frame)
         self._matching: dict[str, MatchingSubscription] = {}
         self._match("labels", [Image], partial(self._join, "labels"))
         self._match("detections", [Detection2DArray], partial(self._join, "detections"))

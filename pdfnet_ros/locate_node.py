@@ -23,7 +23,7 @@ _TOPICS = {
 
 class LocateNode(LocatingNode[LocateNodeSettings]):
     def __init__(self) -> None:
-        super().__init__("locate_node", LocateNodeSettings, "camera_info")
+        super().__init__("locate_node", LocateNodeSettings, "camera_info", ("pose_frame",))
         self._outputs: Publishers | None = None
         self.begin()
 

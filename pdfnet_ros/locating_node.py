@@ -47,7 +47,9 @@ class LocatingNode(ManagedNode[T]):
         self._survey, self._health = self.make_survey(), Health()
         self._arrivals: deque[float] = deque()
         self._last_frame = time.monotonic()
-        self._feed = Feed(self, self._take, self.throttle, self.reads_fixes)
+        self._feed = Feed(
+            self, self._take, self.throttle, self.reads_fixes, self.settings.pose_frame
+        )
 
     def change(self, settings: T) -> None:
         """The locator is handed the settings with each item."""

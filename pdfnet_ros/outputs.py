@@ -3,16 +3,19 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 from rclpy.node import Node
 from sensor_msgs.msg import Image
 from vision_msgs.msg import Detection2DArray, LabelInfo
 
+from pdfnet_core.arrays import Pixels
+from pdfnet_core.classes import VOID
 from pdfnet_core.geometry.header import Header
 from pdfnet_core.outputs.topics import Topics, result_topics
 from pdfnet_core.pipeline import Result
 from pdfnet_ros.messages import LATCHED, RESULTS, build
 
-_IMAGES = ("labels", "instances", "ignored", "confidence", "overlay", "color")
+_IMAGES = ("labels", "usable_labels", "instances", "ignored", "confidence", "overlay", "color")
 
 
 class Publishers:
@@ -44,6 +47,7 @@ class Outputs:
         self._results = Publishers(node, kinds, ("labels", "detections"))
         self._classes = Publishers(node, {"label_info": LabelInfo}, ("label_info",), LATCHED)
         self._announced: tuple[tuple[str, ...], str] | None = None
+        self._last_rgb: Pixels | None = None
 
     def announce(self, names: tuple[str, ...], header: Any = None) -> None:
         """Publish label_info if the classes, or the camera's frame, are new."""
@@ -54,7 +58,16 @@ class Outputs:
 
     def publish(self, header: Any, result: Result) -> None:
         self.announce(result.classes.names, header)
-        self._results.publish(result_topics(build, header, result))
+        last, self._last_rgb = self._last_rgb, result.rgb
+
+        def usable_labels() -> Any:
+            # A camera that has frozen would free the ground of wherever the robot is by now.
+            is_repeat = last is not None and np.array_equal(last, result.rgb)
+            labels = np.full_like(result.labels, VOID) if is_repeat else result.usable_labels
+            return build.image(header, labels)
+
+        topics = result_topics(build, header, result)
+        self._results.publish(topics | {"usable_labels": usable_labels})
 
     def close(self) -> None:
         self._results.close()

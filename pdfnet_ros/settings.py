@@ -34,6 +34,9 @@ class SegmentSettings(DetectionSettings):
 
 @dataclass(frozen=True)
 class LocateNodeSettings(LocateSettings):
+    pose_frame: str = setting(
+        "", "The frame whose poses the odometry topic holds; empty to find it."
+    )
     autostart: bool = setting(True, _AUTOSTART)
 
 

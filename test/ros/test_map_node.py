@@ -1,12 +1,14 @@
 import signal
 import time
 
+import cv2
 import numpy as np
 import pytest
 
 import ros_helpers  # noqa: F401  # isort: skip
 
 from diagnostic_msgs.msg import DiagnosticStatus
+from geometry_msgs.msg import PoseStamped
 from nav_msgs.msg import OccupancyGrid
 from sensor_msgs.msg import Image
 from std_srvs.srv import Trigger
@@ -19,7 +21,7 @@ from pdfnet_core.classes import VOID
 from pdfnet_core.geometry import Transform
 from pdfnet_core.geometry.header import Header
 from pdfnet_core.outputs.map_folder import load_map
-from pdfnet_ros.messages import LATCHED
+from pdfnet_ros.messages import LATCHED, build
 from tools.harness import wait_until
 from tools.map_rig import MapRig
 from tools.yard import floor, look, pose, post
@@ -110,3 +112,45 @@ def test_segment_node_says_that_the_camera_is_blind_and_voids_its_frames(rig):
     with rig.start(model="fast"):
         assert set(rig.ask(black, ignored).data) == {255}
         assert rig.diagnosis("the camera is blind: its picture is black", lambda: rig.ask(black))
+
+
+def test_usable_labels_are_void_where_masked_blind_or_frozen_and_labels_are_not(rig, tmp_path):
+    mask = np.zeros((48, 64), np.uint8)
+    mask[:, :32] = 255
+    cv2.imwrite(str(tmp_path / "mask.png"), mask)
+    usable, random = rig.collect(Image, "usable_labels"), np.random.default_rng(0)
+
+    def is_void(rgb):
+        return np.reshape(rig.ask(rgb, usable).data, mask.shape) == VOID
+
+    with rig.start(model="fast", ignore_mask=tmp_path / "mask.png"):
+        assert is_void(np.zeros((48, 64, 3), np.uint8)).all()
+        assert is_void(np.full((48, 64, 3), 255, np.uint8)).all()
+        rgb = random.integers(30, 220, (48, 64, 3), np.uint8)
+        fresh = is_void(rgb)
+        assert fresh[:, :32].all() and not fresh[:, 32:].all()
+        assert is_void(rgb).all()
+    assert rig.labels and all(max(own.data) < 19 for own in rig.labels)
+
+
+def test_pose_frame_says_whose_pose_a_pose_stamped_is(rig):
+    view = look([floor(), post(12, 3)], pose(0))
+    odometry = rig.probe.create_publisher(PoseStamped, rig.topic("odometry"), 100)
+    with MapRig(rig.probe, rig.namespace, map_frame="map", pose_frame="antenna") as node:
+
+        def show():
+            header = build.header(Header(node.stamp_ns + 10**8, "map"))
+            odometry.publish(PoseStamped(header=header, pose=build.pose((2, 0, 0))))
+            time.sleep(0.05)
+            node.show(view)
+            time.sleep(0.05)
+            return node.maps and node.maps[-1].detections
+
+        node.wait_for_node()
+        # Only the last static message is latched, so the mounting must have come first.
+        time.sleep(0.5)
+        # The rig's own poses end in odom, which hangs 5 m ahead of the antenna.
+        node.link(Transform(Header(0, "antenna"), "odom", pose(5), True))
+        wait_until(odometry.get_subscription_count)
+        wait_until(show)
+        assert node.maps[-1].detections[0].bbox.center.position.x == pytest.approx(19, abs=0.25)

@@ -121,6 +121,7 @@ def test_the_nav2_example_frees_nothing_unknown_and_holds_nothing_up():
     assert not config["planner_server"]["ros__parameters"]["GridBased"]["allow_unknown"]
     assert "drivable_layer" in set(far["plugins"]) - set(near["plugins"])
     source = near["semantic_layer"]["camera"]
+    assert source["segmentation_topic"] == "/pdfnet/usable_labels"
     blocking = [source[kind] for kind in source["class_types"] if source[kind]["max_cost"] >= 253]
     hanging = {"vegetation", "traffic sign", "traffic light"}
     assert blocking and all(hanging.isdisjoint(own["classes"]) for own in blocking)
