@@ -38,6 +38,8 @@ class Dataset:
     """Of a labelling tool, so that void is only what nobody painted."""
     has_val: bool = False
     """Whether a user's data names frames of its own to validate on."""
+    has_test: bool = False
+    """Whether it names frames of its own to test on."""
 
     def __len__(self) -> int:
         return len(self.pairs)

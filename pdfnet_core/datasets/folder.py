@@ -31,6 +31,7 @@ def open_folder(root: Path, split: str) -> Dataset:
         pairs,
         code,
         has_val=(root / "val.txt").is_file(),
+        has_test=(root / "test.txt").is_file(),
     )
 
 

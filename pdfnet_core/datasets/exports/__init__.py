@@ -178,4 +178,5 @@ def _as_dataset(root: Path, drawn: _Drawn, split: str, unpainted: str) -> Datase
         MaskCode(ids),
         is_export=True,
         has_val={"train", "val"} <= splits,
+        has_test={"train", "test"} <= splits,
     )

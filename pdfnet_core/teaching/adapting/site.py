@@ -106,6 +106,8 @@ def open_site(request: Request, start: Model | None) -> Site:
         return open_dataset("folder", request.labelled, name, None, how, request.covers)
 
     whole = split("all")
+    if whole.has_test:
+        whole = _without(whole, split("test"))
     each = np.zeros((len(whole), VOID + 1), int)
     digest = hashlib.sha256(repr(whole.classes.names).encode())
     frames = []
@@ -152,6 +154,14 @@ def open_site(request: Request, start: Model | None) -> Site:
     return Site(
         learnt, held_back, classes, is_partial, painted, rare, digest.digest(), each, digests
     )
+
+
+def _without(whole: Dataset, test: Dataset) -> Dataset:
+    """Leave a user's test split alone, so that a later score on it is fair."""
+    images = {image for image, _ in test.pairs}
+    if not (pairs := [pair for pair in whole.pairs if pair[0] not in images]):
+        raise PdfnetError(f"every frame is in {test.name}; leave some out of it to learn from")
+    return replace(whole, pairs=pairs)
 
 
 def _held_back(whole: Dataset, val: Dataset, counts: Array, is_learnt: Array) -> Array:

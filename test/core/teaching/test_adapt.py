@@ -316,3 +316,11 @@ student._STEPS_A_FRAME, student._LEAST_STEPS, student._AUGMENT = 0, 4, {student.
         assert all(map(read_model_or_teacher, out.rglob("[!.]*.safetensors")))
         assert pdfnet(*arguments) == 0 and (out / "notes.txt").read_text() == "mine"
         assert read_model(out / "model.safetensors").about["steps"] == 4
+
+
+def test_a_test_split_is_neither_learnt_nor_judged_by():
+    write_site(Path("site"), frames=20)
+    Path("site/test.txt").write_text("0\n19\n")
+    site = open_site(Request(Path("site"), Path("out")), None)
+    used = [image.stem for image, _ in (*site.learnt.pairs, *site.held_back.pairs)]
+    assert sorted(used, key=int) == [str(number) for number in range(1, 19)]
