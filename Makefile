@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-NATIVE := $(wildcard pdfnet_core/native/*)
+NATIVE := $(wildcard pdfnet_core/native/*.[ch])
 
 # Passed on through the environment and unexpanded, so that any path survives.
 override INPUT := $(value INPUT)
@@ -31,8 +31,8 @@ gpu-check:
 # Trains the shipped models anew from data/. After a stop, the same command goes on.
 # TEACH and TRAIN are further arguments of the teacher's command and of each training run.
 weights: runs/kitti-boxes.json runs/rendered-boxes.json
-	$(BIN)/python -m pdfnet_core.teaching.roads data runs/teacher $(TEACH)
-	for recipe in config/recipes/default/*.yaml config/recipes/fast/*.yaml; do \
+	$(BIN)/python -m tools.weights.teach data runs/teacher $(TEACH)
+	for recipe in tools/weights/recipes/default/*.yaml tools/weights/recipes/fast/*.yaml; do \
 	    test -e "$$(sed -n 's/^output: //p' $$recipe)/results.json" || \
 	    $(BIN)/pdfnet train $$recipe $(TRAIN) || exit; \
 	done
@@ -41,7 +41,7 @@ runs/kitti-boxes.json: | setup
 	$(BIN)/python -m tools.region_boxes kitti data/kitti_semantics train $@
 
 runs/rendered-boxes.json: | setup
-	$(BIN)/python -m tools.render scenes runs/rendered --frames 40
+	$(BIN)/python -m tools.sim.render scenes runs/rendered --frames 40
 	$(BIN)/python -m tools.region_boxes folder runs/rendered all $@
 
 $(BIN)/python:
@@ -61,6 +61,6 @@ $(BIN)/python:
 	$(BIN)/python -m pip install --quiet --no-build-isolation --no-deps --use-pep517 --editable .
 	touch $@
 
-.venv/.messages: tools/build_messages.py pdfnet_core/media/definitions.py | .venv/.package
+.venv/.messages: tools/build_messages.py pdfnet_core/messages/definitions.py | .venv/.package
 	$(BIN)/python -m tools.build_messages
 	touch $@

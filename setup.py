@@ -7,7 +7,7 @@ from setuptools import Extension, find_packages, setup
 PACKAGE = "pdfnet_ros"
 
 native = Extension(
-    "pdfnet_core._native",
+    "pdfnet_core.native._native",
     sources=sorted(glob("pdfnet_core/native/*.c")),
     depends=sorted(glob("pdfnet_core/native/*.h")),
     extra_compile_args=["-O3", "-g0", "-std=gnu11", "-ffp-contract=fast", "-fno-wrapv", "-pthread"],
@@ -23,7 +23,7 @@ setup(
     python_requires=">=3.10",
     packages=find_packages(include=["pdfnet_core*", "pdfnet_ros*"]),
     package_data={
-        "pdfnet_core": ["weights/*.safetensors", "*/*.json", "*/*.jpg", "py.typed", "*.pyi"],
+        "pdfnet_core": ["weights/*.safetensors", "*/*.json", "*/*.jpg", "py.typed", "*/*.pyi"],
         PACKAGE: ["*.xml"],
     },
     ext_modules=[native],
@@ -33,8 +33,6 @@ setup(
         (f"share/{PACKAGE}/launch", glob("launch/*.launch.py")),
         (f"share/{PACKAGE}/config", [*glob("config/*.*"), "pdfnet_ros/fastdds.xml"]),
         (f"share/{PACKAGE}/config/recipes", glob("config/recipes/*.yaml")),
-        (f"share/{PACKAGE}/config/recipes/default", glob("config/recipes/default/*.yaml")),
-        (f"share/{PACKAGE}/config/recipes/fast", glob("config/recipes/fast/*.yaml")),
         (f"share/{PACKAGE}/config/studies", glob("config/studies/*.yaml")),
     ],
     # OpenCV is an extra because ROS brings its own, under no name that pip knows.

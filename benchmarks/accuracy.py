@@ -14,12 +14,15 @@ from pdfnet_core import Segmenter
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.datasets import Dataset, open_dataset
 from pdfnet_core.datasets.boxes import BOXES, BoxedFrame, boxed_frames, split_images
+from pdfnet_core.detection.objects import KINDS
+from pdfnet_core.detection.settings import DetectionSettings
+from pdfnet_core.drawing.overlay import contact_sheet, draw_overlay
 from pdfnet_core.evaluation.box_scoring import match_boxes
 from pdfnet_core.evaluation.scoring import score
-from pdfnet_core.media.images import write_image
-from pdfnet_core.perception.draw import contact_sheet
-from pdfnet_core.perception.objects import KINDS
-from pdfnet_core.pipeline import DetectionSettings, Pipeline
+from pdfnet_core.frame import Frame
+from pdfnet_core.geometry.header import Header
+from pdfnet_core.images import write_image
+from pdfnet_core.pipeline import ImagePipeline
 from pdfnet_core.segmenter import CPU_MAX_PIXELS
 from pdfnet_core.training.augment import through_422, through_bayer, through_jpeg
 from pdfnet_core.training.weather import is_night
@@ -56,10 +59,13 @@ def report_boxes(segmenter: Segmenter, frames: Sequence[BoxedFrame], title: str)
 
 
 def write_sheet(segmenter: Segmenter, frames: Sequence[BoxedFrame], path: Path) -> None:
-    pipeline = Pipeline(segmenter, DetectionSettings(track=False))
+    pipeline = ImagePipeline(segmenter, DetectionSettings(track=False))
     chosen = np.random.default_rng(0).permutation(len(frames))[:_SHEET_FRAMES]
     write_image(
-        path, contact_sheet([pipeline(frames[i].read(), 0).overlay() for i in chosen], 4, 480)
+        path,
+        contact_sheet(
+            [draw_overlay(pipeline(Frame(Header(0, ""), frames[i].read()))) for i in chosen], 4, 480
+        ),
     )
 
 

@@ -17,10 +17,10 @@ import numpy as np
 from pdfnet_core import Segmenter
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.classes import CAMVID, MOVABLE, VOID, LabelSet, color_for
+from pdfnet_core.data_folder import write_classes, write_frame
 from pdfnet_core.datasets import Dataset, open_dataset
 from pdfnet_core.evaluation.metrics import Confusion
-from pdfnet_core.media.data_folder import write_classes, write_frame
-from pdfnet_core.media.images import write_image
+from pdfnet_core.images import write_image
 from pdfnet_core.training.frames import choose_subset
 from pdfnet_core.training.recipe import TrainingSource
 

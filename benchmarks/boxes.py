@@ -6,7 +6,7 @@ from functools import partial
 from benchmarks.timing import take_turns, without_boxes
 from pdfnet_core.engines.cpu import open_cpu_engine
 from pdfnet_core.model_file import read_model
-from tools.street import Street
+from tools.sim.street import Street
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

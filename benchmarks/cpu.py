@@ -18,13 +18,14 @@ import torch
 
 from benchmarks.peers import Labeller, peers
 from benchmarks.timing import model_of, take_turns
-from pdfnet_core import _native
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.datasets import open_dataset
 from pdfnet_core.engines import cpu
+from pdfnet_core.engines.packing import pack
 from pdfnet_core.evaluation.metrics import Confusion
 from pdfnet_core.model_file import Model, read_model
-from tools.street import Street
+from pdfnet_core.native import _native
+from tools.sim.street import Street
 
 _CALIBRATING_FRAMES = 8
 
@@ -53,7 +54,7 @@ def _earlier(library: Path, model: Model, threads: int) -> Labeller:
         len(model.classes.names),
         threads,
     )
-    network = native.Network(*how, cpu.pack(model))
+    network = native.Network(*how, pack(model))
 
     def run(rgb: Pixels) -> Pixels:
         labels, confidence = np.empty((2, *rgb.shape[:2]), np.uint8)

@@ -13,7 +13,7 @@ from pdfnet_core.engines.reference import FrameToLabels
 from pdfnet_core.engines.with_torch import gpu_paths
 from pdfnet_core.model_file import Model
 from pdfnet_core.models.devices import torch_device
-from tools.street import Street
+from tools.sim.street import Street
 
 
 def _compiled(model: Model, frame: Pixels) -> Callable[[], Any]:

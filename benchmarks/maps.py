@@ -11,42 +11,41 @@ import numpy as np
 from benchmarks.tracklets import TRACKLETS, read_tracklets
 from pdfnet_core import Segmenter
 from pdfnet_core.arrays import Array
+from pdfnet_core.detection.settings import DetectionSettings
+from pdfnet_core.frame import Frame
 from pdfnet_core.geometry import Geometry
+from pdfnet_core.locating.settings import LocateSettings
 from pdfnet_core.mapping.map import Map
 from pdfnet_core.mapping.mapper import Mapper, MapSettings
-from pdfnet_core.media.inputs import open_input
-from pdfnet_core.media.source import Frame
-from pdfnet_core.perception.locator import Labelled, Located, LocateSettings, Locator
-from pdfnet_core.perception.streams import Streams
-from pdfnet_core.perception.track import Tracker
-from pdfnet_core.pipeline import DetectionSettings, Pipeline, Survey
-from tools.street import Street
-from tools.survey import drive, judge, shoot
+from pdfnet_core.pipeline import ImagePipeline, SpatialPipeline
+from pdfnet_core.recordings.inputs import open_input
+from pdfnet_core.recordings.recording import RecordedFrame
+from pdfnet_core.tracking.streams import Streams
+from tools.sim.street import Street
+from tools.sim.survey import drive, judge, shoot
 
-Items = Sequence[Geometry | Labelled]
+Items = Sequence[Geometry | Frame]
 
 
 def label(folder: Path, model: str) -> Items:
-    pipeline = Pipeline(Segmenter(model), DetectionSettings(track=False))
+    pipeline = ImagePipeline(Segmenter(model), DetectionSettings(track=False))
     return [
-        pipeline(item.read(), *item.header).labelled(item.header)
-        if isinstance(item, Frame)
-        else item
+        pipeline(Frame(item.header, item.read())) if isinstance(item, RecordedFrame) else item
         for item in open_input(folder, geometry=True).items()
     ]
 
 
 def survey(
     items: Items, frames: slice = slice(None), scans: bool = True
-) -> tuple[Map, list[Located]]:
-    mapper, tracker, located = Mapper(MapSettings()), Streams(Tracker()), []
-    stages = Survey(Locator(LocateSettings(), scans, ""), mapper)
-    chosen = [item for item in items if isinstance(item, Labelled)][frames]
+) -> tuple[Map, list[Frame]]:
+    mapper, tracker, located = Mapper(MapSettings()), Streams(), []
+    stages = SpatialPipeline(LocateSettings(), scans, mapper)
+    chosen = [item for item in items if isinstance(item, Frame)][frames]
     for item in items:
-        if not isinstance(item, Labelled):
+        if not isinstance(item, Frame):
             located += stages.add(item)
         elif item in chosen:
-            tracked = tracker.update(item.detections, item.header, np.asarray(item.rgb))
+            tracked = tracker.update(item.detections, item.header, item.rgb)
             located += stages.add(replace(item, detections=tracked))
     located += stages.flush()
     return mapper.map(), located
@@ -63,7 +62,7 @@ def share_near(places: Array, others: Array, metres: float) -> str:
     return f"{near.mean():.0%} of {len(near)}"
 
 
-def scatter(frames: Sequence[Located]) -> str:
+def scatter(frames: Sequence[Frame]) -> str:
     """Before the outlier gate, after which every id is within 0.5 m by construction."""
     tracks = defaultdict(list)
     for frame in frames:
@@ -84,9 +83,9 @@ def scatter(frames: Sequence[Located]) -> str:
 
 def on_moving_things(drive: Path, items: Items, content: Map) -> list[str]:
     """Return the landmarks that lie, at any time, in the footprint of a tracklet that moves."""
-    locator, stamps = Locator(LocateSettings()), []
+    locator, stamps = SpatialPipeline(LocateSettings()), []
     for item in items:
-        stamps.append(item.header.stamp_ns) if isinstance(item, Labelled) else locator.add(item)
+        stamps.append(item.header.stamp_ns) if isinstance(item, Frame) else locator.add(item)
     places, hit = np.array([(*own.position, 1) for own in content.landmarks]), set()
     lookup = locator.scene.transforms.lookup
     for tracklet in read_tracklets(drive):

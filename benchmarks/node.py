@@ -14,9 +14,9 @@ from vision_msgs.msg import Detection2DArray, Detection3DArray
 
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.geometry.header import SECOND, Header
-from pdfnet_core.media.inputs import open_input
-from pdfnet_core.media.sensors import read_header
-from pdfnet_core.media.source import Frame
+from pdfnet_core.messages.sensors import read_header
+from pdfnet_core.recordings.inputs import open_input
+from pdfnet_core.recordings.recording import RecordedFrame
 from pdfnet_ros.messages import build
 from tools.harness import (
     Probe,
@@ -53,7 +53,9 @@ def play_through(listener: Probe, source: Path, model: str, locate: bool) -> Non
     listener.collect(Detection2DArray, "/pdfnet/detections")
     placed = listener.collect(Detection3DArray, "/pdfnet/detections_3d")
     sent = {
-        f.header: f.read().shape[:2] for f in open_input(source).items() if isinstance(f, Frame)
+        f.header: f.read().shape[:2]
+        for f in open_input(source).items()
+        if isinstance(f, RecordedFrame)
     }
     with ExitStack() as stack:
         node = stack.enter_context(_node("segment_node", model=model))
@@ -133,7 +135,9 @@ def main() -> None:
         with probe() as listener:
             play_through(listener, options.input.resolve(), model, options.locate)
         if not options.locate:
-            first = next(f for f in open_input(options.input).items() if isinstance(f, Frame))
+            first = next(
+                f for f in open_input(options.input).items() if isinstance(f, RecordedFrame)
+            )
             with probe() as listener:
                 start_and_overload(listener, first.read(), model)
 

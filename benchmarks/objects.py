@@ -11,19 +11,18 @@ from typing import Any
 import numpy as np
 
 from benchmarks.tracklets import read_tracklets
-from pdfnet_core import Segmenter
+from pdfnet_core import Detector
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.classes import CITYSCAPES, CITYSCAPES_CATEGORIES, class_table
 from pdfnet_core.cli import main as pdfnet
 from pdfnet_core.datasets.boxes import BOXES, BoxedFrame, boxed_frames, split_images
+from pdfnet_core.detection.detection import Detection
 from pdfnet_core.evaluation.box_scoring import true_boxes
 from pdfnet_core.evaluation.matching import Matches
-from pdfnet_core.media.images import list_images, read_rgb, write_image
-from pdfnet_core.media.inputs import open_input
-from pdfnet_core.media.source import Frame
-from pdfnet_core.perception.detect import Detection
-from pdfnet_core.perception.scene import Scene
-from pdfnet_core.pipeline import DetectionSettings, Pipeline
+from pdfnet_core.images import list_images, read_rgb, write_image
+from pdfnet_core.locating.scene import Scene
+from pdfnet_core.recordings.inputs import open_input
+from pdfnet_core.recordings.recording import RecordedFrame
 from pdfnet_core.training.weather import is_night
 
 ROWS = {
@@ -86,7 +85,7 @@ def bonnets(frames: Sequence[BoxedFrame]) -> Iterator[tuple[int, Pixels]]:
     from pdfnet_core.model_file import Teacher, read_model_or_teacher
     from pdfnet_core.models.encoder import Encoder
     from pdfnet_core.models.teacher import restore_head
-    from pdfnet_core.teaching.ego_masks import ego_mask
+    from pdfnet_core.teacher.ego_masks import ego_mask
 
     teacher = read_model_or_teacher("teacher")
     assert isinstance(teacher, Teacher)
@@ -109,7 +108,7 @@ def report_bonnets(frames: Sequence[BoxedFrame], found: Sequence[list[Detection]
 
 
 def report_nothing(model: str) -> None:
-    pipeline = Pipeline(Segmenter(model), DetectionSettings(_ALL, track=False))
+    detector = Detector(model, classes=_ALL, track=False)
     rng, counts = np.random.default_rng(0), Counter[str]()
     for shape in ((375, 1242, 3), (720, 1280, 3), (480, 640, 3)):
         frames = {
@@ -120,7 +119,7 @@ def report_nothing(model: str) -> None:
             "dark noise": rng.normal(8, 8, shape).clip(0),
         }
         for name, rgb in frames.items():
-            counts[name] += len(pipeline(rgb.astype(np.uint8), 0).detections)
+            counts[name] += len(detector(rgb.astype(np.uint8)).detections)
     print("detections in three sizes of frame:", dict(counts))
 
 
@@ -139,7 +138,7 @@ def report_queue(clip: Path, work: Path, model: str) -> None:
 def report_cars(drive: Path, work: Path, model: str) -> None:
     records, scene = segment(drive, work / "drive", model, _VEHICLES), Scene()
     for item in open_input(drive, geometry=True).items():
-        if isinstance(item, Frame):
+        if isinstance(item, RecordedFrame):
             break
         scene.add(item)
     to_lidar = scene.transforms.lookup("velo_link", records[0]["frame_id"], records[0]["stamp_ns"])

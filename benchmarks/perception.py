@@ -13,17 +13,18 @@ from statistics import fmean
 import numpy as np
 
 from pdfnet_core import Segmenter
+from pdfnet_core.detection.detection import DEFAULT_CLASSES
+from pdfnet_core.detection.objects import find_objects
+from pdfnet_core.detection.settings import DetectionSettings
+from pdfnet_core.frame import Frame
 from pdfnet_core.geometry.header import SECOND, Header
+from pdfnet_core.locating.poses import Poses
+from pdfnet_core.locating.settings import LocateSettings
 from pdfnet_core.mapping.mapper import Mapper, MapSettings
-from pdfnet_core.media.inputs import open_input
-from pdfnet_core.media.source import Frame
-from pdfnet_core.perception.detect import DEFAULT_CLASSES
-from pdfnet_core.perception.ego import without_ego
-from pdfnet_core.perception.lamps import with_colors
-from pdfnet_core.perception.locator import Labelled, Located, LocateSettings, Locator
-from pdfnet_core.perception.objects import find_objects
-from pdfnet_core.perception.streams import Streams
-from pdfnet_core.perception.track import Tracker
+from pdfnet_core.pipeline import ImagePipeline, SpatialPipeline
+from pdfnet_core.recordings.inputs import open_input
+from pdfnet_core.recordings.recording import RecordedFrame
+from pdfnet_core.tracking.streams import Streams
 
 _times: dict[str, list[float]] = defaultdict(list)
 
@@ -35,44 +36,41 @@ def timed(step: str) -> Iterator[None]:
     _times[step].append(1000 * (time.perf_counter() - started))
 
 
-def perceive(drive: Path, model: str) -> list[Located]:
-    segmenter, tracker, frames = Segmenter(model), Streams(Tracker()), []
-    locator, names = Locator(LocateSettings(), True, ""), segmenter.classes
+def perceive(drive: Path, model: str) -> list[Frame]:
+    segmenter, tracker, frames = Segmenter(model), Streams(), []
+    image = ImagePipeline(segmenter, DetectionSettings(track=False))
+    spatial, names = SpatialPipeline(LocateSettings()), segmenter.classes
+    poses = Poses(spatial.scene, "")
     for item in open_input(drive, geometry=True).items():
-        if isinstance(item, Frame):
-            rgb = item.read()
-            with timed("inference"):
-                result = segmenter(rgb)
-            with timed("detecting and colouring"):
-                labels, maps = without_ego(result), result.box_maps
-                found = find_objects(
-                    labels, result.confidence, names, DEFAULT_CLASSES, box_maps=maps
-                )
-                found = with_colors(found, rgb)
+        if isinstance(item, RecordedFrame):
+            frame = Frame(item.header, item.read())
+            with timed("detecting"):
+                image(frame)
+            _times["inference"].append(1000 * frame.engine_seconds)
+            _times["detecting"][-1] -= 1000 * frame.engine_seconds
             with timed("tracking"):
-                found = tracker.update(found, item.header, rgb)
-        given = (
-            Labelled(item.header, labels, names, found, rgb) if isinstance(item, Frame) else item
-        )
+                frame.detections = tracker.update(frame.detections, frame.header, frame.rgb)
         with timed("locating"):
-            frames += locator.add(given)
+            for done in spatial.add(frame if isinstance(item, RecordedFrame) else item):
+                poses.add_to(done)
+                frames.append(done)
     _times["locating"] = [sum(_times["locating"]) / len(frames)]
-    noise = np.random.default_rng(0).integers(0, len(names), result.labels.shape, np.uint8)
+    noise = np.random.default_rng(0).integers(0, len(names), frame.labels.shape, np.uint8)
     for kind, noisy in (("all classes", noise), ("poles and signs", 5 + noise % 2 * 2)):
         with timed(f"detecting in noise of {kind}"):
-            with_colors(find_objects(noisy, result.confidence, names, DEFAULT_CLASSES, 0), rgb)
+            find_objects(noisy, frame.confidence, names, DEFAULT_CLASSES, 0)
     return frames
 
 
-def map_repeatedly(frames: list[Located], repeats: int) -> None:
+def map_repeatedly(frames: list[Frame], repeats: int) -> None:
     """Each repeat goes on from where the last one ended."""
     mapper, offset, tick = Mapper(MapSettings()), np.eye(4), 0
     first, last = np.asarray(frames[0].pose), np.asarray(frames[-1].pose)
     for repeat in range(1, repeats + 1):
         for located in frames:
             tick += 1
-            frame = replace(located.frame, header=Header(tick * SECOND // 10, ""))
-            moved = replace(located, frame=frame, pose=offset @ np.asarray(located.pose))
+            header = Header(tick * SECOND // 10, "")
+            moved = replace(located, header=header, pose=offset @ np.asarray(located.pose))
             with timed(f"mapping, drive {repeat} of {repeats}" if repeat in (1, repeats) else ""):
                 mapper.add(moved)
         offset[:2, 3] += last[:2, 3] - first[:2, 3]

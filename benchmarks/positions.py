@@ -18,19 +18,19 @@ import numpy as np
 from benchmarks.objects import Record, segment
 from benchmarks.tracklets import Tracklet, read_tracklets
 from pdfnet_core.arrays import Array
+from pdfnet_core.detection.detection import DEFAULT_CLASSES, Detection
 from pdfnet_core.evaluation.matching import MATCHING_IOU
-from pdfnet_core.geometry import Camera
+from pdfnet_core.geometry.calibration import Calibration
 from pdfnet_core.geometry.header import SECOND, Header
-from pdfnet_core.media import kitti_text
+from pdfnet_core.messages.builder import Messages
 from pdfnet_core.outputs.bag import BagWriter
-from pdfnet_core.outputs.messages import Messages
-from pdfnet_core.perception.detect import DEFAULT_CLASSES, Detection
-from tools.render import DRIVE_SEED, LIDAR_POSITION
-from tools.street import HEIGHT, PROJECTION, WIDTH, Street
-from tools.survey import TO_MAP
+from pdfnet_core.recordings import kitti_text
+from tools.sim.render import DRIVE_SEED, LIDAR_POSITION
+from tools.sim.street import HEIGHT, PROJECTION, WIDTH, Street
+from tools.sim.survey import TO_MAP
 
 _NEAR_METRES, _LEAST_PIXELS, _DRIVEN_METRES = 30, 20, 90
-_PINHOLE = Camera(PROJECTION, (WIDTH, HEIGHT), PROJECTION[:, :3], (0.0,) * 5)
+_PINHOLE = Calibration(PROJECTION, (WIDTH, HEIGHT), PROJECTION[:, :3], (0.0,) * 5)
 # KITTI's kinds of tracklet, and the classes that may stand for them.
 _GROUPS = {
     ("Car", "Van"): ("car", "truck", "bus"),
@@ -39,7 +39,7 @@ _GROUPS = {
 
 
 class Drive(NamedTuple):
-    camera: Camera
+    camera: Calibration
     speed: float
     lidar_delay: float = 0
     drops_frames: bool = False
@@ -53,11 +53,13 @@ class Sighting(NamedTuple):
     found: Record | None
 
 
-def fisheye(degrees: float, width: int, height: int) -> Camera:
+def fisheye(degrees: float, width: int, height: int) -> Calibration:
     distortion, edge = (-0.02, 0.004, 0.0, 0.0), np.radians(degrees / 2)
     focal = width / 2 / (edge + distortion[0] * edge**3 + distortion[1] * edge**5)
     matrix = np.array([[focal, 0, (width - 1) / 2], [0, focal, height * 0.6], [0, 0, 1]])
-    return Camera(np.c_[matrix, np.zeros(3)], (width, height), matrix, distortion, "equidistant")
+    return Calibration(
+        np.c_[matrix, np.zeros(3)], (width, height), matrix, distortion, "equidistant"
+    )
 
 
 DRIVES = {
@@ -67,7 +69,7 @@ DRIVES = {
 }
 
 
-def fisheye_rays(camera: Camera) -> Array:
+def fisheye_rays(camera: Calibration) -> Array:
     width, height = camera.size
     pixels = np.mgrid[:width, :height].T.reshape(-1, 1, 2).astype(float)
     flat = cv2.fisheye.undistortPoints(
@@ -77,7 +79,7 @@ def fisheye_rays(camera: Camera) -> Array:
     return rays.astype(np.float32)
 
 
-def _camera_info(build: Messages, header: Any, camera: Camera) -> Any:
+def _camera_info(build: Messages, header: Any, camera: Calibration) -> Any:
     return build.make(
         "sensor_msgs/msg/CameraInfo",
         header=header,
@@ -188,7 +190,7 @@ def _spread(errors: Array | Sequence[float]) -> str:
     return f"median {usual:.2f} m, 90th percentile {wide:.2f} m, worst {worst:.2f} m"
 
 
-def _true_box(tracklet: Tracklet, pose: Array, camera: Camera) -> Array | None:
+def _true_box(tracklet: Tracklet, pose: Array, camera: Calibration) -> Array | None:
     """Return the left, top, right and bottom of what is in the picture."""
     corners = np.array(list(itertools.product((-0.5, 0.5), (-0.5, 0.5), (0, 1)))) * tracklet.size
     seen = camera.projection[:, :3] @ (corners @ pose[:3, :3].T + pose[:3, 3]).T

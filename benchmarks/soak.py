@@ -22,7 +22,7 @@ from pdfnet_core.arrays import Pixels
 from pdfnet_core.geometry.header import Header
 from pdfnet_ros.messages import build
 from tools.harness import Process, executable, keep_ros_private, probe, ros_arguments
-from tools.street import Street
+from tools.sim.street import Street
 
 _SIZES = [(1242, 375), (320, 240), (1920, 1080), (33, 17), (640, 480), (160, 120)]
 _CHANGES: list[dict[str, Any]] = [

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 from pdfnet_core.outputs.map_folder import MAP, load_map
 from tools.harness import Probe, keep_ros_private, probe
-from tools.map_rig import MapRig
-from tools.yard import View, floor, look, pose, post
+from tools.sim.map_rig import MapRig
+from tools.sim.yard import View, floor, look, pose, post
 
 SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGKILL)
 _FRAME_SECONDS, _POLES_APART = 0.2, 12

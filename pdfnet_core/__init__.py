@@ -1,6 +1,9 @@
-"""Semantic segmentation with PDFNet. Nothing in this package imports ROS."""
+"""Semantic segmentation and detection with PDFNet. Nothing in this package imports ROS."""
 
+from pdfnet_core.detection.detection import Detection
+from pdfnet_core.detector import Detector
+from pdfnet_core.engines.segmentation import Segmentation
 from pdfnet_core.errors import PdfnetError
-from pdfnet_core.segmenter import Segmentation, Segmenter
+from pdfnet_core.segmenter import Segmenter
 
-__all__ = ["PdfnetError", "Segmentation", "Segmenter"]
+__all__ = ["Detection", "Detector", "PdfnetError", "Segmentation", "Segmenter"]

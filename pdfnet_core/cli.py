@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from pdfnet_core.detection.settings import DetectionSettings
 from pdfnet_core.engines import ENGINES, PRECISIONS
 from pdfnet_core.errors import run_command
+from pdfnet_core.locating.settings import LocateSettings
 from pdfnet_core.mapping.mapper import MapSettings
-from pdfnet_core.perception.locator import LocateSettings
-from pdfnet_core.pipeline import DetectionSettings
 
 _MODEL_HELP = "a shipped model's name, or a model file"
 _COVERS_HELP = "YAML: which of the data's classes covers which of the model's"

@@ -12,8 +12,11 @@ from pdfnet_core.arrays import Array
 from pdfnet_core.box_maps import BoxHead, parse_box_head
 from pdfnet_core.classes import VOID, LabelSet
 from pdfnet_core.errors import PdfnetError
-from pdfnet_core.tensor_file import MAX_FILE_BYTES as MAX_FILE_BYTES
-from pdfnet_core.tensor_file import check_format, read_tensor_file, write_tensor_file
+from pdfnet_core.tensor_file import (
+    check_format,
+    read_tensor_file,
+    write_tensor_file,
+)
 
 FORMAT_VERSION = 2
 """Format 1 is the same without `boxes`."""

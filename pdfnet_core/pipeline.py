@@ -1,135 +1,139 @@
-"""The whole algorithm, which the nodes and `pdfnet segment` share.
+"""A frame's whole way, one step to a line. The nodes, `pdfnet segment` and `Detector` all take it.
 
-`Pipeline` takes an image: segment, detect, track. `Survey` takes its result: locate, map.
+`ImagePipeline` has the steps that need only the picture. `SpatialPipeline` has those that wait
+for a calibration, a scan and a pose.
 """
 
-import logging
 import time
-from dataclasses import dataclass
 from pathlib import Path
 
-from pdfnet_core.arrays import Pixels
-from pdfnet_core.classes import LabelSet, among, class_table
+from pdfnet_core.classes import LabelSet
+from pdfnet_core.detection.blindness import find_blindness
+from pdfnet_core.detection.ego import without_ego
+from pdfnet_core.detection.ignore_mask import IgnoreMask
+from pdfnet_core.detection.lamps import with_colors
+from pdfnet_core.detection.objects import find_objects
+from pdfnet_core.detection.settings import DetectionSettings
+from pdfnet_core.errors import PdfnetError
+from pdfnet_core.frame import Frame
 from pdfnet_core.geometry import Geometry
-from pdfnet_core.geometry.header import Header
+from pdfnet_core.locating.freezing import FreezeDetector
+from pdfnet_core.locating.outlier_gate import OutlierGate
+from pdfnet_core.locating.placing import place_detections
+from pdfnet_core.locating.poses import Poses
+from pdfnet_core.locating.scene import Scene
+from pdfnet_core.locating.settings import LocateSettings
+from pdfnet_core.locating.synchronizer import Synchronizer
 from pdfnet_core.mapping.mapper import Mapper
-from pdfnet_core.perception import draw
-from pdfnet_core.perception.blindness import find_blindness
-from pdfnet_core.perception.detect import DEFAULT_CLASSES, Detection
-from pdfnet_core.perception.ego import without_ego
-from pdfnet_core.perception.ignore import IgnoreMask
-from pdfnet_core.perception.lamps import with_colors
-from pdfnet_core.perception.locator import Labelled, Located, Locator
-from pdfnet_core.perception.objects import DEFAULT_MIN_CHANCE, find_objects
-from pdfnet_core.perception.streams import Streams
-from pdfnet_core.perception.track import Tracker
 from pdfnet_core.segmenter import Segmenter
-from pdfnet_core.settings import setting
-
-_log = logging.getLogger(__name__)
+from pdfnet_core.tracking.streams import Streams
 
 
-@dataclass(frozen=True)
-class DetectionSettings:
-    classes: tuple[str, ...] = setting(DEFAULT_CLASSES, "The classes to report as detections.")
-    min_area: int = setting(1, "A detection's least area, in the input's pixels.", 1)
-    min_score: float = setting(0.0, "A detection's least mean confidence.", 0, 1)
-    track: bool = setting(True, "Give detections lasting ids, and hold back one-frame flickers.")
-    min_chance: float = setting(DEFAULT_MIN_CHANCE, "A detection's least score.", 0, 1)
-    ignore_mask: str = setting(
-        "", "A picture whose non-zero pixels give no detection and no ground."
-    )
-
-
-@dataclass(frozen=True, eq=False)
-class Result:
-    rgb: Pixels
-    labels: Pixels
-    confidence: Pixels
-    detections: list[Detection]
-    classes: LabelSet
-    seconds: float
-    """How long the segmenter took."""
-    usable_labels: Pixels
-    """`labels`, but void on the ego vehicle, under `ignore_mask`, and where the camera is blind."""
-    blind: str = ""
-    """Why the picture shows nothing, and the fix."""
-
-    def labelled(self, header: Header) -> Labelled:
-        return Labelled(header, self.usable_labels, self.classes.names, self.detections, self.rgb)
-
-    def color(self) -> Pixels:
-        return draw.colorize(self.labels, self.classes)
-
-    def overlay(self) -> Pixels:
-        picture = draw.overlay(self.rgb, self.labels, self.classes)
-        draw.add_boxes(picture, self.detections)
-        return picture
-
-
-class Pipeline:
+class ImagePipeline:
     """To change settings in mid-drive and keep the ids, hand the tracker on to a new pipeline."""
 
     def __init__(
-        self,
-        segmenter: Segmenter,
-        settings: DetectionSettings,
-        tracker: Tracker | Streams | None = None,
+        self, segmenter: Segmenter, settings: DetectionSettings, tracker: Streams | None = None
     ) -> None:
-        self.segmenter, self._settings = segmenter, settings
-        self.tracker = tracker if isinstance(tracker, Streams) else Streams(tracker or Tracker())
-        names = segmenter.classes
-        self.classes = LabelSet(names, segmenter.palette)
+        self.segmenter, self._settings, self.tracker = segmenter, settings, tracker or Streams()
+        self.classes = LabelSet(segmenter.classes, segmenter.palette)
         mask = settings.ignore_mask
-        self._ignore = IgnoreMask(Path(mask).expanduser()) if mask else None
-        if lacking := [
-            repr(name) for name in settings.classes if not among(name, segmenter.detectable)
-        ]:
-            _log.warning(
-                "the model has no class %s, so none is detected; set classes to some of: %s",
-                " or ".join(lacking),
-                ", ".join(segmenter.detectable),
-            )
+        self._ignore_mask = IgnoreMask(Path(mask).expanduser()) if mask else None
+        settings.warn_of_lacking(segmenter.detectable)
 
-    def __call__(self, rgb: Pixels, stamp_ns: int, frame_id: str = "") -> Result:
-        started, settings = time.monotonic(), self._settings
-        found = self.segmenter(rgb)
-        seconds = time.monotonic() - started
-        labels = without_ego(found)
-        if self._ignore:
-            labels = self._ignore(labels)
-        least = settings.min_chance, settings.min_area, settings.min_score
-        objects = find_objects(
-            labels, found.confidence, self.classes.names, settings.classes, *least, found.box_maps
+    def __call__(self, frame: Frame) -> Frame:
+        """Fill in the frame's labels and detections, and return it."""
+        self._segment(frame)
+        self._ignore(frame)
+        self._detect(frame)
+        self._read(frame)
+        self._track(frame)
+        self._void_blindness(frame)
+        return frame
+
+    def _segment(self, frame: Frame) -> None:
+        started = time.monotonic()
+        found = self.segmenter(frame.rgb)
+        frame.engine_seconds = time.monotonic() - started
+        frame.classes, frame.palette = self.classes.names, self.classes.palette
+        frame.labels, frame.confidence = found.labels, found.confidence
+        frame.box_maps, frame.usable_labels = found.box_maps, without_ego(found)
+
+    def _ignore(self, frame: Frame) -> None:
+        if self._ignore_mask:
+            frame.usable_labels = self._ignore_mask(frame.usable_labels)
+
+    def _detect(self, frame: Frame) -> None:
+        settings = self._settings
+        frame.detections = find_objects(
+            frame.usable_labels,
+            frame.confidence,
+            frame.classes,
+            settings.classes,
+            settings.min_chance,
+            settings.min_area,
+            settings.min_score,
+            frame.box_maps,
         )
-        detections = with_colors(objects, rgb)
-        if settings.track:
-            detections = self.tracker.update(detections, Header(stamp_ns, frame_id), rgb)
-        blindness = find_blindness(rgb)
-        usable = (
-            blindness.voided(labels, class_table(self.classes.names, ("sky",))),
-            blindness.cause,
-        )
-        return Result(
-            rgb, found.labels, found.confidence, detections, self.classes, seconds, *usable
-        )
+
+    def _read(self, frame: Frame) -> None:
+        frame.detections = with_colors(frame.detections, frame.rgb)
+
+    def _track(self, frame: Frame) -> None:
+        if self._settings.track:
+            frame.detections = self.tracker.update(frame.detections, frame.header, frame.rgb)
+
+    def _void_blindness(self, frame: Frame) -> None:
+        blindness = find_blindness(frame.rgb)
+        frame.blind = blindness.cause
+        frame.usable_labels = blindness.voided(frame.usable_labels, frame.classes)
 
 
-@dataclass(frozen=True)
-class Survey:
-    """Frames and geometry go in, in any order. A frame comes out once its geometry is in."""
+class SpatialPipeline:
+    """Takes labelled frames and geometry in any order. Each frame comes out once, and in order."""
 
-    locator: Locator
-    mapper: Mapper | None = None
+    def __init__(
+        self, settings: LocateSettings, uses_scans: bool = True, mapper: Mapper | None = None
+    ) -> None:
+        self.settings, self.uses_scans, self.scene = settings, uses_scans, Scene()
+        self._synchronizer = Synchronizer(self.scene, uses_scans)
+        self._outlier_gate, self._freeze_detector = OutlierGate(self.scene), FreezeDetector()
+        self.map_with(mapper)
 
-    def add(self, item: Labelled | Geometry) -> list[Located]:
-        return self._mapped(self.locator.add(item))
+    def map_with(self, mapper: Mapper | None) -> None:
+        """Add the frames from now on to this mapper's map, or to none."""
+        self.mapper = mapper
+        # Once there is a map, its frame holds, whichever of TF's links come first this time.
+        self._poses = Poses(self.scene, mapper.frame) if mapper else None
+        if mapper:
+            mapper.restart_lidar_odometry()
 
-    def flush(self) -> list[Located]:
-        return self._mapped(self.locator.flush())
+    def add(self, item: Frame | Geometry) -> list[Frame]:
+        """Return the frames that this item completes, or that have waited too long."""
+        self._synchronizer.add(item)
+        ready = self._synchronizer.ready(self.settings, self._poses)
+        return [self._finish(frame) for frame in ready]
 
-    def _mapped(self, frames: list[Located]) -> list[Located]:
-        for located in frames:
-            if self.mapper:
-                self.mapper.add(located)
-        return frames
+    def flush(self) -> list[Frame]:
+        """Return all frames that still wait, since the input has ended or paused."""
+        return [self._finish(frame) for frame in self._synchronizer.flush()]
+
+    def _finish(self, frame: Frame) -> Frame:
+        scene, settings, header = self.scene, self.settings, frame.header
+        try:
+            frame.camera = scene.camera_model(header, frame.labels.shape, settings.is_rectified)
+            if self.uses_scans:
+                frame.scan = scene.nearest_scan(header.stamp_ns, settings.max_offset)
+                frame.points = scene.view(header, frame.camera, frame.scan)
+                frame.measured = place_detections(frame, frame.points, settings)
+                frame.placements = self._outlier_gate(frame.measured, header)
+            frame.target_frame = settings.target_frame or header.frame_id
+            frame.to_target = scene.to_frame(frame.target_frame, header)
+        except PdfnetError as error:
+            frame.unlocated = str(error)
+        if self._poses:
+            self._poses.add_to(frame)
+        self._freeze_detector.check(frame)
+        if self.mapper:
+            self.mapper.add(frame)
+        return frame

@@ -11,7 +11,7 @@ import numpy as np
 from pdfnet_core.architecture import MIN_SIDE
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.engines import Choice, open_model
-from pdfnet_core.engines.segmentation import Segmentation as Segmentation
+from pdfnet_core.engines.segmentation import Segmentation
 from pdfnet_core.errors import PdfnetError
 
 _log = logging.getLogger(__name__)
@@ -55,11 +55,7 @@ class Segmenter:
         _log.info("model %s (%s), engine %s", model, network, self.engine)
 
     def __call__(self, rgb: Pixels) -> Segmentation:
-        rgb = np.asarray(rgb)
-        if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3 or not rgb.size:
-            raise PdfnetError(
-                f"the frame is {rgb.dtype} of shape {rgb.shape}; give a uint8 RGB array of HxWx3"
-            )
+        rgb = checked_rgb(rgb)
         size = rgb.shape[1], rgb.shape[0]
         working = self._working_size(*size)
         if working != size:
@@ -86,6 +82,16 @@ class Segmenter:
                 *(width, height, self.max_pixels, across, down),
             )
         return across, down
+
+
+def checked_rgb(rgb: Pixels) -> Pixels:
+    """Return a user's frame as an array, or refuse it."""
+    rgb = np.asarray(rgb)
+    if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3 or not rgb.size:
+        raise PdfnetError(
+            f"the frame is {rgb.dtype} of shape {rgb.shape}; give a uint8 RGB array of HxWx3"
+        )
+    return rgb
 
 
 def _resize(rgb: Pixels, size: tuple[int, int]) -> Pixels:

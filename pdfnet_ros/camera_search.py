@@ -7,8 +7,8 @@ from functools import partial
 from rclpy.node import Node
 from sensor_msgs.msg import CameraInfo
 
-from pdfnet_core.media.calibration_topics import info_by_frame, info_by_name
-from pdfnet_core.media.topic_types import CAMERA_INFO
+from pdfnet_core.messages.calibration_topics import info_by_frame, info_by_name
+from pdfnet_core.messages.topic_types import CAMERA_INFO
 from pdfnet_ros.subscription import MatchingSubscription, published_topics
 
 _log = logging.getLogger(__name__)

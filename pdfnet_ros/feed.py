@@ -15,22 +15,22 @@ from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection2DArray, LabelInfo
 
 from pdfnet_core.errors import PdfnetError
+from pdfnet_core.frame import Frame
 from pdfnet_core.geometry import Geometry
-from pdfnet_core.geometry.camera import Camera
+from pdfnet_core.geometry.calibration import Calibration
 from pdfnet_core.geometry.header import Header
-from pdfnet_core.media import sensors, topic_types
-from pdfnet_core.media.calibration_topics import camera_info_topic
-from pdfnet_core.media.livox import read_livox
-from pdfnet_core.media.perceived import read_classes, read_labelled
-from pdfnet_core.media.pose_reader import PoseReader
-from pdfnet_core.perception.locator import Labelled
+from pdfnet_core.messages import sensors, topic_types
+from pdfnet_core.messages.calibration_topics import camera_info_topic
+from pdfnet_core.messages.livox import read_livox
+from pdfnet_core.messages.pose_reader import PoseReader
+from pdfnet_core.messages.result_reader import read_classes, read_frame
 from pdfnet_ros.camera_search import CameraSearch
 from pdfnet_ros.messages import LATCHED, message_class
 from pdfnet_ros.runtime import Throttle, steady_timer
 from pdfnet_ros.subscription import MatchingSubscription
 from pdfnet_ros.unused_topics import UnusedTopics
 
-_Item = Geometry | Labelled
+_Item = Geometry | Frame
 _SILENCE_SECONDS = 3.0
 _SEARCH_SECONDS, _SURVEY_SECONDS = 0.5, 5.0
 _POSES_DEPTH = 100
@@ -53,7 +53,7 @@ class Feed:
     ) -> None:
         self._node, self._take, self._throttle = node, take, throttle
         self._classes: list[str] = []
-        self._camera: Camera | None = None
+        self._camera: Calibration | None = None
         self._frame: str | None = None
         self._partial: dict[Header, dict[str, Any]] = {}
         self._started = time.monotonic()
@@ -198,7 +198,7 @@ class Feed:
                 self._camera = replace(self._camera, image_topic=self._image_topic())
                 yield self._camera
             instances, ignored = map(parts.get, _OPTIONAL)
-            yield read_labelled(
+            yield read_frame(
                 parts["labels"], parts["detections"], instances, ignored, self._classes
             )
 

@@ -14,8 +14,7 @@ from sensor_msgs.msg import (
     RegionOfInterest,
 )
 
-from pdfnet_core.arrays import Array
-from pdfnet_core.geometry.camera import Camera
+from pdfnet_core.geometry.calibration import Calibration
 from pdfnet_core.geometry.earth import Fix
 from pdfnet_core.geometry.scan import Scan
 from pdfnet_core.geometry.transforms import Odometry, Transform
@@ -29,7 +28,7 @@ def scan(item: Scan) -> Image | PointCloud2:
     return build.cloud(header, item.points.T, {} if item.times is None else {"time": item.times})
 
 
-def camera_info(header: Any, camera: Camera) -> CameraInfo:
+def camera_info(header: Any, camera: Calibration) -> CameraInfo:
     camera = camera.rectified() if camera.matrix is None else camera
     left, top, width, height = camera.region
     return CameraInfo(
@@ -70,15 +69,3 @@ def fix(item: Fix) -> NavSatFix:
         longitude=item.longitude,
         altitude=item.altitude,
     )
-
-
-# The first release's names.
-markers = build.markers
-
-
-def cloud(header: Any, points: Array, labels: Array | None = None) -> PointCloud2:
-    """`points` is (3, N). `labels` is (2, N) of uint32: packed colours, then class indices."""
-    if labels is None:
-        return build.cloud(header, points, {})
-    colors, indices = labels.astype("<u4")
-    return build.cloud(header, points, {"rgb": colors.view("<f4"), "label": indices}, True)

@@ -8,6 +8,10 @@ from statistics import fmean
 from typing import NamedTuple
 
 from diagnostic_msgs.msg import DiagnosticStatus
+from rclpy.clock import Clock
+
+from pdfnet_core.frame import Frame
+from pdfnet_core.geometry.header import SECOND
 
 _WINDOW_SECONDS = 3.0
 _SILENCE_SECONDS = _FAILURE_SECONDS = 2.0
@@ -22,6 +26,13 @@ class Timing(NamedTuple):
     """From the frame's arrival to its results' publication."""
     age: float
     """From the frame's stamp to its results' publication, on the node's clock."""
+
+
+def timing_of(frame: Frame, clock: Clock) -> Timing:
+    """Return the timing of a frame whose results have just been published."""
+    latency_ns = time.monotonic_ns() - frame.received_ns
+    age_ns = clock.now().nanoseconds - frame.header.stamp_ns
+    return Timing(frame.engine_seconds, latency_ns / SECOND, age_ns / SECOND)
 
 
 class Report(NamedTuple):

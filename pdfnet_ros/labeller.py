@@ -14,14 +14,14 @@ from typing import Any
 from rclpy.clock import Clock
 
 from pdfnet_core import PdfnetError, Segmenter
-from pdfnet_core.arrays import Pixels
 from pdfnet_core.classes import among
 from pdfnet_core.errors import one_line, suggest
+from pdfnet_core.frame import Frame
 from pdfnet_core.geometry.header import SECOND
-from pdfnet_core.media.encodings import decode_message
-from pdfnet_core.media.sensors import read_header
-from pdfnet_core.pipeline import Pipeline, Result
-from pdfnet_ros.health import Health, Timing
+from pdfnet_core.messages.encodings import decode_message
+from pdfnet_core.messages.sensors import read_header
+from pdfnet_core.pipeline import ImagePipeline
+from pdfnet_ros.health import Health, timing_of
 from pdfnet_ros.outputs import Outputs
 from pdfnet_ros.runtime import Throttle
 from pdfnet_ros.settings import SegmentSettings
@@ -36,7 +36,7 @@ class Labeller:
         self, settings: SegmentSettings, outputs: Outputs, clock: Clock, topic: str
     ) -> None:
         self._settings, self._outputs, self._clock, self._topic = settings, outputs, clock, topic
-        self.pipeline = Pipeline(_load(settings), settings)
+        self.pipeline = ImagePipeline(_load(settings), settings)
         self.health = Health()
         self.failure: str | None = None
         """Why it has given up."""
@@ -56,7 +56,7 @@ class Labeller:
                     raise PdfnetError(
                         f"the model has no class {name!r}; {suggest(name, segmenter.detectable)}"
                     )
-            self.pipeline = Pipeline(segmenter, settings, self.pipeline.tracker)
+            self.pipeline = ImagePipeline(segmenter, settings, self.pipeline.tracker)
             self._settings = settings
 
     def __call__(self, message: Any, arrived: float) -> None:
@@ -65,9 +65,10 @@ class Labeller:
             return
         with self._guarded():
             started = time.monotonic()
-            rgb = decode_message(message)
+            frame = Frame(read_header(message.header), decode_message(message))
+            frame.received_ns = round(arrived * SECOND)
             lead = self._inference_seconds - (time.monotonic() - started)
-            self._labelling.hand(partial(self._label, rgb, message.header, arrived))
+            self._labelling.hand(partial(self._label, frame))
             # Any sooner, and a newer frame might come while this one waits.
             self._labelling.wait(lead)
 
@@ -80,23 +81,22 @@ class Labeller:
         self._labelling.close()
         self._publishing.close()
 
-    def _label(self, rgb: Pixels, header: Any, arrived: float) -> None:
+    def _label(self, frame: Frame) -> None:
         if self.failure:
             return
         with self._guarded():
-            result = self.pipeline(rgb, read_header(header).stamp_ns, header.frame_id)
-            self._inference_seconds = result.seconds
-            self._publishing.hand(partial(self._publish, result, header, arrived))
+            self.pipeline(frame)
+            self._inference_seconds = frame.engine_seconds
+            self._publishing.hand(partial(self._publish, frame))
 
-    def _publish(self, result: Result, header: Any, arrived: float) -> None:
+    def _publish(self, frame: Frame) -> None:
         with self._guarded():
-            self._outputs.publish(header, result)
-            age = (self._clock.now().nanoseconds - read_header(header).stamp_ns) / SECOND
-            self.health.count("published", Timing(result.seconds, time.monotonic() - arrived, age))
+            self._outputs.publish(frame)
+            self.health.count("published", timing_of(frame, self._clock))
             self._faults = 0
-            if result.blind:
-                self.health.fail(result.blind)
-                self._throttle.warn("blind", result.blind)
+            if frame.blind:
+                self.health.fail(frame.blind)
+                self._throttle.warn("blind", frame.blind)
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:

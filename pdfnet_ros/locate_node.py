@@ -4,9 +4,8 @@ from sensor_msgs.msg import PointCloud2
 from vision_msgs.msg import Detection3DArray
 from visualization_msgs.msg import MarkerArray
 
-from pdfnet_core.outputs.topics import located_topics
-from pdfnet_core.perception.locator import Located
-from pdfnet_core.perception.locator import LocateSettings as LocateSettings
+from pdfnet_core.frame import Frame
+from pdfnet_core.messages.topics import located_topics
 from pdfnet_ros.locating_node import LocatingNode
 from pdfnet_ros.managed_node import run_node
 from pdfnet_ros.messages import build
@@ -30,11 +29,11 @@ class LocateNode(LocatingNode[LocateNodeSettings]):
     def load(self) -> None:
         self._outputs = Publishers(self, _TOPICS, always=("detections_3d",))
 
-    def use(self, located: Located) -> str:
+    def use(self, frame: Frame) -> str:
         assert self._outputs
-        if located.problem:
-            return f"no 3D positions: {located.problem}"
-        self._outputs.publish(located_topics(build, located))
+        if frame.unlocated:
+            return f"no 3D positions: {frame.unlocated}"
+        self._outputs.publish(located_topics(build, frame))
         return ""
 
     def unload(self) -> None:

@@ -1,18 +1,16 @@
 """A node that feeds a locator from its subscriptions, and reports how that goes."""
 
 import time
-from collections import deque
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from diagnostic_msgs.msg import DiagnosticStatus
 
+from pdfnet_core.frame import Frame
 from pdfnet_core.geometry import Geometry
-from pdfnet_core.geometry.header import SECOND
-from pdfnet_core.perception.locator import Labelled, Located, Locator
-from pdfnet_core.pipeline import Survey
+from pdfnet_core.pipeline import SpatialPipeline
 from pdfnet_ros.feed import Feed
-from pdfnet_ros.health import Health, Timing
+from pdfnet_ros.health import Health, timing_of
 from pdfnet_ros.managed_node import ManagedNode
 from pdfnet_ros.settings import LocateNodeSettings
 
@@ -23,10 +21,10 @@ _PAUSE_SECONDS = 1.0
 class LocatingNode(ManagedNode[T]):
     reads_fixes = False
 
-    def make_survey(self) -> Survey:
-        return Survey(Locator(self.settings))
+    def make_pipeline(self) -> SpatialPipeline:
+        return SpatialPipeline(self.settings)
 
-    def use(self, located: Located) -> str:
+    def use(self, frame: Frame) -> str:
         """Do the node's work on a frame. Return why it could not, if so."""
         raise NotImplementedError
 
@@ -36,16 +34,15 @@ class LocatingNode(ManagedNode[T]):
 
     def caution(self) -> str:
         """Return what is wrong even while the frames go well, and the fix."""
-        return self._survey.locator.scene.transforms.loop
+        return self._pipeline.scene.transforms.loop
 
     def flush(self) -> None:
         """Finish the frames that still wait for a part or for their geometry."""
         self._feed.flush()
-        self._finish(self._survey.flush())
+        self._finish(self._pipeline.flush())
 
     def start(self) -> None:
-        self._survey, self._health = self.make_survey(), Health()
-        self._arrivals: deque[float] = deque()
+        self._pipeline, self._health = self.make_pipeline(), Health()
         self._last_frame = time.monotonic()
         self._feed = Feed(
             self, self._take, self.throttle, self.reads_fixes, self.settings.pose_frame
@@ -60,7 +57,7 @@ class LocatingNode(ManagedNode[T]):
     def watch(self) -> None:
         if time.monotonic() > self._last_frame + _PAUSE_SECONDS:
             self.flush()
-        missing = self._feed.missing(self._survey.locator.uses_scans)
+        missing = self._feed.missing(self._pipeline.uses_scans)
         for topic, reason in missing.items():
             self.throttle.warn(f"no {topic}", f"no {topic}: {reason}")
         report = self._health.report(0, lambda: next(iter(missing.values()), "no frame has come"))
@@ -72,23 +69,21 @@ class LocatingNode(ManagedNode[T]):
             level = max(level, DiagnosticStatus.WARN)
         self.diagnose(level, message, values | self.figures())
 
-    def _take(self, item: Geometry | Labelled) -> None:
-        if isinstance(item, Labelled):
+    def _take(self, item: Geometry | Frame) -> None:
+        if isinstance(item, Frame):
             self._health.count("received")
             self._last_frame = time.monotonic()
-            self._arrivals.append(self._last_frame)
-        self._survey.locator.settings = self.settings
-        self._finish(self._survey.add(item))
+            item.received_ns = time.monotonic_ns()
+        self._pipeline.settings = self.settings
+        self._finish(self._pipeline.add(item))
 
-    def _finish(self, frames: Iterable[Located]) -> None:
-        for located in frames:
-            arrived, stamp_ns = self._arrivals.popleft(), located.frame.header.stamp_ns
-            if located.blind:
-                self._health.fail(located.blind)
-                self.throttle.warn("blind", located.blind)
-            if problem := self.use(located):
+    def _finish(self, frames: Iterable[Frame]) -> None:
+        for frame in frames:
+            if frame.blind:
+                self._health.fail(frame.blind)
+                self.throttle.warn("blind", frame.blind)
+            if problem := self.use(frame):
                 self._health.count("bad", problem=problem)
                 self.throttle.warn(problem[:28], problem)
             else:
-                age = (self.get_clock().now().nanoseconds - stamp_ns) / SECOND
-                self._health.count("published", Timing(0, time.monotonic() - arrived, age))
+                self._health.count("published", timing_of(frame, self.get_clock()))

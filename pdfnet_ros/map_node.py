@@ -17,15 +17,15 @@ from vision_msgs.msg import Detection3DArray
 from visualization_msgs.msg import MarkerArray
 
 from pdfnet_core.errors import PdfnetError, explain
+from pdfnet_core.frame import Frame
 from pdfnet_core.geometry.header import Header
 from pdfnet_core.geometry.transforms import plain
 from pdfnet_core.mapping.map import Map
 from pdfnet_core.mapping.mapper import Mapper
+from pdfnet_core.messages.topics import map_topics
 from pdfnet_core.outputs.map_folder import MAP
 from pdfnet_core.outputs.map_keeper import MapKeeper
-from pdfnet_core.outputs.topics import map_topics
-from pdfnet_core.perception.locator import Located, Locator
-from pdfnet_core.pipeline import Survey
+from pdfnet_core.pipeline import SpatialPipeline
 from pdfnet_ros.locating_node import LocatingNode
 from pdfnet_ros.managed_node import run_node
 from pdfnet_ros.messages import LATCHED, build
@@ -86,22 +86,20 @@ class MapNode(LocatingNode[MapNodeSettings]):
         self._outputs = Publishers(self, _TOPICS, tuple(_TOPICS), LATCHED)
         self._publish_all()
 
-    def make_survey(self) -> Survey:
-        # Once there is a map, its frame holds, whichever of TF's links come first this time.
-        locator = Locator(self.settings, not self.settings.camera_only, self._mapper.frame)
-        self._mapper.change_locator()
-        return Survey(locator, self._mapper)
+    def make_pipeline(self) -> SpatialPipeline:
+        return SpatialPipeline(self.settings, not self.settings.camera_only, self._mapper)
 
     def change(self, settings: MapNodeSettings) -> None:
         if self._outputs:
             self._mapper.settings = settings
 
-    def use(self, located: Located) -> str:
-        if located.lens is None or located.pose is None:
-            return f"not mapped: {located.unposed if located.lens else located.problem}"
-        self._stamp_ns = located.frame.header.stamp_ns
+    def use(self, frame: Frame) -> str:
+        if frame.unmapped:
+            return f"not mapped: {frame.unmapped}"
+        self._stamp_ns = frame.header.stamp_ns
         self._stale.update(_TOPICS)
-        return located.problem and f"mapped from the camera alone: {located.problem}"
+        is_alone = frame.unlocated and frame.points is None
+        return f"mapped from the camera alone: {frame.unlocated}" if is_alone else ""
 
     def watch(self) -> None:
         self._save_when_due()

@@ -9,7 +9,7 @@ import numpy as np
 from rclpy.qos import DurabilityPolicy, QoSProfile
 
 from pdfnet_core.arrays import Array
-from pdfnet_core.outputs.messages import Messages
+from pdfnet_core.messages.builder import Messages
 
 RESULTS = QoSProfile(depth=5)
 """Reliable, which subscribers of either kind can read."""

@@ -10,9 +10,9 @@ from vision_msgs.msg import Detection2DArray, LabelInfo
 
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.classes import VOID
+from pdfnet_core.frame import Frame
 from pdfnet_core.geometry.header import Header
-from pdfnet_core.outputs.topics import Topics, result_topics
-from pdfnet_core.pipeline import Result
+from pdfnet_core.messages.topics import Topics, result_topics
 from pdfnet_ros.messages import LATCHED, RESULTS, build
 
 _IMAGES = ("labels", "usable_labels", "instances", "ignored", "confidence", "overlay", "color")
@@ -56,17 +56,18 @@ class Outputs:
             self._announced = names, header.frame_id
             self._classes.publish({"label_info": lambda: build.label_info(header, names)})
 
-    def publish(self, header: Any, result: Result) -> None:
-        self.announce(result.classes.names, header)
-        last, self._last_rgb = self._last_rgb, result.rgb
+    def publish(self, frame: Frame) -> None:
+        header = build.header(frame.header)
+        self.announce(tuple(frame.classes), header)
+        last, self._last_rgb = self._last_rgb, frame.rgb
 
         def usable_labels() -> Any:
             # A camera that has frozen would free the ground of wherever the robot is by now.
-            is_repeat = last is not None and np.array_equal(last, result.rgb)
-            labels = np.full_like(result.labels, VOID) if is_repeat else result.usable_labels
+            is_repeat = last is not None and np.array_equal(last, frame.rgb)
+            labels = np.full_like(frame.labels, VOID) if is_repeat else frame.usable_labels
             return build.image(header, labels)
 
-        topics = result_topics(build, header, result)
+        topics = result_topics(build, header, frame)
         self._results.publish(topics | {"usable_labels": usable_labels})
 
     def close(self) -> None:

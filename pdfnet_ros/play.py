@@ -17,15 +17,15 @@ from tf2_msgs.msg import TFMessage
 
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.geometry import Geometry
-from pdfnet_core.geometry.camera import Camera
+from pdfnet_core.geometry.calibration import Calibration
 from pdfnet_core.geometry.earth import Fix
 from pdfnet_core.geometry.header import SECOND, Header
 from pdfnet_core.geometry.scan import Scan
 from pdfnet_core.geometry.transforms import Odometry
-from pdfnet_core.media.bag_topics import Wanted
-from pdfnet_core.media.calibration_topics import camera_info_topic
-from pdfnet_core.media.inputs import open_input
-from pdfnet_core.media.source import KITTI_TOPIC, Frame, Recording
+from pdfnet_core.messages.calibration_topics import camera_info_topic
+from pdfnet_core.recordings.bag.topics import Wanted
+from pdfnet_core.recordings.inputs import open_input
+from pdfnet_core.recordings.recording import KITTI_TOPIC, RecordedFrame, Recording
 from pdfnet_ros import geometry_messages
 from pdfnet_ros.feed import is_remapped
 from pdfnet_ros.messages import LATCHED, RESULTS, build
@@ -52,7 +52,7 @@ class Player(Node):
         self._images = self._create_awaited(Image, "image")
         has_clock = options.clock or self.get_parameter("use_sim_time").value
         self._ticks = self.create_publisher(Clock, "/clock", RESULTS) if has_clock else None
-        self._camera: Camera | None = None
+        self._camera: Calibration | None = None
         self._static: dict[str, object] = {}
         if source.has_geometry:
             beside_image = camera_info_topic(self._images.topic_name)
@@ -83,7 +83,7 @@ class Player(Node):
         for item in self._source.items():
             if self._stopping():
                 return
-            if not isinstance(item, Frame):
+            if not isinstance(item, RecordedFrame):
                 self._publish_geometry(item)
                 continue
             try:
@@ -105,7 +105,7 @@ class Player(Node):
         """Give the last frame time to arrive."""
         self._sleep_until(time.monotonic() + _SETTLING_SECONDS)
 
-    def _gap(self, previous: Frame | None, frame: Frame) -> float:
+    def _gap(self, previous: RecordedFrame | None, frame: RecordedFrame) -> float:
         recorded = (frame.time_ns - previous.time_ns) / SECOND if previous else 0
         if self._options.rate or recorded <= 0:
             return float(1 / (self._options.rate or self._source.rate))
@@ -115,7 +115,7 @@ class Player(Node):
         while (left := due - time.monotonic()) > 0 and not self._stopping():
             time.sleep(min(left, _SIGNAL_POLL_SECONDS))
 
-    def _publish_frame(self, frame: Frame, message: Image) -> None:
+    def _publish_frame(self, frame: RecordedFrame, message: Image) -> None:
         if self._ticks:
             self._ticks.publish(Clock(clock=build.header(Header(frame.time_ns, "")).stamp))
         if self._camera:
@@ -125,7 +125,7 @@ class Player(Node):
     def _publish_geometry(self, item: Geometry) -> None:
         if isinstance(item, Scan):
             self._scans.publish(geometry_messages.scan(item))
-        elif isinstance(item, Camera):
+        elif isinstance(item, Calibration):
             # The recorded topic's name may be all that says that the images are rectified.
             as_heard = replace(item, image_topic=self._images.topic_name)
             is_untold = item.guess_rectified()[0] and not as_heard.guess_rectified()[0]

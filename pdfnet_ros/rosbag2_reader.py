@@ -8,10 +8,10 @@ from typing import Any
 from rclpy.serialization import deserialize_message
 
 from pdfnet_core.errors import PdfnetError, one_line
-from pdfnet_core.media.bag import read_with_rosbags
-from pdfnet_core.media.bag_topics import Bag
-from pdfnet_core.media.livox import read_livox
-from pdfnet_core.media.topic_types import full_type, is_livox
+from pdfnet_core.messages.livox import read_livox
+from pdfnet_core.messages.topic_types import full_type, is_livox
+from pdfnet_core.recordings.bag.decoding import read_with_rosbags
+from pdfnet_core.recordings.bag.topics import Bag
 from pdfnet_ros.messages import message_class
 
 

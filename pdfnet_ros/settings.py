@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
+from pdfnet_core.detection.settings import DetectionSettings
 from pdfnet_core.engines import MAX_THREADS
+from pdfnet_core.locating.settings import LocateSettings
 from pdfnet_core.mapping.mapper import MapSettings
-from pdfnet_core.perception.locator import LocateSettings
-from pdfnet_core.pipeline import DetectionSettings
 from pdfnet_core.settings import setting
 
 Reliability = Literal["auto", "reliable", "best_effort"]

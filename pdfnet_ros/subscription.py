@@ -9,7 +9,7 @@ from typing import Any
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 
-from pdfnet_core.media.topic_types import COMPRESSED
+from pdfnet_core.messages.topic_types import COMPRESSED
 from pdfnet_ros.fastdds import loss_fix
 from pdfnet_ros.messages import message_class
 from pdfnet_ros.runtime import Throttle, steady_timer

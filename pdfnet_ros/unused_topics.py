@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from rclpy.node import Node
 
-from pdfnet_core.media import topic_types
+from pdfnet_core.messages import topic_types
 from pdfnet_ros.subscription import published_topics
 
 _log = logging.getLogger(__name__)

@@ -10,9 +10,9 @@ from rosbags import rosbag1, rosbag2
 from rosbags.interfaces import Nodetype
 
 from pdfnet_core.geometry.header import Header
-from pdfnet_core.media.bag_reader import typestore
-from pdfnet_core.media.topic_types import full_type
-from pdfnet_core.outputs.messages import Messages
+from pdfnet_core.messages.builder import Messages
+from pdfnet_core.messages.topic_types import full_type
+from pdfnet_core.recordings.bag.reader import typestore
 
 FORMS = ["mcap", "mcap-zstd", "sqlite3", "ros1", "ros1-lz4"]
 

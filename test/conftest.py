@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, settings
 ROOT = Path(__file__).resolve().parent.parent
 sys.path[:] = [p for p in sys.path if Path(p).resolve() != ROOT] + [str(ROOT / "test"), str(ROOT)]
 
-from tools.render import write_drive
+from tools.sim.render import write_drive
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck)
@@ -81,3 +81,16 @@ def rig():
 
     with open_rig() as opened:
         yield opened
+
+
+@pytest.fixture
+def encoder(outside_the_checkout, monkeypatch):
+    """A DINOv2 with random weights, and narrow enough to be quick."""
+    torch, transformers = pytest.importorskip("torch"), pytest.importorskip("transformers")
+    from pdfnet_core.models.encoder import DEFAULT_ENCODER, Encoder
+
+    torch.manual_seed(0)
+    shape = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 1}
+    transformers.Dinov2Model(transformers.Dinov2Config(**shape)).save_pretrained("my encoder")
+    monkeypatch.setenv("PDFNET_ENCODER", "my encoder")
+    return Encoder(DEFAULT_ENCODER, torch.device("cpu"))

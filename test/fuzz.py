@@ -15,12 +15,13 @@ os.environ["OPENBLAS_NUM_THREADS"] = "1"
 import numpy as np
 
 from pdfnet_core import PdfnetError, Segmenter
+from pdfnet_core.detection.detection import Detection
+from pdfnet_core.frame import Frame
+from pdfnet_core.locating.settings import LocateSettings
 from pdfnet_core.mapping.mapper import Mapper, MapSettings
-from pdfnet_core.media.inputs import open_input
 from pdfnet_core.outputs.map_folder import load_map, save_map
-from pdfnet_core.perception.detect import Detection
-from pdfnet_core.perception.locator import Labelled, LocateSettings, Locator
-from pdfnet_core.pipeline import Survey
+from pdfnet_core.pipeline import SpatialPipeline
+from pdfnet_core.recordings.inputs import open_input
 
 MORE_MEMORY = 1 << 30
 CPU_SECONDS_A_FILE = 5
@@ -50,12 +51,12 @@ def map_again(path):
 
 def survey_drive(path):
     drive = next(folder for folder in path.parents if (folder / "image_02").is_dir())
-    survey = Survey(Locator(LocateSettings(), True, "odom"), Mapper(MapSettings()))
+    survey = SpatialPipeline(LocateSettings(), True, Mapper(MapSettings()))
     labels = np.zeros((375, 1242), np.uint8)
     poles = [Detection("pole", 0.9, (left, 100, 8, 150), str(left)) for left in (300, 900)]
     for item in open_input(drive, geometry=True).items():
         is_frame = hasattr(item, "read")
-        survey.add(Labelled(item.header, labels, ["pole"], poles) if is_frame else item)
+        survey.add(Frame.from_labels(item.header, labels, ["pole"], poles) if is_frame else item)
     survey.flush()
 
 

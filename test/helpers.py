@@ -17,7 +17,7 @@ from pdfnet_core.box_maps import UNCALIBRATED, BoxHead
 from pdfnet_core.classes import LabelSet, color_for
 from pdfnet_core.cli import main
 from pdfnet_core.model_file import Model
-from tools.street import Street
+from tools.sim.street import Street
 
 ROOT = Path(__file__).parent.parent
 SAVED_FORMS = {

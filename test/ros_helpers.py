@@ -18,7 +18,7 @@ from sensor_msgs.msg import CompressedImage, Image
 
 from helpers import raw_fields
 from pdfnet_core.geometry.header import Header
-from pdfnet_core.media.sensors import read_header
+from pdfnet_core.messages.sensors import read_header
 from pdfnet_ros.messages import build
 from tools.harness import Process, executable, keep_ros_private, probe, ros_arguments, wait_until
 

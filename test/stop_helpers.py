@@ -23,7 +23,7 @@ def stopped(arguments, stop, moment, begun, seconds, setup=""):
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(
         [
-            "pdfnet_core.teaching.adapting.adapt",
+            "pdfnet_core.adapt.stages",
             "torch._dynamo",
             "transformers.models.dinov2.modeling_dinov2",
         ]

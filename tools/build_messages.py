@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pdfnet_core.media.definitions import DEFINITIONS
+from pdfnet_core.messages.definitions import DEFINITIONS
 
 _CMAKE = """cmake_minimum_required(VERSION 3.20)
 project({package})

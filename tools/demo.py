@@ -14,12 +14,12 @@ from vision_msgs.msg import LabelInfo
 
 from pdfnet_core.errors import PdfnetError, run_command
 from pdfnet_core.files import write_atomically
-from pdfnet_core.media.encodings import decode_message
-from pdfnet_core.media.inputs import open_input
-from pdfnet_core.media.video import VideoWriter
+from pdfnet_core.messages.encodings import decode_message
+from pdfnet_core.recordings.inputs import open_input
+from pdfnet_core.recordings.video import VideoWriter
 from pdfnet_ros.messages import LATCHED
 from tools.harness import Process, executable, keep_ros_private, probe, ros_arguments, wait_until
-from tools.render import write_drive
+from tools.sim.render import write_drive
 
 _OUT = Path("out")
 _RENDERED_FRAMES = 60

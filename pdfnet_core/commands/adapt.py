@@ -13,9 +13,9 @@ def adapt(options: Namespace) -> None:
         raise PdfnetError("--from-scratch starts from no model; leave it or --model out")
     if not 0 < options.minutes < 1e6:
         raise PdfnetError(f"--minutes is {options.minutes}; give a number above 0")
-    from pdfnet_core.teaching.adapting.adapt import adapt
-    from pdfnet_core.teaching.adapting.job import MODEL, REPORT, Request
-    from pdfnet_core.teaching.adapting.report import run_line
+    from pdfnet_core.adapt.job import MODEL, REPORT, Request
+    from pdfnet_core.adapt.report import run_line
+    from pdfnet_core.adapt.stages import adapt
 
     request = Request(
         labelled=options.labelled,

@@ -9,6 +9,7 @@ from typing import Any
 
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.commands import segmenter_from
+from pdfnet_core.data_folder import MASKS
 from pdfnet_core.datasets import Dataset, open_dataset
 from pdfnet_core.datasets.boxes import BOXES, BoxedFrame, boxed_frames, split_images
 from pdfnet_core.engines import is_onnx
@@ -17,7 +18,6 @@ from pdfnet_core.evaluation.matching import Matches
 from pdfnet_core.evaluation.objects import ObjectCounts
 from pdfnet_core.evaluation.scoring import score
 from pdfnet_core.files import write_atomically
-from pdfnet_core.media.data_folder import MASKS
 from pdfnet_core.model_file import Model, read_model_or_teacher
 from pdfnet_core.segmenter import CPU_MAX_PIXELS, Segmenter
 

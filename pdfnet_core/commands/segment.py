@@ -7,17 +7,18 @@ from typing import TypeVar
 
 from pdfnet_core.classes import LabelSet
 from pdfnet_core.commands import segmenter_from
+from pdfnet_core.commands.offline import OfflineRun
+from pdfnet_core.detection.settings import DetectionSettings
 from pdfnet_core.errors import PdfnetError
+from pdfnet_core.locating.settings import LocateSettings
 from pdfnet_core.mapping.mapper import Mapper, MapSettings
-from pdfnet_core.media.bag_topics import Wanted
-from pdfnet_core.media.inputs import open_input
-from pdfnet_core.offline import segment_source
 from pdfnet_core.outputs.drafts import Drafts
 from pdfnet_core.outputs.folder import claim_folder
+from pdfnet_core.outputs.frame_choice import MAX_CHOSEN
 from pdfnet_core.outputs.results import ResultWriter
-from pdfnet_core.perception.choice import MAX_CHOSEN
-from pdfnet_core.perception.locator import LocateSettings, Locator
-from pdfnet_core.pipeline import DetectionSettings, Pipeline, Survey
+from pdfnet_core.pipeline import ImagePipeline, SpatialPipeline
+from pdfnet_core.recordings.bag.topics import Wanted
+from pdfnet_core.recordings.inputs import open_input
 from pdfnet_core.segmenter import Segmenter
 from pdfnet_core.settings import convert
 
@@ -41,19 +42,19 @@ def segment(options: Namespace) -> None:
     if not source.has_geometry and (mapping.map_frame or mapping.camera_only):
         _log.warning("no map: it takes a bag or a KITTI drive with a calibration and poses")
     uses_scans = bool(source.ranging) and not mapping.camera_only
-    locator = Locator(locating, uses_scans, mapping.map_frame if maps else None)
-    survey = Survey(locator, Mapper(mapping) if maps else None)
-    pipeline = Pipeline(segmenter_from(options), detecting)
+    spatial = None
+    if source.has_geometry:
+        spatial = SpatialPipeline(locating, uses_scans, Mapper(mapping) if maps else None)
+    pipeline = ImagePipeline(segmenter_from(options), detecting)
     out, rate, bag = options.out, source.rate / options.every, not options.no_bag
     drafts = _drafts(options, pipeline)
     claim_folder(out, options.input, options.overwrite, bool(drafts), bag, maps)
-    extras = bag, drafts or False, source.is_photographs
-    with ResultWriter(out, pipeline.classes, rate, *extras) as writer:
-        segment_source(source, pipeline, writer, options.every, survey)
+    with ResultWriter(out, pipeline.classes, rate, bag, drafts, source.is_photographs) as writer:
+        OfflineRun(pipeline, spatial, writer).process(source, options.every)
     print(f"{writer.written} frames: {out}")
 
 
-def _drafts(options: Namespace, pipeline: Pipeline) -> Drafts | None:
+def _drafts(options: Namespace, pipeline: ImagePipeline) -> Drafts | None:
     if not (options.save_frames or options.pick or options.draft_with or options.draft_for):
         return None
     if (options.pick or 0) > MAX_CHOSEN:

@@ -11,12 +11,12 @@ import cv2
 import numpy as np
 
 from pdfnet_core.arrays import Pixels
+from pdfnet_core.data_folder import IMAGES
 from pdfnet_core.datasets.coco_file import Annotation, Size, parse_coco
 from pdfnet_core.datasets.dataset import Dataset
 from pdfnet_core.datasets.pairing import files_by_name, listed_images
 from pdfnet_core.errors import PdfnetError, one_line
-from pdfnet_core.media.data_folder import IMAGES
-from pdfnet_core.media.images import read_rgb
+from pdfnet_core.images import read_rgb
 
 BOXES = "boxes.json"
 

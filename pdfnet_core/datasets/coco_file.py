@@ -10,7 +10,7 @@ from pdfnet_core.arrays import Array
 from pdfnet_core.classes import spelling
 from pdfnet_core.datasets.shapes import polygon, runs
 from pdfnet_core.errors import PdfnetError
-from pdfnet_core.media.limits import check_size
+from pdfnet_core.limits import check_size
 
 Size = tuple[int, int]
 _NAME_KEYS = ("file_name", "path", "coco_url", "flickr_url")

@@ -12,7 +12,7 @@ from pdfnet_core.arrays import Array, Pixels
 from pdfnet_core.classes import LabelSet, class_mapping
 from pdfnet_core.datasets.masks import MaskCode
 from pdfnet_core.errors import PdfnetError
-from pdfnet_core.media.images import read_rgb
+from pdfnet_core.images import read_rgb
 
 _EXIF_ORIENTATION = 0x0112  # Pillow names it only from 9.3 on.
 # The EXIF orientations that swap width and height, as the steps by which to walk the transpose.

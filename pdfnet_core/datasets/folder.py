@@ -3,12 +3,12 @@
 from pathlib import Path
 
 from pdfnet_core.classes import CITYSCAPES, VOID, LabelSet, class_mapping, spelling
+from pdfnet_core.data_folder import IMAGES, MASKS, read_classes
 from pdfnet_core.datasets.dataset import Dataset
 from pdfnet_core.datasets.masks import MaskCode, read_mask, shared_colors
 from pdfnet_core.datasets.pairing import Pairs, pair_by_name
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.files import read_lines
-from pdfnet_core.media.data_folder import IMAGES, MASKS, read_classes
 
 TERMS = "terms.txt"
 _HELD_OUT_SHARE = 0.2

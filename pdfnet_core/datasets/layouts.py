@@ -7,7 +7,7 @@ from pdfnet_core.datasets.dataset import Dataset
 from pdfnet_core.datasets.masks import MaskCode, read_mask
 from pdfnet_core.datasets.pairing import Pairs, files_by_name, listed_images, pair_by_name
 from pdfnet_core.errors import PdfnetError
-from pdfnet_core.media.images import list_images
+from pdfnet_core.images import list_images
 
 _LABEL_IDS = MaskCode(
     dict.fromkeys(range(34), VOID) | {id_: label for label, id_ in enumerate(CITYSCAPES_LABEL_IDS)},

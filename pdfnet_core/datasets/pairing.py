@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.files import read_lines
-from pdfnet_core.media.images import IMAGE_SUFFIXES, list_images
+from pdfnet_core.images import IMAGE_SUFFIXES, list_images
 
 _log = logging.getLogger(__name__)
 _MASK_SUFFIX = re.compile(r"[_-](l|gt|masks?|labels?)$", re.IGNORECASE)

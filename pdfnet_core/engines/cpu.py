@@ -7,15 +7,15 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from pdfnet_core import _native
 from pdfnet_core.architecture import LATERALS
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.box_maps import BoxMaps
 from pdfnet_core.engines.fixed_point import pack_int16
-from pdfnet_core.engines.packing import pack as pack
+from pdfnet_core.engines.packing import pack
 from pdfnet_core.engines.segmentation import Segmentation
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.model_file import Model
+from pdfnet_core.native import _native
 
 PRECISIONS = {
     "avx512": ("int16", "fp32") if _native.HAS_VNNI else ("fp32", "int16"),

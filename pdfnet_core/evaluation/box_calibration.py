@@ -11,11 +11,11 @@ from pdfnet_core.arrays import Array
 from pdfnet_core.box_maps import BoxHead
 from pdfnet_core.classes import group_of
 from pdfnet_core.datasets.boxes import BoxedFrame
+from pdfnet_core.detection.boxes import find_boxes
+from pdfnet_core.detection.detection import Detection
 from pdfnet_core.evaluation.box_scoring import true_boxes
 from pdfnet_core.evaluation.matching import Matches
 from pdfnet_core.evaluation.scoring import Predict
-from pdfnet_core.perception.boxes import find_boxes
-from pdfnet_core.perception.detect import Detection
 
 # More heat may only help.
 _BOUNDS = [(None, None), (0.1, None), (None, None)]

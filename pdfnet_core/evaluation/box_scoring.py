@@ -7,11 +7,11 @@ from tqdm import tqdm
 
 from pdfnet_core.classes import VOID, class_mapping
 from pdfnet_core.datasets.boxes import BoxedFrame
+from pdfnet_core.detection.ego import without_ego
+from pdfnet_core.detection.objects import find_objects
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.evaluation.matching import ANY_SIZE, SIZES, Matches, Truth
 from pdfnet_core.evaluation.scoring import Predict
-from pdfnet_core.perception.ego import without_ego
-from pdfnet_core.perception.objects import find_objects
 
 BoxScores = dict[str, dict[str, dict[str, float]]]
 """By class, then by size."""

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pdfnet_core.arrays import Array
-from pdfnet_core.perception.detect import Detection
-from pdfnet_core.perception.objects import DEFAULT_MIN_CHANCE, kind_of
+from pdfnet_core.detection.detection import Detection
+from pdfnet_core.detection.objects import DEFAULT_MIN_CHANCE, kind_of
 
 MATCHING_IOU = 0.3
 ANY_SIZE = (0, math.inf)

@@ -8,10 +8,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from pdfnet_core.arrays import Pixels
+from pdfnet_core.detection.objects import DEFAULT_MIN_CHANCE
+from pdfnet_core.drawing.overlay import contact_sheet
 from pdfnet_core.evaluation.matching import Matches, Ranking
-from pdfnet_core.media.images import write_image
-from pdfnet_core.perception.draw import contact_sheet
-from pdfnet_core.perception.objects import DEFAULT_MIN_CHANCE
+from pdfnet_core.images import write_image
 
 _TILES_A_ROW, _TILE_SIDE = 10, 160
 _FALSE, _MISSED = (255, 60, 60), (60, 200, 255)

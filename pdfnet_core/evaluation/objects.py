@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from pdfnet_core.arrays import Pixels
+from pdfnet_core.detection.ego import without_ego
+from pdfnet_core.detection.objects import DEFAULT_MIN_CHANCE, find_objects, kind_of
+from pdfnet_core.engines.segmentation import Segmentation
 from pdfnet_core.evaluation.matching import Matches
 from pdfnet_core.evaluation.true_objects import true_objects
-from pdfnet_core.perception.ego import without_ego
-from pdfnet_core.perception.objects import DEFAULT_MIN_CHANCE, find_objects, kind_of
-from pdfnet_core.segmenter import Segmentation
 
 _CHANCES = sorted({step / 10 for step in range(1, 10)} | {DEFAULT_MIN_CHANCE})
 

@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 
 from pdfnet_core.classes import VOID
 from pdfnet_core.datasets import Dataset
+from pdfnet_core.drawing.overlay import contact_sheet, overlay
 from pdfnet_core.evaluation.scoring import Predict, Scores
-from pdfnet_core.media.images import write_image
-from pdfnet_core.perception.draw import contact_sheet, overlay
+from pdfnet_core.images import write_image
 
 _WORST_FRAMES = 5
 

@@ -9,10 +9,10 @@ from tqdm import tqdm
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.classes import CITYSCAPES, CITYSCAPES_CATEGORIES, VOID
 from pdfnet_core.datasets.dataset import Dataset, resize_labels
+from pdfnet_core.engines.segmentation import Segmentation
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.evaluation.metrics import Calibration, Confusion, bitwise_overlap
 from pdfnet_core.evaluation.objects import ObjectCounts
-from pdfnet_core.segmenter import Segmentation
 
 Predict = Callable[[Pixels], Segmentation]
 

@@ -4,9 +4,9 @@ import itertools
 from collections.abc import Sequence
 
 from pdfnet_core.arrays import Pixels
+from pdfnet_core.detection.objects import kind_of
+from pdfnet_core.detection.regions import Region, connected_regions, join
 from pdfnet_core.evaluation.matching import Truth
-from pdfnet_core.perception.objects import kind_of
-from pdfnet_core.perception.regions import Region, connected_regions, join
 
 
 def true_objects(mask: Pixels, names: Sequence[str]) -> list[Truth]:

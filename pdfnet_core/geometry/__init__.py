@@ -1,11 +1,9 @@
 """Headers, cameras, transforms and scans. Nothing here knows a message."""
 
-from pdfnet_core.geometry.camera import Camera
+from pdfnet_core.geometry.calibration import Calibration
 from pdfnet_core.geometry.earth import Fix
 from pdfnet_core.geometry.scan import Scan
 from pdfnet_core.geometry.transforms import Odometry, Transform
 
-__all__ = ["Camera", "Fix", "Geometry", "Odometry", "Scan", "Transform"]
-
-Geometry = Scan | Camera | Transform | Odometry | Fix
+Geometry = Scan | Calibration | Transform | Odometry | Fix
 """Whatever helps to place a pixel in space."""

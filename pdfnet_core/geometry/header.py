@@ -3,6 +3,8 @@
 from typing import NamedTuple
 
 SECOND = 1_000_000_000
+DEFAULT_RATE = 10.0
+"""Frames a second, where an input has no times of its own."""
 
 
 class Header(NamedTuple):

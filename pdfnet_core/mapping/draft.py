@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pdfnet_core.arrays import Array, Pixels
+from pdfnet_core.detection.objects import kind_of
 from pdfnet_core.geometry.rigid import inverse
 from pdfnet_core.mapping.grid import Grid, Marks
 from pdfnet_core.mapping.landmark import Candidate
@@ -14,7 +15,6 @@ from pdfnet_core.mapping.landmarks import Landmarks, Missed, Outcome
 from pdfnet_core.mapping.level import Up, levelling
 from pdfnet_core.mapping.map import Map
 from pdfnet_core.mapping.sightings import Sighting
-from pdfnet_core.perception.objects import kind_of
 
 _PATH_STEP, _FIX_STEP = 0.5, 2.0
 _CORNERS = np.array([[-1, -1, 1, 1], [-1, 1, -1, 1]])

@@ -9,13 +9,13 @@ import numpy as np
 
 from pdfnet_core.arrays import Array, Pixels
 from pdfnet_core.classes import MOVABLE, VOID, class_table
-from pdfnet_core.geometry.lens import Lens
+from pdfnet_core.detection.objects import KINDS
+from pdfnet_core.frame import Frame
+from pdfnet_core.geometry.camera_model import CameraModel
 from pdfnet_core.geometry.rigid import move
+from pdfnet_core.geometry.view import PointsInView
 from pdfnet_core.mapping.grid import LEVEL_GAP, RESOLUTION, Marks
 from pdfnet_core.mapping.surface import Surface, fit_plane
-from pdfnet_core.perception.locator import Labelled
-from pdfnet_core.perception.objects import KINDS
-from pdfnet_core.perception.view import PointsInView
 
 _RANGE, _CAMERA_RANGE = 20.0, 14.0
 _MOST_POINTS, _MOST_FEET = 12_000, 4_000
@@ -64,16 +64,18 @@ class ScannedGround:
 
     def __call__(
         self,
-        frame: Labelled,
+        frame: Frame,
         seen: PointsInView,
-        lens: Lens,
+        camera: CameraModel,
         pose: Array,
         drivable: Sequence[str],
         clearance: float,
     ) -> Marks:
         step, kinds = len(seen.rows) // _MOST_POINTS + 1, _tables((*frame.classes,), (*drivable,))
         rows, columns = seen.rows[::step], seen.columns[::step]
-        labels = frame.labels.take(rows * frame.labels.shape[1] + columns).astype(np.intp)
+        labels = frame.usable_labels.take(rows * frame.usable_labels.shape[1] + columns).astype(
+            np.intp
+        )
         x, y, z = points = pose[:3, :3].astype(np.float32) @ seen.points[:, ::step]
         hits, is_void = _Samples(labels, rows, columns, np.hypot(x, y)), labels == VOID
         is_near = (hits.ranges < _RANGE) & ~(is_void & (hits.ranges < _OWN_RANGE))
@@ -84,7 +86,7 @@ class ScannedGround:
             return Marks()
         surface = Surface(self._plane, points[:, is_road | is_void])
         floor = surface.height(x, y)
-        height, width = z - floor, frame.labels.shape[1]
+        height, width = z - floor, frame.usable_labels.shape[1]
         is_high, can_move = height >= _GROUND, kinds.movable[labels]
         is_low = ~is_high & (height > -LEVEL_GAP)
         is_lying = is_low & kinds.obstacle[labels] & ~kinds.upright[labels]
@@ -104,13 +106,13 @@ class ScannedGround:
         )
         marks = Marks(*(places.compress(own, 1) for own in chosen))
         # What the lidar misses, between its rays or its rings, is placed by the picture.
-        names, down, across = _feet(frame.labels, kinds, pose[2, :3])
+        names, down, across = _feet(frame.usable_labels, kinds, pose[2, :3])
         feet = _Samples(names, down, across, np.zeros(len(names)))
         placed = hits.where((is_high | is_lying) & ~is_road & ~is_void)
         feet = feet.where(np.isinf(_nearest_alike(feet, placed, width)))
-        met, spots = surface.meet(pose[:3, :3] @ lens.rays(feet.columns, feet.rows))
+        met, spots = surface.meet(pose[:3, :3] @ camera.rays(feet.columns, feet.rows))
         is_near = np.hypot(*spots[:2]) < _RANGE
-        spots = spots[:, is_near] + (pose[:3, :3] @ lens.origin + pose[:3, 3])[:, None]
+        spots = spots[:, is_near] + (pose[:3, :3] @ camera.origin + pose[:3, 3])[:, None]
         return _with_things(marks, spots, kinds.movable[feet.labels[met[is_near]]])
 
 
@@ -153,25 +155,25 @@ def _feet(labels: Pixels, kinds: _Tables, up: Array) -> tuple[Array, Array, Arra
 
 
 def flat_ground(
-    frame: Labelled, lens: Lens, pose: Array, ground: Array, drivable: Sequence[str]
+    frame: Frame, camera: CameraModel, pose: Array, ground: Array, drivable: Sequence[str]
 ) -> Marks:
     """Take the ground for a plane. `ground` is its upward normal and the camera's height.
 
     A thing is occupied where it meets free ground in the picture. What is behind stays unknown.
     """
-    lattice, pixels, nearer = _lattice(lens, *ground.round(3).tolist())
-    labels, kinds = frame.labels.ravel(), _tables((*frame.classes,), (*drivable,))
+    lattice, pixels, nearer = _lattice(camera, *ground.round(3).tolist())
+    labels, kinds = frame.usable_labels.ravel(), _tables((*frame.classes,), (*drivable,))
     own = labels[pixels]
     is_free, is_foot = kinds.road[own], kinds.obstacle[own] & kinds.road[labels[nearer]]
     # A thin thing fits between the lattice's places.
-    names, rows, columns = _feet(frame.labels, kinds, ground[:3])
+    names, rows, columns = _feet(frame.usable_labels, kinds, ground[:3])
     rays, (up, height) = (
-        lens.rays(columns, rows),
-        (ground[:3], ground[3] + ground[:3] @ lens.origin),
+        camera.rays(columns, rows),
+        (ground[:3], ground[3] + ground[:3] @ camera.origin),
     )
     falls = -up @ rays
     is_near = falls > height / np.hypot(height, _CAMERA_RANGE)
-    feet = lens.origin[:, None] + rays[:, is_near] * height / falls[is_near]
+    feet = camera.origin[:, None] + rays[:, is_near] * height / falls[is_near]
     places = move(pose, np.hstack([lattice, feet]))
     # The slope ahead is between the vehicle's own and none, so this is never a level off.
     places[2] = (places[2] + pose[2, 3] - ground[3]) / 2
@@ -184,7 +186,9 @@ def flat_ground(
 
 
 @lru_cache(maxsize=4)
-def _lattice(lens: Lens, x: float, y: float, z: float, height: float) -> tuple[Array, Array, Array]:
+def _lattice(
+    camera: CameraModel, x: float, y: float, z: float, height: float
+) -> tuple[Array, Array, Array]:
     """Return places on the plane, their pixels, and those of places a little nearer."""
     up = np.array([x, y, z]) / np.linalg.norm([x, y, z])
     ahead = np.cross(up, [1, 0, 0] if abs(up[0]) < 0.9 else [0, 1, 0])
@@ -195,7 +199,7 @@ def _lattice(lens: Lens, x: float, y: float, z: float, height: float) -> tuple[A
     flat = flat[:, np.hypot(*flat) < _CAMERA_RANGE]
     pixels = np.full((2, flat.shape[1]), -1)
     for row, places in enumerate((flat, flat * (1 - _BEHIND_FREE / np.hypot(*flat)))):
-        inside, columns, rows = lens.project(axes @ places - height * up[:, None])
-        pixels[row, inside] = rows * lens.shape[1] + columns
+        inside, columns, rows = camera.project(axes @ places - height * up[:, None])
+        pixels[row, inside] = rows * camera.shape[1] + columns
     seen = (pixels >= 0).all(0)
     return axes @ flat[:, seen] - height * up[:, None], *pixels[:, seen]

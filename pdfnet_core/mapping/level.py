@@ -7,10 +7,10 @@ import numpy as np
 
 from pdfnet_core.arrays import Array
 from pdfnet_core.classes import class_table
+from pdfnet_core.detection.objects import kind_of
+from pdfnet_core.frame import Frame
 from pdfnet_core.geometry.rigid import rigid
 from pdfnet_core.mapping.surface import fit_plane
-from pdfnet_core.perception.locator import Located
-from pdfnet_core.perception.objects import kind_of
 
 Up = tuple[float, float, float]
 Z_UP: Up = (0.0, 0.0, 1.0)
@@ -22,20 +22,20 @@ _PICTURE_UP = np.array([0, -0.97, -0.26])
 _LEAST_POLE_SPREAD = 25
 
 
-def find_up(located: Located, drivable: tuple[str, ...]) -> Up:
+def find_up(frame: Frame, drivable: tuple[str, ...]) -> Up:
     """Go by the vehicle, or else the road, or else the picture. A mere slope leaves an axis up."""
-    assert located.pose is not None
-    turn, labels = located.pose[:3, :3], located.frame.labels
-    is_road = class_table(tuple(located.frame.classes), drivable)
+    assert frame.pose is not None
+    turn, labels = frame.pose[:3, :3], frame.usable_labels
+    is_road = class_table(tuple(frame.classes), drivable)
     up = picture = turn @ _PICTURE_UP
     axis = _AXES[(_AXES @ picture).argmax()]
-    if located.vehicle is not None:
-        up = located.vehicle[:3, 2]
+    if frame.vehicle is not None:
+        up = frame.vehicle[:3, 2]
         above, below = (is_road[half].sum() for half in np.array_split(labels[::4, ::4], 2))
         # Either the vehicle's own z is down, or the camera is upside down.
         if up @ picture < -0.5 and below >= above:
             up = -up
-    elif seen := located.points:
+    elif seen := frame.points:
         axes = rotation_to(picture)
         road = seen.points[:, is_road[labels[seen.rows, seen.columns]]]
         up = axis
@@ -44,16 +44,16 @@ def find_up(located: Located, drivable: tuple[str, ...]) -> Up:
     else:
         up = axis
     axis = _AXES[(_AXES @ up).argmax()]
-    if angle(up, axis) < _USUAL_SLOPE or _is_slope(located, turn.T @ up, turn.T @ axis):
+    if angle(up, axis) < _USUAL_SLOPE or _is_slope(frame, turn.T @ up, turn.T @ axis):
         up = axis
     x, y, z = (round(value, 6) + 0.0 for value in up.tolist())
     return x, y, z
 
 
-def _is_slope(located: Located, ground_up: Array, axis: Array) -> bool:
+def _is_slope(frame: Frame, ground_up: Array, axis: Array) -> bool:
     """Poles stand upright on a slope, and lean with the ground in a tilted frame."""
     leanings = []
-    for own in located.measured:
+    for own in frame.measured:
         spreads, axes = np.linalg.eigh(np.reshape(own.covariance, (3, 3)))
         if kind_of(own.detection.name) == "pole" and spreads[2] > _LEAST_POLE_SPREAD * spreads[1]:
             leanings.append(abs(axes[:, 2] @ axis) - abs(axes[:, 2] @ ground_up))

@@ -9,9 +9,11 @@ import numpy as np
 
 from pdfnet_core.arrays import Array
 from pdfnet_core.classes import VOID, class_table
+from pdfnet_core.frame import Frame
+from pdfnet_core.geometry.camera_model import CameraModel
 from pdfnet_core.geometry.jumps import Jumps
-from pdfnet_core.geometry.lens import Lens
 from pdfnet_core.geometry.transforms import plain
+from pdfnet_core.locating.poses import LIDAR_WORLD
 from pdfnet_core.mapping import sightings
 from pdfnet_core.mapping.absence import missed
 from pdfnet_core.mapping.atlas import FAR, Atlas
@@ -23,8 +25,6 @@ from pdfnet_core.mapping.level import Up, find_up
 from pdfnet_core.mapping.map import Map
 from pdfnet_core.mapping.sightings import Sighting
 from pdfnet_core.mapping.triangulation import Triangulator
-from pdfnet_core.perception.locator import Labelled, Located
-from pdfnet_core.perception.poses import LIDAR_WORLD
 from pdfnet_core.settings import setting
 
 _log = logging.getLogger(__name__)
@@ -54,9 +54,9 @@ class Mapper:
         self._atlas = Atlas(start, number)
         self._jumps, self._triangulator, self._scanned = Jumps(), Triangulator(), ScannedGround()
         self._unsettled, self._has_seen, self._has_start = 0, False, not start.is_empty
-        self._held: list[Located] = []
+        self._held: list[Frame] = []
         self._last: Array | None = None
-        self._has_new_locator = False
+        self._has_new_odometry = False
         self.place = start.path[-1] if start.path else (0.0, 0.0)
         """Where the camera has last been, in the level axes."""
 
@@ -80,24 +80,24 @@ class Mapper:
         """Forget every map. The next one gets a new number."""
         self._begin(Map(self.frame, up=self.up), self._atlas.next_number())
 
-    def change_locator(self) -> None:
-        """Say that the next frames come from a new locator, whose lidar odometry starts at 0."""
-        self._has_new_locator = True
+    def restart_lidar_odometry(self) -> None:
+        """Say that the next frames come from a new pipeline, whose lidar odometry starts at 0."""
+        self._has_new_odometry = True
 
-    def add(self, located: Located) -> None:
-        if located.lens is None or located.pose is None:
+    def add(self, frame: Frame) -> None:
+        if frame.camera is None or frame.pose is None:
             return
         # A blind frame does not tell which way is up, nor whether a map fits.
-        if not self._has_seen and located.blind and self._has_start:
+        if not self._has_seen and frame.blind and self._has_start:
             return
-        if not (self._has_seen or located.blind):
+        if not (self._has_seen or frame.blind):
             if self._last is not None:
                 self._begin(Map(self.frame), self._atlas.draft.number)
             self._has_seen = True
-        self._held.append(located)
+        self._held.append(frame)
         # A pose that is far from the last counts only once others have followed it.
-        if self._last is None or math.dist(self._last, _position(located)) <= FAR:
-            self._held = [located]
+        if self._last is None or math.dist(self._last, _position(frame)) <= FAR:
+            self._held = [frame]
         elif len(self._held) <= _UNSETTLED_FRAMES:
             return
         held, self._held = self._held, []
@@ -117,46 +117,46 @@ class Mapper:
         """Return the grid around the last place that the camera has been."""
         return self.grid.around(self.place, _NEARBY_TILES)
 
-    def _follow(self, located: Located) -> None:
+    def _follow(self, frame: Frame) -> None:
         """Keep the map with the pose, whatever that does."""
-        assert located.pose is not None
-        last, self._last = self._last, _position(located)
-        jump = self._jumps.see(located.frame.header.stamp_ns, located.pose)
-        is_restart = self._has_new_locator and located.world == self.frame == LIDAR_WORLD
-        self._has_new_locator = False
+        assert frame.pose is not None
+        last, self._last = self._last, _position(frame)
+        jump = self._jumps.see(frame.header.stamp_ns, frame.pose)
+        is_restart = self._has_new_odometry and frame.world == self.frame == LIDAR_WORLD
+        self._has_new_odometry = False
         if last is None:
-            self._atlas.enter(located.world, find_up(located, self.settings.drivable), self._last)
+            self._atlas.enter(frame.world, find_up(frame, self.settings.drivable), self._last)
         elif is_restart:
             self._atlas.restart(last)
             self._triangulator = Triangulator()
-        elif jump or located.world != self.frame:
-            up = find_up(located, self.settings.drivable)
-            self._atlas.jump(jump, located.world, up, last, self._last)
+        elif jump or frame.world != self.frame:
+            up = find_up(frame, self.settings.drivable)
+            self._atlas.jump(jump, frame.world, up, last, self._last)
             self._triangulator = Triangulator()
             self._unsettled = 0 if math.dist(last, self._last) > FAR else _UNSETTLED_FRAMES
 
-    def _observe(self, located: Located) -> None:
-        lens = located.lens
-        assert lens and located.pose is not None
-        if located.blind:
-            blank = np.full_like(located.frame.labels, VOID)
-            located = replace(located, frame=replace(located.frame, labels=blank, detections=()))
-        level, frame = self._atlas.draft.level, located.frame
-        pose = level @ located.pose
-        eye = (pose[:3, :3] @ lens.origin + pose[:3, 3]).tolist()
+    def _observe(self, frame: Frame) -> None:
+        camera = frame.camera
+        assert camera and frame.pose is not None
+        if frame.blind:
+            blank = np.full_like(frame.usable_labels, VOID)
+            frame = replace(frame, usable_labels=blank, detections=())
+        level = self._atlas.draft.level
+        pose = level @ frame.pose
+        eye = (pose[:3, :3] @ camera.origin + pose[:3, 3]).tolist()
         self.place = round(eye[0], 2), round(eye[1], 2)
-        ground, vehicle = self._ground(located, pose), located.vehicle
-        found = self._sight(located, lens, pose, eye, None if vehicle is None else level @ vehicle)
-        is_missed = partial(missed, located, lens, pose, ground, self.settings.drivable)
-        seen = Observation(eye, found, is_missed, frame.rgb)
-        if located.is_repeat:
+        ground, vehicle = self._ground(frame, pose), frame.vehicle
+        found = self._sight(frame, camera, pose, eye, None if vehicle is None else level @ vehicle)
+        is_missed = partial(missed, frame, camera, pose, ground, self.settings.drivable)
+        seen = Observation(eye, found, is_missed, frame.rgb if frame.rgb.size else None)
+        if frame.is_repeat:
             seen = seen._replace(missed=lambda candidates: [False] * len(candidates))
         # One stray pose would leave its piece of road behind for good.
         if self._unsettled:
             self._unsettled -= 1
         else:
-            marks = self._mark(located, lens, pose, ground)
-            seen = seen._replace(marks=marks, place=self.place, fix=_fix(located, level))
+            marks = self._mark(frame, camera, pose, ground)
+            seen = seen._replace(marks=marks, place=self.place, fix=_fix(frame, level))
         self._atlas.add(seen, self.settings.min_sightings)
         if self.grid.has_new_level:
             self._warn_once(
@@ -165,39 +165,42 @@ class Mapper:
             )
 
     def _sight(
-        self, located: Located, lens: Lens, pose: Array, eye: list[float], vehicle: Array | None
+        self,
+        frame: Frame,
+        camera: CameraModel,
+        pose: Array,
+        eye: list[float],
+        vehicle: Array | None,
     ) -> list[Sighting]:
-        bearings = sightings.bearings(located.frame, lens, pose)
+        bearings = sightings.bearings(frame, camera, pose)
         crossed = self._triangulator(bearings, eye, vehicle)
-        ranged = {own.detection: sightings.ranged(own, pose) for own in located.measured}
+        ranged = {own.detection: sightings.ranged(own, pose) for own in frame.measured}
         return [
             sightings.sighting(bearing, spot, eye)
             for bearing in bearings
             if (spot := ranged.get(bearing.detection) or crossed.get(bearing))
         ]
 
-    def _ground(self, located: Located, pose: Array) -> Array | None:
+    def _ground(self, frame: Frame, pose: Array) -> Array | None:
         """Without the vehicle's own frame, the ground is taken to be level."""
-        ground = (
-            (pose[2] * [1, 1, 1, 0]).round(2) if located.ground is None else located.ground.copy()
-        )
+        ground = (pose[2] * [1, 1, 1, 0]).round(2) if frame.ground is None else frame.ground.copy()
         ground[3] = self.settings.camera_height or ground[3]
         return ground if ground[3] > 0 else None
 
     def _mark(
-        self, located: Located, lens: Lens, pose: Array, ground: Array | None
+        self, frame: Frame, camera: CameraModel, pose: Array, ground: Array | None
     ) -> Marks | None:
-        frame, drivable, marks = located.frame, self.settings.drivable, None
+        drivable, marks = self.settings.drivable, None
         self.no_grid = _why_not_drivable(frame, drivable)
-        if located.points:
+        if frame.points:
             marks = self._scanned(
-                frame, located.points, lens, pose, drivable, self.settings.clearance
+                frame, frame.points, camera, pose, drivable, self.settings.clearance
             )
         elif ground is None:
-            if not located.problem:
+            if not frame.unlocated:
                 self.no_grid = "no drivable grid: set camera_height, or have base_footprint in TF"
-        elif not located.blind:
-            marks = flat_ground(frame, lens, pose, ground, drivable)
+        elif not frame.blind:
+            marks = flat_ground(frame, camera, pose, ground, drivable)
         if self.no_grid:
             self._warn_once(self.no_grid)
         return marks
@@ -208,12 +211,12 @@ class Mapper:
             _log.warning("%s", message)
 
 
-def _position(located: Located) -> Array:
-    pose = located.pose if located.vehicle is None else located.vehicle
+def _position(frame: Frame) -> Array:
+    pose = frame.pose if frame.vehicle is None else frame.vehicle
     return np.asarray(pose)[:3, 3]
 
 
-def _why_not_drivable(frame: Labelled, drivable: tuple[str, ...]) -> str:
+def _why_not_drivable(frame: Frame, drivable: tuple[str, ...]) -> str:
     if not drivable or class_table(tuple(frame.classes), drivable).any():
         return ""
     return (
@@ -222,10 +225,10 @@ def _why_not_drivable(frame: Labelled, drivable: tuple[str, ...]) -> str:
     )
 
 
-def _fix(located: Located, level: Array) -> tuple[float, float, float, float] | None:
+def _fix(frame: Frame, level: Array) -> tuple[float, float, float, float] | None:
     """Some drivers say 0, 0 while they have no fix."""
-    if not located.fix or not (located.fix[0].latitude or located.fix[0].longitude):
+    if not frame.fix or not (frame.fix[0].latitude or frame.fix[0].longitude):
         return None
-    fix, place = located.fix
+    fix, place = frame.fix
     x, y = (level[:2, :3] @ place).tolist()
     return round(x, 2), round(y, 2), fix.latitude, fix.longitude

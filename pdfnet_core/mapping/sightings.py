@@ -9,10 +9,9 @@ import numpy as np
 
 from pdfnet_core.arrays import Array
 from pdfnet_core.classes import MOVABLE, among, class_table
-from pdfnet_core.geometry.lens import Lens
-from pdfnet_core.perception.detect import Detection
-from pdfnet_core.perception.locate import Placement
-from pdfnet_core.perception.locator import Labelled
+from pdfnet_core.detection.detection import Detection
+from pdfnet_core.frame import Frame, Placement
+from pdfnet_core.geometry.camera_model import CameraModel
 
 _PIXEL_DOUBT, _WIDTH_DOUBT, _HEADING_DOUBT = 1.0, 0.12, 0.0015
 _EDGE = 2
@@ -84,13 +83,13 @@ class Sighting(NamedTuple):
         return self.eye[2]
 
 
-def bearings(frame: Labelled, lens: Lens, pose: Array) -> list[Bearing]:
+def bearings(frame: Frame, camera: CameraModel, pose: Array) -> list[Bearing]:
     """Leave out people and vehicles, and what they surround, such as a lorry's lettering."""
     if not frame.detections:
         return []
     left, top, width, height = np.array([found.box for found in frame.detections], float).T
-    rows, columns = frame.labels.shape
-    around = frame.labels[
+    rows, columns = frame.usable_labels.shape
+    around = frame.usable_labels[
         (top[:, None] + _AROUND[1] * height[:, None]).clip(0, rows - 1).astype(int),
         (left[:, None] - 4 + _AROUND[0] * (width[:, None] + 7)).clip(0, columns - 1).astype(int),
     ]
@@ -98,11 +97,13 @@ def bearings(frame: Labelled, lens: Lens, pose: Array) -> list[Bearing]:
     middle, centre, thickness = np.array([_upright(found) for found in frame.detections]).T
     across = np.concatenate([centre - thickness / 2, centre + thickness / 2, centre, centre])
     down = np.concatenate([middle, middle, top + height, top])
-    rays = pose[:3, :3] @ lens.rays(across - 0.5, down - 0.5)
+    rays = pose[:3, :3] @ camera.rays(across - 0.5, down - 0.5)
     rays = (rays / np.maximum(np.hypot(rays[0], rays[1]), 1e-3)).reshape(3, 4, -1)
     azimuth = np.arctan2(rays[1, 0] + rays[1, 1], rays[0, 0] + rays[0, 1])
     angle = np.hypot(*(rays[:2, 0] - rays[:2, 1]))
-    sigma = np.hypot(_WIDTH_DOUBT * angle, math.hypot(_PIXEL_DOUBT / lens.focal[0], _HEADING_DOUBT))
+    sigma = np.hypot(
+        _WIDTH_DOUBT * angle, math.hypot(_PIXEL_DOUBT / camera.focal[0], _HEADING_DOUBT)
+    )
     slopes = np.sort(rays[2, 2:], axis=0)
     is_cut = (top < _EDGE) | (top + height > rows - _EDGE)
     is_at_side = (left < _EDGE) | (left + width > columns - _EDGE)

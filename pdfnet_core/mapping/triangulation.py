@@ -15,7 +15,7 @@ import numpy as np
 from pdfnet_core.arrays import Array
 from pdfnet_core.mapping.sightings import Bearing, Spot
 from pdfnet_core.mapping.slide import Slide
-from pdfnet_core.perception.track import cheapest_pairs
+from pdfnet_core.tracking.tracker import cheapest_pairs
 
 _FIRST_NEARNESS, _NEARNESS_DOUBT = 1 / 25, 1 / 18
 _GATE, _UNPROVEN_COST, _SLOPE_DOUBT = 12.0, 3.0, 0.01

@@ -1,4 +1,4 @@
-/* The module pdfnet_core._native, and its Network. */
+/* The module pdfnet_core.native._native, and its Network. */
 #include "binding.h"
 
 #include "network.h"
@@ -87,7 +87,7 @@ static PyMethodDef network_methods[] = {{"run", (PyCFunction)run, METH_VARARGS, 
 
 static PyTypeObject network_type = {
     PyVarObject_HEAD_INIT(NULL, 0)
-    .tp_name = "pdfnet_core._native.Network",
+    .tp_name = "pdfnet_core.native._native.Network",
     .tp_basicsize = sizeof(NetworkObject),
     .tp_flags = Py_TPFLAGS_DEFAULT,
     .tp_new = create,

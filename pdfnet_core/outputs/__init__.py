@@ -1,1 +1,1 @@
-"""The way out: ROS messages, and the files that `pdfnet segment` writes."""
+"""The way out: result folders, bags and map files."""

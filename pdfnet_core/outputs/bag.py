@@ -8,9 +8,9 @@ import numpy as np
 from rosbags import interfaces
 from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
 
-from pdfnet_core.media.bag_reader import typestore
+from pdfnet_core.messages.builder import Messages
 from pdfnet_core.outputs.folder import NAMESPACE
-from pdfnet_core.outputs.messages import Messages
+from pdfnet_core.recordings.bag.reader import typestore
 
 _UNSET = interfaces.QosTime(0, 0)
 _LATCHED = interfaces.Qos(

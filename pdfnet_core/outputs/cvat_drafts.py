@@ -15,7 +15,7 @@ import numpy as np
 
 from pdfnet_core.arrays import Array, Pixels
 from pdfnet_core.classes import BACKGROUND, VOID, Color, LabelSet, is_background
-from pdfnet_core.media.images import encode_image
+from pdfnet_core.images import encode_image
 
 
 def cvat_labels(classes: LabelSet) -> bytes:

@@ -10,14 +10,14 @@ import numpy as np
 
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.classes import LabelSet
+from pdfnet_core.data_folder import IMAGES, write_classes, write_frame
+from pdfnet_core.engines.segmentation import Segmentation
 from pdfnet_core.files import write_atomically
-from pdfnet_core.media.data_folder import IMAGES, write_classes, write_frame
-from pdfnet_core.media.images import encode_image
-from pdfnet_core.media.labelme_drafts import LABELME, VERSION, marked
+from pdfnet_core.frame import Frame
+from pdfnet_core.images import encode_image
 from pdfnet_core.outputs.cvat_drafts import cvat_archive, cvat_labels
-from pdfnet_core.perception.choice import Choice
-from pdfnet_core.pipeline import Result
-from pdfnet_core.segmenter import Segmentation
+from pdfnet_core.outputs.frame_choice import Choice
+from pdfnet_core.outputs.labelme_drafts import LABELME, VERSION, marked
 
 TOOLS = ("cvat", "labelme")
 _CVAT_MASKS, _CVAT_LABELS = "cvat.zip", "cvat-labels.json"
@@ -40,13 +40,13 @@ class Drafts:
         self._choice = Choice[tuple[str, Pixels, Pixels]](pick) if pick else None
         self._for_cvat: dict[str, bytes] = {}
 
-    def add(self, name: str, result: Result) -> None:
+    def add(self, frame: Frame) -> None:
         if self._choice:
             self._choice.offer(
-                (name, result.rgb, result.labels), result.rgb, result.labels, result.confidence
+                (frame.name, frame.rgb, frame.labels), frame.rgb, frame.labels, frame.confidence
             )
         else:
-            self.write(name, result.rgb, result.labels)
+            self.write(frame.name, frame.rgb, frame.labels)
 
     def write(self, name: str, rgb: Pixels, labels: Pixels) -> None:
         labels = self._redraft(rgb).labels if self._redraft else labels

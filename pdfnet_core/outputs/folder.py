@@ -8,9 +8,9 @@ from pathlib import Path
 
 import yaml
 
+from pdfnet_core import data_folder
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.files import partial_path
-from pdfnet_core.media import data_folder
 from pdfnet_core.outputs.drafts import FOR_TOOLS
 from pdfnet_core.outputs.map_folder import BESIDE, CROPS, MAP, further_maps, map_files
 

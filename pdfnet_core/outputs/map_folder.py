@@ -12,14 +12,14 @@ import cv2
 import numpy as np
 import yaml
 
+from pdfnet_core.drawing.plan import draw_plan
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.files import write_atomically
+from pdfnet_core.images import encode_image
 from pdfnet_core.mapping.grid import FREE, OCCUPIED, Raster
 from pdfnet_core.mapping.level import is_mirrored
 from pdfnet_core.mapping.map import Map
-from pdfnet_core.media.images import encode_image
 from pdfnet_core.outputs.map_format import encode_map, read_map
-from pdfnet_core.outputs.plan import draw_plan
 from pdfnet_core.signals import uninterrupted
 
 MAP, CROPS = "map.json", "crops"

@@ -10,19 +10,17 @@ from typing import TYPE_CHECKING, Any
 
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.classes import LabelSet
+from pdfnet_core.drawing.overlay import draw_overlay
 from pdfnet_core.errors import missing_package
 from pdfnet_core.files import write_atomically
+from pdfnet_core.frame import Frame
+from pdfnet_core.images import encode_image
 from pdfnet_core.mapping.map import Map
-from pdfnet_core.media.images import encode_image
-from pdfnet_core.media.source import Frame
-from pdfnet_core.media.video import VideoWriter
+from pdfnet_core.messages.topics import located_topics, result_topics
 from pdfnet_core.outputs.drafts import Drafts
 from pdfnet_core.outputs.folder import BAG, LABELS, LINES, OVERLAYS, VIDEO, not_ours
 from pdfnet_core.outputs.map_folder import MAP, save_map
-from pdfnet_core.outputs.topics import located_topics, result_topics
-from pdfnet_core.perception.locate import Placement
-from pdfnet_core.perception.locator import Located
-from pdfnet_core.pipeline import Result
+from pdfnet_core.recordings.video import VideoWriter
 from pdfnet_core.signals import uninterrupted
 
 if TYPE_CHECKING:
@@ -40,7 +38,7 @@ class ResultWriter(ExitStack):
         classes: LabelSet,
         rate: float,
         bag: bool,
-        save_frames: bool | Drafts,
+        drafts: Drafts | None,
         overlays: bool = False,
     ) -> None:
         super().__init__()
@@ -49,7 +47,7 @@ class ResultWriter(ExitStack):
         self._bag: BagWriter | None = None
         self.written = 0
         (folder / LABELS).mkdir(parents=True, exist_ok=True)
-        self._drafts = Drafts(folder, classes) if save_frames is True else save_frames or None
+        self._drafts = drafts
         if self._drafts:
             self.enter_context(closing(self._drafts))
         self._lines = self.enter_context((folder / LINES).open("x", 1, "utf-8"))
@@ -59,16 +57,9 @@ class ResultWriter(ExitStack):
         with self._writing():
             return bool(super().__exit__(*failure))
 
-    def write(
-        self, frame: Frame, result: Result, landmarks: Located | Sequence[Placement] | None
-    ) -> None:
-        """`landmarks` is None where the frame could not be placed in space."""
-        located = landmarks
-        if not (located is None or isinstance(located, Located)):
-            labelled = result.labelled(frame.header)
-            located = Located(labelled, frame.header.frame_id, placements=list(located))
-        name, overlay = f"{frame.name}.png", result.overlay()
-        record, pictures = _record(frame, result, located), {LABELS: result.labels}
+    def write(self, frame: Frame) -> None:
+        name, overlay = f"{frame.name}.png", draw_overlay(frame)
+        record, pictures = _record(frame), {LABELS: frame.labels}
         if self._wants_overlays:
             record["overlay"], pictures[OVERLAYS] = f"{OVERLAYS}/{name}", overlay
         files = {
@@ -81,12 +72,12 @@ class ResultWriter(ExitStack):
             if self._wants_bag and not self.written:
                 self._bag = self._open_bag()
             if self._bag:
-                self._write_messages(self._bag, frame, result, overlay, located)
+                self._write_messages(self._bag, frame, overlay)
             self._lines.write(json.dumps(record) + "\n")
             for path, content in files.items():
                 write_atomically(path, content)
             if self._drafts:
-                self._drafts.add(frame.name, result)
+                self._drafts.add(frame)
             self._video.write(overlay)
             self.written += 1
 
@@ -119,43 +110,36 @@ class ResultWriter(ExitStack):
             return None
         return self.enter_context(closing(BagWriter(self._folder / BAG)))
 
-    def _write_messages(
-        self,
-        bag: "BagWriter",
-        frame: Frame,
-        result: Result,
-        overlay: Pixels,
-        located: Located | None,
-    ) -> None:
-        build, time = bag.messages, frame.time_ns
+    def _write_messages(self, bag: "BagWriter", frame: Frame, overlay: Pixels) -> None:
+        build, time = bag.messages, frame.received_ns
         header = build.header(frame.header)
         if not self.written:
             bag.write(
                 "label_info", time, build.label_info(header, self._classes.names), latched=True
             )
-        topics = result_topics(build, header, result)
+        topics = result_topics(build, header, frame)
         topics["overlay"] = lambda: build.image(header, overlay)
-        if located:
-            topics |= located_topics(build, located)
+        if frame.is_located:
+            topics |= located_topics(build, frame)
         else:
             del topics["instances"], topics["ignored"]
         for topic, make in topics.items():
             bag.write(topic, time, make())
 
 
-def _record(frame: Frame, result: Result, located: Located | None) -> dict[str, Any]:
+def _record(frame: Frame) -> dict[str, Any]:
     placed = {
         placement.detection: {
             "position": [round(metres, 3) for metres in placement.position],
             "size": [round(metres, 3) for metres in placement.size],
             "covariance": [round(value, 6) for value in placement.covariance],
         }
-        for placement in (located.placements if located else ())
+        for placement in frame.placements
     }
     detections = [
         {"id": found.id, "class": found.name, "score": round(found.score, 3), "box": found.box}
         | ({"state": found.state} if found.state else {})
         | placed.get(found, {})
-        for found in result.detections
+        for found in frame.detections
     ]
     return {"frame": frame.name, **frame.header._asdict(), "detections": detections}

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from pdfnet_core.arrays import Pixels
-from pdfnet_core.perception.objects import kind_of
+from pdfnet_core.detection.objects import kind_of
 
 # Areas in pixels: from the first, an object needs no help; under the second, it cannot be told.
 _AMPLE, _LEAST = 40 * 40, 5 * 5

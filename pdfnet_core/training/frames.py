@@ -13,7 +13,7 @@ from pdfnet_core.datasets.boxes import Box, read_categories
 from pdfnet_core.datasets.dataset import resize_labels
 from pdfnet_core.datasets.pairing import files_by_name
 from pdfnet_core.errors import PdfnetError
-from pdfnet_core.media.images import read_rgb
+from pdfnet_core.images import read_rgb
 from pdfnet_core.training.crops import Boxes, Crop
 from pdfnet_core.training.recipe import TrainingSource
 from pdfnet_core.training.store import Store, Stored

@@ -20,13 +20,13 @@ from pdfnet_core.datasets import Dataset
 from pdfnet_core.engines import Engine, open_engine
 from pdfnet_core.engines.cpu import CpuEngine
 from pdfnet_core.engines.reference import decide
+from pdfnet_core.engines.segmentation import Segmentation
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.evaluation.scoring import Predict
 from pdfnet_core.model_file import IMAGENET_MEAN, IMAGENET_STD, Model, read_model
 from pdfnet_core.models import build
 from pdfnet_core.models.devices import one_torch_thread
 from pdfnet_core.models.pdfnet import PDFNet, normalise, resize
-from pdfnet_core.segmenter import Segmentation
 from pdfnet_core.training.averaging import Average
 from pdfnet_core.training.batches import Batch
 from pdfnet_core.training.box_keeping import BoxKeeper
@@ -34,9 +34,9 @@ from pdfnet_core.training.box_loss import box_loss
 from pdfnet_core.training.box_targets import BoxTargets, TargetPainter, box_classes, group_weights
 from pdfnet_core.training.captured import CapturedVotes
 from pdfnet_core.training.cluster import average_gradients
+from pdfnet_core.training.cpu_kernels.votes import FusedVotes, can_fuse
 from pdfnet_core.training.effects import apply_effects
 from pdfnet_core.training.frames import Frames, showing_every_class
-from pdfnet_core.training.fused import FusedVotes, can_fuse
 from pdfnet_core.training.inheritance import NewClassesOnly, inherit, warn_of_lost
 from pdfnet_core.training.losses import SourceLoss, sample_logits
 from pdfnet_core.training.merging import FRAMES, merged_model, needs_merging

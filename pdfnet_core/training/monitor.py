@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from pdfnet_core.datasets import Dataset
+from pdfnet_core.drawing.overlay import contact_sheet, overlay
 from pdfnet_core.evaluation.box_scoring import BoxScores
 from pdfnet_core.evaluation.scoring import Scores
-from pdfnet_core.media.images import write_image
-from pdfnet_core.perception.draw import contact_sheet, overlay
+from pdfnet_core.images import write_image
 from pdfnet_core.training.board import Board
 from pdfnet_core.training.frames import Frames
 from pdfnet_core.training.learner import Learner

@@ -13,7 +13,7 @@ from pdfnet_core.model_file import write_model
 
 def test_bags(tmp_path):
     from bag_helpers import FORMS, write_bag
-    from pdfnet_core.media.salvage import zstd
+    from pdfnet_core.recordings.bag.salvage import zstd
 
     forms = [*FORMS, "mcap-messages"]
     files = [write_bag(tmp_path / form, form, count=4, side=6)[1] for form in forms]

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from helpers import pdfnet, random_model
 from pdfnet_core import PdfnetError, Segmenter
 from pdfnet_core.classes import CITYSCAPES
-from pdfnet_core.model_file import MAX_FILE_BYTES, read_model, shipped_models, write_model
+from pdfnet_core.model_file import read_model, shipped_models, write_model
+from pdfnet_core.tensor_file import MAX_FILE_BYTES
 
 DEFAULT = shipped_models()["default"].read_bytes()
 HEADER_END = 8 + int.from_bytes(DEFAULT[:8], "little")

@@ -13,9 +13,9 @@ import pytest
 
 from helpers import ROOT, pdfnet
 from pdfnet_core import Segmenter
-from pdfnet_core.media.images import read_rgb
+from pdfnet_core.detection.boxes import find_boxes
+from pdfnet_core.images import read_rgb
 from pdfnet_core.model_file import read_model_or_teacher
-from pdfnet_core.perception.boxes import find_boxes
 
 
 @pytest.fixture(autouse=True)

@@ -6,7 +6,7 @@ import pytest
 
 from helpers import pdfnet, read_labels, read_records, street
 from pdfnet_core import Segmenter
-from pdfnet_core.media.images import read_rgb, write_image
+from pdfnet_core.images import read_rgb, write_image
 
 
 @pytest.fixture

@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 
 from helpers import street
-from pdfnet_core import PdfnetError, Segmenter, engines
-from pdfnet_core.pipeline import DetectionSettings, Pipeline
+from pdfnet_core import Detector, PdfnetError, Segmenter, engines
 
 
 @pytest.mark.parametrize("size", [(1, 1), (15, 3), (33, 17), (20000, 1), (2, 9000), (1920, 1080)])
@@ -78,6 +77,6 @@ def test_without_torch_the_cpu_works_and_the_error_names_the_interpreter():
 
 
 def test_a_class_that_the_model_lacks_gets_a_warning(caplog):
-    pipeline = Pipeline(Segmenter(engine="cpu"), DetectionSettings(classes=("car", "cone")))
+    detector = Detector(engine="cpu", classes=("car", "cone"))
     assert "no class 'cone'" in caplog.text
-    assert {found.name for found in pipeline(street(1242, 375), 0).detections} == {"car"}
+    assert {found.name for found in detector(street(1242, 375)).detections} == {"car"}

@@ -17,8 +17,10 @@ from rclpy.signals import SignalHandlerOptions
 from sensor_msgs.msg import CompressedImage, Image, LaserScan
 from tf2_msgs.msg import TFMessage
 
-from pdfnet_core.geometry import Camera, Odometry, Scan, Transform
+from pdfnet_core.geometry.calibration import Calibration
 from pdfnet_core.geometry.header import Header
+from pdfnet_core.geometry.scan import Scan
+from pdfnet_core.geometry.transforms import Odometry, Transform
 from pdfnet_ros import feed as feed_module
 from pdfnet_ros import geometry_messages
 from pdfnet_ros.messages import LATCHED, build
@@ -77,7 +79,7 @@ def header(frame):
 
 def info(focal, frame):
     projection = np.array([[focal, 0, 2, 0], [0, focal, 2, 0], [0, 0, 1, 0.0]])
-    return geometry_messages.camera_info(header(frame), Camera(projection, (4, 4)))
+    return geometry_messages.camera_info(header(frame), Calibration(projection, (4, 4)))
 
 
 @pytest.mark.parametrize("kind", [PoseStamped, PoseWithCovarianceStamped, TransformStamped])
@@ -112,14 +114,14 @@ def test_cloud_takes_livoxs_own_message(listener):
 
 def test_a_latched_calibration_is_fetched(listener):
     listener.send("camera_info", info(70, "eye"), LATCHED)
-    assert listener.first(Camera).projection[0, 0] == 70
+    assert listener.first(Calibration).projection[0, 0] == 70
 
 
 @pytest.mark.parametrize("topic", ["front/image/camera_info", "calibration"])
 def test_a_calibration_elsewhere_is_found(listener, topic):
     listener.send("rear/camera_info", info(90, "rear"))
     listener.send(topic, info(70, "eye"))
-    assert listener.first(Camera).projection[0, 0] == 70
+    assert listener.first(Calibration).projection[0, 0] == 70
 
 
 def test_likely_topics_are_named(listener, caplog, monkeypatch):

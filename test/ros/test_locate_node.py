@@ -11,20 +11,20 @@ from visualization_msgs.msg import MarkerArray
 
 from helpers import pdfnet, raw_fields
 from pdfnet_core.classes import CITYSCAPES
-from pdfnet_core.geometry.camera import Camera
+from pdfnet_core.geometry.calibration import Calibration
 from pdfnet_core.geometry.header import Header
 from pdfnet_core.geometry.rigid import rigid
 from pdfnet_core.geometry.transforms import Transform
-from pdfnet_core.media.bag_reader import BagReader
-from pdfnet_core.media.perceived import read_detections
-from pdfnet_core.media.sensors import read_cloud, read_header
+from pdfnet_core.messages.result_reader import read_detections
+from pdfnet_core.messages.sensors import read_cloud, read_header
 from pdfnet_core.outputs.bag import BagWriter
+from pdfnet_core.recordings.bag.reader import BagReader
 from pdfnet_ros import geometry_messages
 from tools.harness import wait_until
-from tools.render import LIDAR_POSITION, LIDAR_TO_CAMERA
-from tools.street import HEIGHT, PROJECTION, WIDTH, Street
+from tools.sim.render import LIDAR_POSITION, LIDAR_TO_CAMERA
+from tools.sim.street import HEIGHT, PROJECTION, WIDTH, Street
 
-CAMERA = Camera(PROJECTION, (WIDTH, HEIGHT))
+CAMERA = Calibration(PROJECTION, (WIDTH, HEIGHT))
 
 
 def positions(message):
@@ -45,7 +45,7 @@ def write_depth_bag(folder):
             store.header(Header(time, "eye")),
             store.pose((tenth, 0, 0), mounting.orientation),
         )
-        lens = {
+        camera = {
             "k": k,
             "d": np.array([-0.3, 0.1, 0, 0, 0]),
             "r": np.zeros(9),
@@ -55,7 +55,7 @@ def write_depth_bag(folder):
         still = make("geometry_msgs/msg/TwistWithCovariance", covariance=np.zeros(36))
         odometry = {"header": store.header(Header(time, "odom")), "child_frame_id": "eye"}
         bag.write("odom", time, make("nav_msgs/msg/Odometry", pose=moved, twist=still, **odometry))
-        bag.write("camera_info", time, make("sensor_msgs/msg/CameraInfo", header=header, **lens))
+        bag.write("camera_info", time, make("sensor_msgs/msg/CameraInfo", header=header, **camera))
         bag.write("depth", time, store.image(header, view.depth))
         bag.write("image_rect", time, store.image(header, view.rgb))
     bag.close()

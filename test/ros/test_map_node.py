@@ -18,13 +18,13 @@ from visualization_msgs.msg import MarkerArray
 from benchmarks.stops import SIGNALS, stop_once
 from helpers import pdfnet
 from pdfnet_core.classes import VOID
-from pdfnet_core.geometry import Transform
 from pdfnet_core.geometry.header import Header
+from pdfnet_core.geometry.transforms import Transform
 from pdfnet_core.outputs.map_folder import load_map
 from pdfnet_ros.messages import LATCHED, build
 from tools.harness import wait_until
-from tools.map_rig import MapRig
-from tools.yard import floor, look, pose, post
+from tools.sim.map_rig import MapRig
+from tools.sim.yard import floor, look, pose, post
 
 
 def test_the_live_map_is_the_offline_one_and_outlasts_the_node(rig, drive, tmp_path):

@@ -6,7 +6,7 @@ import rosbag2_py
 from rclpy.serialization import serialize_message
 
 from helpers import street
-from pdfnet_core.media.inputs import open_input
+from pdfnet_core.recordings.inputs import open_input
 from pdfnet_ros.rosbag2_reader import Rosbag2Reader
 from ros_helpers import image
 

@@ -18,12 +18,13 @@ from std_msgs.msg import String
 from vision_msgs.msg import Detection2DArray, LabelInfo
 
 from helpers import every_encoding, message, pdfnet, random_model, raw_fields, read_labels, street
-from pdfnet_core import Segmenter
-from pdfnet_core.media.inputs import open_input
-from pdfnet_core.media.perceived import read_detections
-from pdfnet_core.media.sensors import read_header
+from pdfnet_core import Detector, Segmenter
+from pdfnet_core.classes import CITYSCAPES
+from pdfnet_core.drawing.overlay import colorize
+from pdfnet_core.messages.result_reader import read_detections
+from pdfnet_core.messages.sensors import read_header
 from pdfnet_core.model_file import write_model
-from pdfnet_core.pipeline import DetectionSettings, Pipeline
+from pdfnet_core.recordings.inputs import open_input
 from pdfnet_ros import labeller
 from pdfnet_ros.messages import LATCHED
 from pdfnet_ros.settings import SegmentSettings
@@ -36,13 +37,14 @@ def test_every_topic_carries_the_pipelines_result_and_the_inputs_header(rig):
     images = {name: rig.collect(Image, name) for name in ("confidence", "overlay", "color")}
     instances = rig.collect(Image, "instances")
     detections, frame = rig.collect(Detection2DArray, "detections"), street(1241, 375)
-    expected = Pipeline(Segmenter(), DetectionSettings(track=False))(frame, 0)
+    expected = Detector(track=False)(frame)
     with rig.start(track=False):
         for answers in (*images.values(), instances, detections):
             header = rig.ask(frame, answers).header
         everything = [rig.labels, detections, instances, *images.values()]
         wait_until(lambda: all(answers[-1].header == header for answers in everything))
-        wanted = (expected.labels, expected.confidence, expected.overlay(), expected.color())
+        colors = colorize(expected.labels, CITYSCAPES)
+        wanted = (expected.labels, expected.confidence, expected.overlay(), colors)
         for answers, picture in zip((rig.labels, *images.values()), wanted, strict=True):
             assert (
                 np.array_equal(pixels(answers[-1]), picture) and answers[-1].step == picture[0].size

@@ -94,7 +94,11 @@ def test_the_colcon_installed_node_needs_only_rosdeps_packages(rig, workspace, d
         workspace / "install/pdfnet_ros",
     )
     where = run(
-        sys.executable, "-c", "import pdfnet_core._native as n; print(n.__file__)", env=env, cwd="/"
+        sys.executable,
+        "-c",
+        "import pdfnet_core.native._native as n; print(n.__file__)",
+        env=env,
+        cwd="/",
     )
     assert where.startswith(str(workspace))
     assert (prefix / "share/pdfnet_ros/launch/../config/segment.yaml").exists()

@@ -16,7 +16,7 @@ from sensor_msgs.msg import Image
 from vision_msgs.msg import Detection3DArray
 
 from tools.harness import keep_ros_private, probe, wait_until
-from tools.render import write_drive
+from tools.sim.render import write_drive
 
 
 @pytest.mark.launch_test

@@ -19,10 +19,10 @@ from tqdm import tqdm
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.classes import CITYSCAPES, VOID
 from pdfnet_core.datasets import Dataset, open_dataset
+from pdfnet_core.detection.regions import connected_regions
 from pdfnet_core.files import write_atomically
 from pdfnet_core.model_file import IMAGENET_MEAN, IMAGENET_STD
 from pdfnet_core.models.pdfnet import normalise
-from pdfnet_core.perception.regions import connected_regions
 
 SIGNALS = ("traffic light", "traffic sign")
 _GROUPS = (("person", "rider"), ("car", "truck", "bus", "train"), ("motorcycle", "bicycle"))

@@ -15,13 +15,14 @@ from tqdm import tqdm
 
 from pdfnet_core.arrays import Array, Pixels
 from pdfnet_core.classes import CITYSCAPES, VOID, class_table
+from pdfnet_core.data_folder import IMAGES, MASKS, write_classes
 from pdfnet_core.datasets import open_dataset
 from pdfnet_core.datasets.folder import TERMS
 from pdfnet_core.files import write_atomically
-from pdfnet_core.media.data_folder import IMAGES, MASKS, write_classes
-from pdfnet_core.media.images import list_images, write_image
-from pdfnet_core.teaching.labelling import EGO_MASKS
+from pdfnet_core.images import list_images, write_image
+from pdfnet_core.teacher.labelling import EGO_MASKS
 from tools.weights import sign_faces
+from tools.weights.draft_boxes import SIGNALS
 
 _TERMS = (
     "GTSRB (Stallkamp, Schlipsing, Salmen and Igel): free to use, with a citation",
@@ -129,9 +130,12 @@ def _paste_post(
 def paste_signs(source: Path, boxes: Path, out: Path, faces: Faces, copies: int) -> None:
     dataset, coco = open_dataset("folder", source, "all"), json.loads(boxes.read_bytes())
     sign = next(own["id"] for own in coco["categories"] if own["name"] == "traffic sign")
+    signals = [own["id"] for own in coco["categories"] if own["name"] in SIGNALS]
     known = defaultdict(list)
     for annotation in coco["annotations"]:
-        known[annotation["image_id"]].append(annotation)
+        # The teacher also takes satellite dishes and shop signs for signs.
+        is_doubtful = annotation["iscrowd"] or annotation["category_id"] in signals
+        known[annotation["image_id"]].append({**annotation, "iscrowd": int(is_doubtful)})
     ego = (
         {p.stem: p for p in list_images(source / EGO_MASKS)}
         if (source / EGO_MASKS).exists()

@@ -8,7 +8,7 @@ import numpy as np
 import resvg_py
 
 from pdfnet_core.arrays import Pixels
-from pdfnet_core.media.images import read_rgb
+from pdfnet_core.images import read_rgb
 
 _LEAST_PHOTOGRAPH = 44
 # GTSRB's outlines, as shares of the box. Its other classes are round.
@@ -24,7 +24,7 @@ _OUTLINES = {
 def drawing(path: Path, width: int = 128) -> Pixels:
     """Render an SVG file, and cut away its empty border."""
     png = bytes(resvg_py.svg_to_bytes(svg_path=str(path), width=width, skip_system_fonts=True))
-    bgra = cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_UNCHANGED)
+    bgra = np.asarray(cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_UNCHANGED))
     left, top, across, down = cv2.boundingRect(bgra[..., 3])
     return cv2.cvtColor(bgra[top : top + down, left : left + across], cv2.COLOR_BGRA2RGBA)
 

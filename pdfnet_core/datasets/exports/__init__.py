@@ -10,6 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from pdfnet_core.classes import BACKGROUND, VOID, LabelSet, color_for
+from pdfnet_core.data_folder import CLASSES, MASKS
 from pdfnet_core.datasets.dataset import Dataset
 from pdfnet_core.datasets.exports.archive import unpack
 from pdfnet_core.datasets.exports.coco import read_coco
@@ -22,8 +23,7 @@ from pdfnet_core.datasets.exports.reading import reading, scratch
 from pdfnet_core.datasets.folder import default_split, open_folder, read_terms
 from pdfnet_core.datasets.masks import MaskCode
 from pdfnet_core.errors import PdfnetError, suggest
-from pdfnet_core.media.data_folder import CLASSES, MASKS
-from pdfnet_core.media.images import encode_image, in_counting_order
+from pdfnet_core.images import encode_image, in_counting_order
 
 GAPS_SHARE = 0.2
 """Up to this share of unpainted pixels are taken for gaps between shapes."""

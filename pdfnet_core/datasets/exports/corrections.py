@@ -12,6 +12,7 @@ import numpy as np
 
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.classes import BACKGROUND, VOID, LabelSet, among, class_mapping, color_for
+from pdfnet_core.data_folder import IMAGES
 from pdfnet_core.datasets.dataset import Dataset
 from pdfnet_core.datasets.exports.labelme import read_labelme
 from pdfnet_core.datasets.exports.painted import UNPAINTED, Export
@@ -19,9 +20,8 @@ from pdfnet_core.datasets.exports.reading import reading, scratch
 from pdfnet_core.datasets.folder import open_folder
 from pdfnet_core.datasets.masks import MaskCode
 from pdfnet_core.errors import PdfnetError
-from pdfnet_core.media.data_folder import IMAGES
-from pdfnet_core.media.images import encode_image
-from pdfnet_core.media.labelme_drafts import LABELME, is_untouched, was_drafted_from
+from pdfnet_core.images import encode_image
+from pdfnet_core.outputs.labelme_drafts import LABELME, is_untouched, was_drafted_from
 
 _log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ import numpy as np
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.datasets.exports.painted import Export, Painted, blank, size_of
 from pdfnet_core.datasets.shapes import polygon, runs
-from pdfnet_core.media.images import IMAGE_SUFFIXES
+from pdfnet_core.images import IMAGE_SUFFIXES
 
 
 def read_cvat(export: Export, path: Path) -> Iterator[Painted]:

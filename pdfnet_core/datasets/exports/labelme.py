@@ -12,7 +12,7 @@ from PIL import Image, ImageDraw
 
 from pdfnet_core.datasets.exports.painted import Export, Painted, blank, size_of
 from pdfnet_core.errors import PdfnetError
-from pdfnet_core.media.limits import check_size
+from pdfnet_core.limits import check_size
 
 
 def read_labelme(export: Export, path: Path, keys: dict[str, Any], scratch: Path) -> Painted:

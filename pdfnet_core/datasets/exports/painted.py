@@ -11,8 +11,8 @@ import numpy as np
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.classes import VOID, Color, is_background, spelling
 from pdfnet_core.errors import PdfnetError
-from pdfnet_core.media.images import IMAGE_SUFFIXES, read_rgb
-from pdfnet_core.media.limits import check_size
+from pdfnet_core.images import IMAGE_SUFFIXES, read_rgb
+from pdfnet_core.limits import check_size
 
 UNPAINTED = VOID - 1
 IGNORED = "__ignore__"

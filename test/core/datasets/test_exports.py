@@ -12,9 +12,9 @@ import pytest
 from helpers import as_people_save, fuzz, pdfnet, read_labels, street
 from pdfnet_core import PdfnetError
 from pdfnet_core.classes import CITYSCAPES, VOID
-from pdfnet_core.media.images import write_image
+from pdfnet_core.images import write_image
 from pdfnet_core.outputs.drafts import Drafts
-from tools.street import Street
+from tools.sim.street import Street
 
 pytest.importorskip("PIL")
 pytest.importorskip("pycocotools")

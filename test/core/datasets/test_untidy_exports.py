@@ -12,7 +12,7 @@ import pytest
 from helpers import street
 from pdfnet_core import PdfnetError
 from pdfnet_core.classes import VOID, LabelSet
-from pdfnet_core.media.images import write_image, write_palette_image
+from pdfnet_core.images import write_image, write_palette_image
 from pdfnet_core.outputs.drafts import Drafts
 
 pytest.importorskip("PIL")

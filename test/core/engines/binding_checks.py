@@ -2,12 +2,12 @@
 
 import torch
 
-from pdfnet_core import _native
 from pdfnet_core.architecture import find_architecture
+from pdfnet_core.detection.regions import COLUMNS, ROWS, NeckCutter, connected_regions
 from pdfnet_core.models.pdfnet import PDFNet
-from pdfnet_core.perception.regions import COLUMNS, ROWS, NeckCutter, connected_regions
+from pdfnet_core.native import _native
 from pdfnet_core.training.batches import Batch
-from pdfnet_core.training.fused import FusedVotes
+from pdfnet_core.training.cpu_kernels.votes import FusedVotes
 from pdfnet_core.training.losses import SourceLoss
 from pdfnet_core.training.recipe import Loss
 

@@ -9,12 +9,13 @@ import numpy as np
 import pytest
 
 from helpers import ROOT, pdfnet, random_model, street
-from pdfnet_core import PdfnetError, Segmenter, _native
+from pdfnet_core import PdfnetError, Segmenter
 from pdfnet_core.architecture import ARCHITECTURES
 from pdfnet_core.box_maps import BoxMaps
 from pdfnet_core.engines.cpu import MOST_BOX_DRIFT, PRECISIONS, CpuEngine, open_cpu_engine
-from pdfnet_core.media.images import read_rgb
+from pdfnet_core.images import read_rgb
 from pdfnet_core.model_file import read_model
+from pdfnet_core.native import _native
 
 torch = pytest.importorskip("torch")
 from pdfnet_core.engines.blocks import FoldedNetwork, TorchOperations

@@ -12,9 +12,10 @@ import numpy as np
 import pytest
 
 from helpers import ROOT, random_model, street
-from pdfnet_core import _native
-from pdfnet_core.engines.cpu import PRECISIONS, CpuEngine, pack
+from pdfnet_core.engines.cpu import PRECISIONS, CpuEngine
 from pdfnet_core.engines.fixed_point import pack_int16
+from pdfnet_core.engines.packing import pack
+from pdfnet_core.native import _native
 
 NATIVE = ROOT / "pdfnet_core/native"
 # The first four have each precision with and without strides. Raise it after changing the kernels.
@@ -123,7 +124,7 @@ def test_training_and_regions_are_clean_under_sanitizers(tmp_path, instrumented)
     kernels = [own for own in instrumented.parent.glob("*.o") if "driver" not in own.name]
     inputs = [f"-I{sysconfig.get_path('include')}", *NATIVE.glob("*binding.c"), *kernels]
     subprocess.run(
-        ["gcc", *ADDRESSES, "-shared", *inputs, "-o", package / "_native.so"], check=True
+        ["gcc", *ADDRESSES, "-shared", *inputs, "-o", package / "native/_native.so"], check=True
     )
     libraries = [
         subprocess.check_output(["gcc", f"-print-file-name={name}"], text=True).strip()

@@ -5,10 +5,10 @@ import pytest
 
 from helpers import pdfnet, street
 from pdfnet_core import Segmenter
+from pdfnet_core.detection.detection import Detection
+from pdfnet_core.detection.objects import find_objects
 from pdfnet_core.evaluation.matching import ANY_SIZE, SIZES, Matches, Truth
-from pdfnet_core.media.images import write_image
-from pdfnet_core.perception.detect import Detection
-from pdfnet_core.perception.objects import find_objects
+from pdfnet_core.images import write_image
 
 LIGHT = "traffic light"
 

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from pdfnet_core.classes import CAMVID, CITYSCAPES, VOID, class_mapping
+from pdfnet_core.engines.segmentation import Segmentation
 from pdfnet_core.evaluation.metrics import Calibration, Confusion
 from pdfnet_core.evaluation.objects import ObjectCounts
 from pdfnet_core.evaluation.true_objects import true_objects
 from pdfnet_core.model_file import read_model
-from pdfnet_core.segmenter import Segmentation
 
 
 def test_void_is_left_out_of_the_truth_and_is_a_miss_when_predicted():

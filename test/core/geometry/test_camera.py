@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from helpers import camera_info
 from pdfnet_core import PdfnetError
-from pdfnet_core.media.sensors import read_camera
+from pdfnet_core.messages.sensors import read_camera
 
 K = np.array([[300.0, 0, 322], [0, 305, 238], [0, 0, 1]])
 P = np.array([[250.0, 0, 330, 0], [0, 250, 240, 0], [0, 0, 1, 0]])
@@ -28,8 +28,8 @@ def camera(topic="/image_raw", **fields):
     )
 
 
-def lens(calibration, shape=SHAPE):
-    return calibration.lens(shape, calibration.guess_rectified()[0], has_own_frame=False)
+def camera_model(calibration, shape=SHAPE):
+    return calibration.camera_model(shape, calibration.guess_rectified()[0], has_own_frame=False)
 
 
 def assert_sees(found, pixels):
@@ -51,30 +51,30 @@ def opencv(model="plumb_bob"):
 
 @pytest.mark.parametrize("model", LENSES)
 def test_a_raw_image_goes_by_k_and_d(model):
-    assert_sees(lens(camera(model=model, d=LENSES[model])), opencv(model))
+    assert_sees(camera_model(camera(model=model, d=LENSES[model])), opencv(model))
 
 
 def test_a_rectified_image_goes_by_p_and_r():
     right_eye = np.c_[P[:, :3], [-30, 0, 0]]
     u, v, w = right_eye @ np.vstack([R @ POINTS, np.ones(500)])
-    assert_sees(lens(camera("/right/image_rect_color", p=right_eye)), np.c_[u / w, v / w])
+    assert_sees(camera_model(camera("/right/image_rect_color", p=right_eye)), np.c_[u / w, v / w])
 
 
 def test_a_region_and_binning():
     part = camera(region=(100, 60, 400, 300), binning=(2, 3))
-    assert_sees(lens(part, (100, 200)), (opencv() - (100, 60) + 0.5) / (2, 3) - 0.5)
-    assert_sees(lens(camera(region=(100, 60, 400, 300))), opencv())
+    assert_sees(camera_model(part, (100, 200)), (opencv() - (100, 60) + 0.5) / (2, 3) - 0.5)
+    assert_sees(camera_model(camera(region=(100, 60, 400, 300))), opencv())
 
 
 def test_points_outside_the_field_do_not_fold_back():
     outside = np.array([[2.0, 0, 1], [0, 0, -5]])
     folded = cv2.projectPoints(outside, np.zeros(3), np.zeros(3), K, np.array(BARREL))[0]
     assert ((folded > 0) & (folded < (640, 480))).all()
-    assert not len(lens(camera()).project(outside.T)[0])
+    assert not len(camera_model(camera()).project(outside.T)[0])
 
 
 def test_a_fisheye_sees_behind_its_own_plane():
-    wide = lens(
+    wide = camera_model(
         camera(model="equidistant", d=(0,) * 4, k=K * [[0.5, 1, 1], [1, 0.5, 1], [1, 1, 1]])
     )
     assert wide.project(np.array([[np.sin(1.8)], [0], [np.cos(1.8)]]))[1] == 322 + 150 * 1.8
@@ -98,8 +98,12 @@ def test_what_is_taken_as_rectified(fields, is_rectified):
 
 
 def test_sizes_as_converters_write_them():
-    assert lens(camera(size=(0, 0))) == lens(camera(size=(480, 640))) == lens(camera())
-    assert lens(camera(), (240, 320)).focal == (150, 152.5)
+    assert (
+        camera_model(camera(size=(0, 0)))
+        == camera_model(camera(size=(480, 640)))
+        == camera_model(camera())
+    )
+    assert camera_model(camera(), (240, 320)).focal == (150, 152.5)
 
 
 @pytest.mark.parametrize(
@@ -113,4 +117,4 @@ def test_sizes_as_converters_write_them():
 )
 def test_an_unusable_calibration_is_named(fields, cause):
     with pytest.raises(PdfnetError, match=cause):
-        lens(camera(**fields))
+        camera_model(camera(**fields))

@@ -7,7 +7,7 @@ from pdfnet_core.classes import CITYSCAPES, VOID
 from pdfnet_core.mapping.grid import FREE, OCCUPIED, UNKNOWN
 from pdfnet_core.mapping.mapper import Mapper, MapSettings
 from pdfnet_core.outputs.map_folder import load_map, save_map
-from tools.yard import Box, floor, look, pose, post, tour
+from tools.sim.yard import Box, floor, look, pose, post, tour
 
 with_and_without_lidar = pytest.mark.parametrize("camera_only", [False, True])
 

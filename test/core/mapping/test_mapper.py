@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 from pdfnet_core.classes import CITYSCAPES
+from pdfnet_core.detection.detection import DEFAULT_CLASSES
+from pdfnet_core.detection.objects import find_objects
 from pdfnet_core.mapping.grid import FREE, OCCUPIED, UNKNOWN
 from pdfnet_core.mapping.mapper import Mapper, MapSettings
-from pdfnet_core.perception.detect import DEFAULT_CLASSES
-from pdfnet_core.perception.objects import find_objects
-from tools import survey
-from tools.street import GROUND, Solid, Street
-from tools.survey import TO_MAP, judge, shoot
+from tools.sim import survey
+from tools.sim.street import GROUND, Solid, Street
+from tools.sim.survey import TO_MAP, judge, shoot
 
 METRES = range(0, 50, 2)
 

@@ -7,19 +7,19 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from pdfnet_core.geometry import Fix
+from pdfnet_core.geometry.earth import Fix
 from pdfnet_core.geometry.header import SECOND, Header
 from pdfnet_core.geometry.rigid import about_axes, from_quaternion, move, rigid
+from pdfnet_core.locating.settings import LocateSettings
 from pdfnet_core.mapping.georeference import longitudes_and_latitudes
 from pdfnet_core.mapping.grid import FREE, OCCUPIED, UNKNOWN, Grid, Marks
 from pdfnet_core.mapping.level import Z_UP
 from pdfnet_core.mapping.mapper import Mapper, MapSettings
+from pdfnet_core.messages.builder import Messages
+from pdfnet_core.messages.topics import map_topics
 from pdfnet_core.outputs.map_folder import load_map, save_map
-from pdfnet_core.outputs.messages import Messages
-from pdfnet_core.outputs.topics import map_topics
-from pdfnet_core.perception.locator import LocateSettings, Locator
-from pdfnet_core.pipeline import Survey
-from tools.yard import CAMERA, MOUNTING, Box, floor, frame_items, look, pose, post, tour
+from pdfnet_core.pipeline import SpatialPipeline
+from tools.sim.yard import CAMERA, MOUNTING, Box, floor, frame_items, look, pose, post, tour
 
 HERE, THERE = ((13, 3), (15, -3), (18, 4)), ((12, -2), (16, 2))
 METRES_A_DEGREE = np.array([73_171.8, 111_209.7])
@@ -94,16 +94,20 @@ def test_a_pause_before_setting_off_does_not_settle_whether_the_map_fits():
 
 @pytest.mark.parametrize("world", ["odom", "lidar_odometry"])
 def test_a_pause_near_the_origin_begins_no_second_map(world):
-    views = street((), 8, 0.3)
-    mapper = mapped(views[:4], world=world)
-    tour(mapper, views[4:], 9, world)
+    mapper = Mapper(MapSettings())
+    pipeline = SpatialPipeline(LocateSettings(), True, mapper)
+    pipeline.add(CAMERA)
+    pipeline.add(MOUNTING)
+    for tenth, view in zip((*range(10, 14), *range(90, 94)), street((), 8, 0.3), strict=True):
+        for item in frame_items(view, tenth * 10**8, world):
+            pipeline.add(item)
+    assert len(mapper.map().path) > 1
     assert len(mapper.maps()) == 1
 
 
 @pytest.mark.parametrize(("world", "count"), [("odom", 1), ("lidar_odometry", 2)])
-def test_only_the_lidars_poses_start_again_with_a_new_locator(world, count):
+def test_only_the_lidars_poses_start_again_with_a_new_pipeline(world, count):
     mapper = mapped(street(HERE, 8, 0.2), world=world)
-    mapper.change_locator()
     tour(mapper, street((), 2), 9, world)
     assert len(mapper.maps()) == count
 
@@ -173,7 +177,7 @@ TURNS = {
 def test_a_frame_that_is_not_level(said, tmp_path, caplog):
     caplog.set_level("INFO")
     turn, mapper = rigid(TURNS[said], np.array([5, -7, 3])), Mapper(MapSettings())
-    survey = Survey(Locator(LocateSettings(), True, ""), mapper)
+    survey = SpatialPipeline(LocateSettings(), True, mapper)
     survey.add(CAMERA), survey.add(MOUNTING)
     for x, view in enumerate(told(street(HERE), turn)):
         survey.add(Fix(Header(x * SECOND // 10, "base_link"), 49, 8.4 + x / METRES_A_DEGREE[0], 0))

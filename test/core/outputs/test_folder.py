@@ -12,8 +12,8 @@ import cv2
 import pytest
 
 from helpers import pdfnet, read_labels, read_records, street
-from pdfnet_core.media.images import write_image
-from pdfnet_core.media.inputs import open_input
+from pdfnet_core.images import write_image
+from pdfnet_core.recordings.inputs import open_input
 from pdfnet_core.signals import Terminated, uninterrupted, unwinding_on_sigterm
 
 COMMAND = [sys.executable, "-c", "import sys, pdfnet_core.cli as c; sys.exit(c.main())", "segment"]

@@ -13,11 +13,11 @@ from pdfnet_core import PdfnetError
 from pdfnet_core.classes import CITYSCAPES
 from pdfnet_core.mapping.georeference import longitudes_and_latitudes
 from pdfnet_core.mapping.mapper import Mapper, MapSettings
-from pdfnet_core.media.inputs import open_input
 from pdfnet_core.outputs import map_format
 from pdfnet_core.outputs.folder import claim_folder
 from pdfnet_core.outputs.map_folder import load_map, save_map
 from pdfnet_core.outputs.results import ResultWriter
+from pdfnet_core.recordings.inputs import open_input
 from stop_helpers import MOMENTS, in_every_way, stopped
 
 

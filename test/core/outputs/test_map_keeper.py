@@ -10,7 +10,7 @@ from pdfnet_core.mapping.mapper import Mapper, MapSettings
 from pdfnet_core.mapping.tile import BLANK
 from pdfnet_core.outputs.map_folder import load_map, save_map
 from pdfnet_core.outputs.map_keeper import MapKeeper
-from tools.yard import floor, look, pose, post, tour
+from tools.sim.yard import floor, look, pose, post, tour
 
 
 def with_pole(x, crop=None):

@@ -12,8 +12,11 @@ import yaml
 from helpers import pdfnet
 from pdfnet_core import Segmenter
 from pdfnet_core.classes import VOID
+from pdfnet_core.detection.settings import DetectionSettings
+from pdfnet_core.frame import Frame
+from pdfnet_core.geometry.header import Header
 from pdfnet_core.model_file import read_model, write_model
-from pdfnet_core.pipeline import DetectionSettings, Pipeline
+from pdfnet_core.pipeline import ImagePipeline
 
 torch = pytest.importorskip("torch")
 pytest.importorskip("tensorboard")
@@ -80,10 +83,10 @@ def trained(tmp_path_factory):
 
 
 def assert_finds_each_car(model):
-    pipeline = Pipeline(Segmenter(model), DetectionSettings(("car",), track=False))
+    pipeline = ImagePipeline(Segmenter(model), DetectionSettings(("car",), track=False))
     for seed in range(100, 106):
         rgb, _, boxes = scene(seed)
-        result = pipeline(rgb, 0)
+        result = pipeline(Frame(Header(0, ""), rgb))
         assert np.abs(np.subtract(sorted(d.box for d in result.detections), boxes)).max() <= 5
         ignored = result.usable_labels == VOID
         assert ignored[BONNET + 4 :].all() and not ignored[: BONNET - 4].any()

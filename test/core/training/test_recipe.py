@@ -10,19 +10,20 @@ from pdfnet_core import PdfnetError
 from pdfnet_core.model_file import read_model
 from pdfnet_core.training.recipe import Recipe, read_recipe
 
+OURS = ROOT / "tools/weights/recipes"
 RECIPE = ROOT / "config/recipes/fine-tune.yaml"
 KEYS = [field.name for field in dataclasses.fields(Recipe)]
 KEYS += ["train.0", "train.0.size", "train.9.root", "augment.crop", "optimizer.name", "seed.x", ""]
 
 
 def test_every_shipped_recipe_reads():
-    recipes = [read_recipe(path) for path in RECIPE.parent.rglob("*.yaml")]
+    recipes = [read_recipe(path) for path in (*RECIPE.parent.glob("*.yaml"), *OURS.rglob("*.yaml"))]
     assert len({recipe.output for recipe in recipes}) == len(recipes) == 8
 
 
 @pytest.mark.parametrize("model", ["default", "fast"])
 def test_a_shipped_models_recipes_follow_each_other(model):
-    recipes = [read_recipe(path) for path in sorted(RECIPE.parent.glob(f"{model}/*.yaml"))]
+    recipes = [read_recipe(path) for path in sorted(OURS.glob(f"{model}/*.yaml"))]
     earlier = [None, *(f"{recipe.output}/model.safetensors" for recipe in recipes[:-1])]
     assert [recipe.start_from for recipe in recipes] == earlier
     assert recipes[0].architecture == read_model(model).network

@@ -12,10 +12,10 @@ from pdfnet_core.model_file import read_model
 from pdfnet_core.models.pdfnet import PDFNet, restore
 from pdfnet_core.training import augment, faults
 from pdfnet_core.training.batches import GROUND, SKY, Batch, Effects
+from pdfnet_core.training.cpu_kernels.votes import FusedVotes
 from pdfnet_core.training.crops import Crop, cut
 from pdfnet_core.training.effects import apply_effects
 from pdfnet_core.training.emphasis import emphasis
-from pdfnet_core.training.fused import FusedVotes
 from pdfnet_core.training.inheritance import inherit
 from pdfnet_core.training.losses import SourceLoss, sample_logits
 from pdfnet_core.training.optimizers import Muon

@@ -1,0 +1,49 @@
+"""Giving each box its object's own pixels, from the label image."""
+
+from collections.abc import Iterator, Sequence
+
+import cv2
+import numpy as np
+
+from pdfnet_core.arrays import Pixels
+from pdfnet_core.box_maps import BoxHead
+from pdfnet_core.classes import MOVABLE, VOID, among, class_mapping
+from pdfnet_core.detection.boxes import FoundBox
+from pdfnet_core.detection.detection import Detection
+
+# Shares of a box.
+_MOST_IGNORED, _LEAST_LABELLED = 0.5, 0.15
+
+
+def with_masks(
+    boxes: Sequence[FoundBox], head: BoxHead, labels: Pixels, names: Sequence[str]
+) -> Iterator[Detection]:
+    """Yield the boxes that are not mostly on void labels. No pixel is in two masks.
+
+    Where the labels have missed an object, its mask is the middle of its box.
+    """
+    tables: dict[str, Pixels] = {}
+    label_of = class_mapping(head.classes, names)
+    for members in head.groups:
+        table = np.zeros(VOID + 1, np.uint8)
+        table[label_of[members]], table[VOID] = 1, 0
+        tables |= {head.classes[member]: table for member in members}
+    is_free = np.ones(labels.shape, bool)
+    for found in sorted(boxes, key=_depth_order):
+        left, top, width, height = found.box
+        window = np.s_[top : top + height, left : left + width]
+        own, free = labels[window], is_free[window]
+        if np.count_nonzero(own == VOID) > _MOST_IGNORED * own.size:
+            continue
+        mask = cv2.LUT(own, tables[found.name]).view(bool) & free
+        if np.count_nonzero(mask) < _LEAST_LABELLED * np.count_nonzero(free):
+            middle = np.s_[height // 4 : height - height // 4, width // 4 : width - width // 4]
+            mask[middle] = free[middle] & (own[middle] != VOID)
+        free &= ~mask
+        yield Detection(found.name, found.score, found.box, mask=mask)
+
+
+def _depth_order(found: FoundBox) -> tuple[bool, int]:
+    """Small things go first, but of those on the ground, the one that reaches lowest."""
+    _, top, width, height = found.box
+    return (True, -top - height) if among(found.name, MOVABLE) else (False, width * height)

@@ -1,0 +1,56 @@
+"""The chance that an object is real: a logistic function of its confidence, size and shape.
+
+`python -m tools.weights.fit_scores` fits the weights in region_scores.json.
+"""
+
+import json
+import math
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from pdfnet_core.detection.regions import Region
+
+Kind = Literal["pole", "sign", "light", "other"]
+
+WEIGHTS_FILE = Path(__file__).with_name("region_scores.json")
+WEIGHTS: dict[str, dict[str, float]] = json.loads(WEIGHTS_FILE.read_bytes())
+
+_AMPLE_HEIGHT, _AMPLE_SIDE, _AMPLE_SLENDERNESS = 100, 24, 16
+
+
+class Evidence(NamedTuple):
+    """Each measure is bounded, so that an object unlike those of the fit gets no wild score."""
+
+    bias: float
+    confidence: float
+    """The log odds of its pixels' mean confidence."""
+    smallness: float
+    """0 from an ample size on, and 1 more for each halving."""
+    oddness: float
+    """The same for a pole's slenderness; for others, the doublings from a square."""
+    hollowness: float
+    """The share of its box that it leaves empty."""
+
+
+def measure(kind: Kind, region: Region, confidence: float, unit: float) -> Evidence:
+    area, (_, _, width, height) = region.area, region.box
+    if kind == "pole":
+        smallness = math.log2(_AMPLE_HEIGHT * unit / height)
+        oddness = math.log2(_AMPLE_SLENDERNESS * area / height**2)
+    else:
+        smallness = math.log2(_AMPLE_SIDE * unit / math.sqrt(area))
+        oddness = abs(math.log2(height / width))
+    sure = min(max(confidence, 0.02), 0.98)
+    return Evidence(
+        bias=1,
+        confidence=math.log(sure / (1 - sure)),
+        smallness=max(smallness, 0),
+        oddness=min(max(oddness, 0), 4),
+        hollowness=1 - area / (width * height),
+    )
+
+
+def chance(kind: Kind, evidence: Evidence) -> float:
+    weights = WEIGHTS[kind]
+    odds = sum(weights[name] * value for name, value in evidence._asdict().items())
+    return 1 / (1 + math.exp(-odds))

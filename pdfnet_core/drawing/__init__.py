@@ -1,0 +1,1 @@
+"""Overlays of a frame, and plans of a map."""

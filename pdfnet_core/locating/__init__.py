@@ -1,0 +1,1 @@
+"""From objects in a picture to positions in space."""

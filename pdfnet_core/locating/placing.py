@@ -1,0 +1,136 @@
+"""Placing detections in space, from the range points that fall on their own pixels."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+import numpy as np
+
+from pdfnet_core.arrays import Array, Pixels
+from pdfnet_core.classes import class_table, spelling
+from pdfnet_core.detection.detection import Detection
+from pdfnet_core.frame import Frame, Placement
+from pdfnet_core.geometry.camera_model import CameraModel
+from pdfnet_core.geometry.view import PointsInView
+from pdfnet_core.locating.settings import LocateSettings
+
+_THINNEST = 0.05
+# Points belong together while their ranges differ by less than this, in metres and as a share.
+_GAP, _GAP_SHARE = 0.3, 0.01
+_LEAST_SHARE = 0.2
+# In metres. Points that reach further are of a neighbour in the row, or of the ground.
+_LONGEST = {"person": 2.0, "rider": 2.0, "bicycle": 2.5, "motorcycle": 3.0, "car": 6.0}
+# What more points do not average out: a sensor's bias in metres, and its mounting's in radians.
+_RANGE_SIGMA, _BEARING_SIGMA = 0.04, 0.002
+
+
+def place_detections(frame: Frame, seen: PointsInView, settings: LocateSettings) -> list[Placement]:
+    """Return a placement for each detection that enough points support, nearest first."""
+    detections, labels, classes = frame.detections, frame.usable_labels, frame.classes
+    # A detection's pixels may have several labels, so each point finds its box first.
+    boxed = np.zeros(labels.shape, bool)
+    for left, top, across, down in (detection.box for detection in detections):
+        boxed[max(top, 0) : top + down, max(left, 0) : left + across] = True
+    chosen = np.flatnonzero(boxed.take(seen.rows * labels.shape[1] + seen.columns))
+    columns, rows = seen.columns[chosen], seen.rows[chosen]
+    owned = [_own_points(found, columns, rows, labels, classes) for found in detections]
+    if not any(map(len, owned)):
+        return []
+    # NumPy's cost is in its calls, so from here on all detections go together.
+    owners = np.repeat(range(len(owned)), list(map(len, owned)))
+    points = seen.points[:, chosen[np.concatenate(owned)]].astype(float)
+    clusters = _nearest_clusters(points, owners, settings.min_points, settings.max_range)
+    if not clusters:
+        return []
+    for owner, cluster in clusters.items():
+        if longest := _LONGEST.get(spelling(detections[owner].name)):
+            clusters[owner] = _densest(cluster, _lengths(points[:, cluster]), longest)
+    placed, sizes = [detections[owner] for owner in clusters], list(map(len, clusters.values()))
+    placements = _place(placed, points[:, np.concatenate([*clusters.values()])], sizes, seen.camera)
+    return sorted(placements, key=lambda placement: placement.position[2])
+
+
+def _unit_widths(detections: Sequence[Detection], camera: CameraModel) -> Array:
+    """Return each box's width 1 m ahead or, for a fisheye, 1 m away."""
+    left, top, width, height = np.reshape([found.box for found in detections], (-1, 4)).T
+    row = top + height / 2
+    rays = camera.own_rays(*np.hstack([(left, row), (left + width, row)]) - 0.5)
+    rays /= 1 if camera.is_fisheye else rays[2]
+    return _lengths(rays[:, : len(left)] - rays[:, len(left) :])
+
+
+def _own_points(
+    detection: Detection, columns: Array, rows: Array, labels: Pixels, classes: Sequence[str]
+) -> Array:
+    """Without its mask, a detection takes every pixel of its class in its box."""
+    left, top, width, height = detection.box
+    inside: Array = np.flatnonzero(
+        (columns >= left) & (columns < left + width) & (rows >= top) & (rows < top + height)
+    )
+    if detection.mask is not None:
+        return inside.compress(detection.mask[rows[inside] - top, columns[inside] - left])
+    is_own = class_table(tuple(classes), (detection.name,))
+    return inside.compress(is_own[labels[rows[inside], columns[inside]]])
+
+
+def _nearest_clusters(
+    points: Array, owners: Array, min_points: int, max_range: float
+) -> dict[int, Array]:
+    """A mask's edge catches the background, and a few strays in front; the object lies between.
+
+    Return the indices of each owner's cluster. `owners` ascend.
+    """
+    ranges = _lengths(points)
+    order = np.lexsort((ranges, owners))
+    ranges = ranges[order]
+    is_gap = ranges[1:] - ranges[:-1] > _GAP + _GAP_SHARE * ranges[1:]
+    starts = [0, *(np.flatnonzero(is_gap | (owners[1:] != owners[:-1])) + 1).tolist()]
+    runs, clusters = map(slice, starts, [*starts[1:], len(order)]), {}
+    for owner, group in groupby(runs, lambda run: int(owners[run.start])):
+        own = [(run.stop - run.start, run) for run in group]
+        enough = max(min_points, _LEAST_SHARE * max(size for size, _ in own))
+        nearest = next((run for size, run in own if size >= enough), None)
+        if nearest and ranges[nearest.start] <= max_range:
+            clusters[owner] = order[nearest]
+    return clusters
+
+
+def _densest(cluster: Array, ranges: Array, metres: float) -> Array:
+    """Return the stretch of that length which holds the most points. `ranges` ascend."""
+    ends = np.searchsorted(ranges, ranges + metres, "right")
+    start = int((ends - np.arange(len(ends))).argmax())
+    return cluster[start : ends[start]]
+
+
+def _place(
+    detections: Sequence[Detection], points: Array, sizes: Sequence[int], camera: CameraModel
+) -> list[Placement]:
+    """The height comes from the points too: a mask gains and loses its tip from frame to frame.
+
+    `points` are those of each detection in turn.
+    """
+    counts = np.array(sizes)
+    starts = counts.cumsum() - counts
+    ordered = np.hstack([np.sort(cluster) for cluster in np.split(points, starts[1:], axis=1)])
+    positions = ordered[:, starts + counts // 2]
+    distances, offsets = _lengths(positions), points - positions.repeat(counts, 1)
+    spreads = (np.add.reduceat(offsets * offsets[:, None], starts, 2) / counts).T
+    # Beams crowd near the horizon, so take the middle of the long side, however the camera is
+    # turned. One that runs along the ray is more likely the ground behind the object.
+    axes = np.linalg.eigh(spreads)[1][..., 2].T
+    along = (axes.repeat(counts, 1) * offsets).sum(0)
+    middles = (np.minimum.reduceat(along, starts) + np.maximum.reduceat(along, starts)) / 2
+    positions += axes * middles * (abs((axes * positions).sum(0)) < 0.8 * distances)
+    extents = ordered[:, starts + counts - 1] - ordered[:, starts]
+    extents[0] = _unit_widths(detections, camera) * (
+        distances if camera.is_fisheye else positions[2]
+    )
+    # The points may cover only a part of the object, which their spread stands for.
+    floors = _RANGE_SIGMA**2 + (_BEARING_SIGMA * distances[:, None, None]) ** 2
+    covariances = (spreads / 4 + np.eye(3) * floors).reshape(-1, 9)
+    tables = positions.T, np.maximum(extents.T, _THINNEST), covariances
+    return list(map(Placement, detections, *(map(tuple, table.tolist()) for table in tables)))
+
+
+def _lengths(vectors: Array) -> Array:
+    lengths: Array = np.sqrt((vectors * vectors).sum(0))
+    return lengths

@@ -1,1 +1,0 @@
-"""The way in: images, video, KITTI drives, bags and ROS encodings."""

@@ -1,0 +1,1 @@
+"""ROS messages, read and built, for rclpy and for bags alike."""

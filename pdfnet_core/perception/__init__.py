@@ -1,1 +1,0 @@
-"""From labels to objects: detect, track, locate and draw."""

@@ -1,0 +1,1 @@
+"""The way in: bags, videos, KITTI drives and folders of images."""

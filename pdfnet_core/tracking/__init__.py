@@ -1,0 +1,1 @@
+"""Ids that last from frame to frame."""

@@ -1,0 +1,93 @@
+"""From box maps, painted here as a perfect network would give them, to detections."""
+
+import numpy as np
+import pytest
+
+from pdfnet_core.box_maps import CELL, EGO, HEAT, PRIOR, UNCALIBRATED, UNIT_CELLS, BoxHead, BoxMaps
+from pdfnet_core.classes import VOID
+from pdfnet_core.detection.detection import paint_instances
+from pdfnet_core.detection.ego import without_ego
+from pdfnet_core.detection.objects import find_objects
+from pdfnet_core.engines.segmentation import Segmentation
+
+NAMES = ("road", "pole", "Traffic_Sign", "car", "truck")
+POLE, SIGN, CAR, TRUCK = 1, 2, 3, 4
+HEAD = BoxHead(("traffic sign", "car", "truck"), (UNCALIBRATED,) * 3)
+
+
+class Frame:
+    def __init__(self):
+        self.labels = np.zeros((200, 400), np.uint8)
+        self.maps = BoxMaps(HEAD, np.zeros((HEAD.planes, 50, 100), np.float32))
+
+    def add(self, name, box, chance=0.9, aside=0):
+        center, size = np.add(box[:2], np.divide(box[2:], 2)) / CELL, np.divide(box[2:], CELL)
+        column, row = center.astype(int) + np.array([aside, 0])
+        cell = self.maps.planes[:, row, column]
+        cell[:4] = *(center - (column + 0.5, row + 0.5)) / size, *np.log(size / UNIT_CELLS)
+        cell[HEAT][HEAD.classes.index(name)] = np.log(chance / (1 - chance)) - PRIOR
+
+    def find(self, wanted=NAMES[1:], **limits):
+        found = Segmentation(self.labels, np.full_like(self.labels, 240), self.maps)
+        planes = without_ego(found), found.confidence
+        return find_objects(*planes, NAMES, wanted, box_maps=self.maps, **limits)
+
+
+@pytest.fixture
+def frame():
+    return Frame()
+
+
+def test_a_row_of_cars_is_one_box_each_and_the_nearer_owns_the_overlap(frame):
+    frame.labels[100:160, 50:130], frame.labels[100:140, 130:170] = CAR, TRUCK
+    frame.add("car", (110, 100, 60, 40), 0.9), frame.add("car", (50, 100, 80, 60), 0.7)
+    far, near = frame.find()
+    assert (far.box, near.box) == ((110, 100, 60, 40), (50, 100, 80, 60))
+    assert (far.score, near.score) == pytest.approx((0.9, 0.7))
+    assert np.bincount(paint_instances([far, near], (200, 400)).ravel())[1:].tolist() == [
+        1600,
+        4800,
+    ]
+
+
+def test_a_van_is_one_object_of_its_likelier_class(frame):
+    frame.add("car", (50, 100, 80, 60), 0.6), frame.add("truck", (52, 100, 80, 60), 0.8, aside=3)
+    assert [found.name for found in frame.find()] == ["truck"]
+    assert frame.find(["car"]) == []
+
+
+def test_only_classes_without_boxes_come_from_regions(frame):
+    frame.labels[20:150, 300:305], frame.labels[20:50, 100:130] = POLE, SIGN
+    assert [found.name for found in frame.find()] == ["pole"]
+
+
+def test_a_box_that_the_labels_missed_takes_its_middle(frame):
+    frame.add("traffic sign", (100, 20, 20, 20))
+    (found,) = frame.find(["traffic sign"])
+    assert found.mask[5:15, 5:15].all() and found.mask.sum() == 100
+    assert frame.find(min_area=100) and not frame.find(min_area=101)
+    assert not frame.find(min_chance=0.91) and not frame.find(min_score=0.95)
+
+
+def test_a_box_is_cut_to_the_frame_and_scales_with_it(frame):
+    frame.add("car", (360, 100, 60, 40))
+    assert frame.find()[0].box == (360, 100, 40, 40)
+    frame.maps, frame.labels = frame.maps.scaled(2, 3), np.zeros((600, 800), np.uint8)
+    assert frame.find()[0].box == (720, 300, 80, 120)
+
+
+def test_nothing_is_found_on_the_bonnet_which_must_reach_the_frames_edge(frame):
+    frame.add("traffic sign", (100, 170, 20, 20)), frame.add("car", (200, 60, 60, 40))
+    frame.labels[160:, 300:305] = POLE
+    frame.maps.planes[EGO, 40:] = frame.maps.planes[EGO, 10:30] = 9
+    assert [found.name for found in frame.find(min_chance=0)] == ["car"]
+    usable = without_ego(Segmentation(frame.labels, frame.labels, frame.maps))
+    assert (usable[160:] == VOID).all() and (usable[:160] != VOID).all()
+
+
+def test_noise_gives_a_bounded_list_of_sound_detections(frame):
+    frame.maps.planes[:] = np.random.default_rng(0).normal(0, 30, frame.maps.planes.shape)
+    frame.maps.planes[EGO] = 0
+    found = frame.find(min_chance=0)
+    assert 0 < len(found) <= 256
+    assert all(d.mask.shape == frame.labels[d.window].shape == d.box[:1:-1] for d in found)

@@ -1,0 +1,1 @@
+"""Streets and yards that we render, with exact truth, for tests and the demo."""
