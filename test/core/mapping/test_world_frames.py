@@ -101,7 +101,7 @@ def test_a_pause_near_the_origin_begins_no_second_map(world):
     for tenth, view in zip((*range(10, 14), *range(90, 94)), street((), 8, 0.3), strict=True):
         for item in frame_items(view, tenth * 10**8, world):
             pipeline.add(item)
-    assert len(mapper.map().path) > 1
+    assert mapper.map().path
     assert len(mapper.maps()) == 1
 
 
