@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+DRAFT := $(BIN)/python -m tools.weights.draft_boxes
 NATIVE := $(wildcard pdfnet_core/native/*.[ch])
 
 # Passed on through the environment and unexpanded, so that any path survives.
@@ -30,19 +31,33 @@ gpu-check:
 
 # Trains the shipped models anew from data/. After a stop, the same command goes on.
 # TEACH and TRAIN are further arguments of the teacher's command and of each training run.
-weights: runs/kitti-boxes.json runs/rendered-boxes.json
-	$(BIN)/python -m tools.weights.teach data runs/teacher $(TEACH)
+weights: $(addprefix runs/,kitti-boxes.json camvid-drafts.json rendered-boxes.json \
+                           signed-kitti/boxes.json signed-others/boxes.json)
 	for recipe in tools/weights/recipes/default/*.yaml tools/weights/recipes/fast/*.yaml; do \
 	    test -e "$$(sed -n 's/^output: //p' $$recipe)/results.json" || \
 	    $(BIN)/pdfnet train $$recipe $(TRAIN) || exit; \
 	done
 
+runs/teacher/finished: | setup
+	$(BIN)/python -m tools.weights.teach data runs/teacher $(TEACH)
+	touch $@
+
 runs/kitti-boxes.json: | setup
-	$(BIN)/python -m tools.region_boxes kitti data/kitti_semantics train $@
+	$(DRAFT) kitti data/kitti_semantics train $@
+
+# CamVid's signs take in shop signs, so they get no boxes.
+runs/camvid-drafts.json: | runs/teacher/finished
+	$(DRAFT) folder runs/teacher/model-labelled-camvid all $@ --signals "traffic light"
+
+runs/kitti-drafts.json runs/others-drafts.json: runs/%-drafts.json: | runs/teacher/finished
+	$(DRAFT) folder runs/teacher/model-labelled-$* all $@
+
+runs/signed-%/boxes.json: runs/%-drafts.json
+	$(BIN)/python -m tools.weights.paste_signs data runs/teacher/model-labelled-$* $< $(@D)
 
 runs/rendered-boxes.json: | setup
 	$(BIN)/python -m tools.sim.render scenes runs/rendered --frames 40
-	$(BIN)/python -m tools.region_boxes folder runs/rendered all $@
+	$(DRAFT) folder runs/rendered all $@ --only-signals
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
