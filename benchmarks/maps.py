@@ -20,7 +20,7 @@ from pdfnet_core.mapping.mapper import Mapper, MapSettings
 from pdfnet_core.pipeline import ImagePipeline, SpatialPipeline
 from pdfnet_core.recordings.inputs import open_input
 from pdfnet_core.recordings.recording import RecordedFrame
-from pdfnet_core.tracking.streams import Streams
+from pdfnet_core.tracking.streams import MultiCameraTracker
 from tools.sim.street import Street
 from tools.sim.survey import drive, judge, shoot
 
@@ -38,7 +38,7 @@ def label(folder: Path, model: str) -> Items:
 def survey(
     items: Items, frames: slice = slice(None), scans: bool = True
 ) -> tuple[Map, list[Frame]]:
-    mapper, tracker, located = Mapper(MapSettings()), Streams(), []
+    mapper, tracker, located = Mapper(MapSettings()), MultiCameraTracker(), []
     stages = SpatialPipeline(LocateSettings(), scans, mapper)
     chosen = [item for item in items if isinstance(item, Frame)][frames]
     for item in items:

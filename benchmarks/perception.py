@@ -24,7 +24,7 @@ from pdfnet_core.mapping.mapper import Mapper, MapSettings
 from pdfnet_core.pipeline import ImagePipeline, SpatialPipeline
 from pdfnet_core.recordings.inputs import open_input
 from pdfnet_core.recordings.recording import RecordedFrame
-from pdfnet_core.tracking.streams import Streams
+from pdfnet_core.tracking.streams import MultiCameraTracker
 
 _times: dict[str, list[float]] = defaultdict(list)
 
@@ -37,7 +37,7 @@ def timed(step: str) -> Iterator[None]:
 
 
 def perceive(drive: Path, model: str) -> list[Frame]:
-    segmenter, tracker, frames = Segmenter(model), Streams(), []
+    segmenter, tracker, frames = Segmenter(model), MultiCameraTracker(), []
     image = ImagePipeline(segmenter, DetectionSettings(track=False))
     spatial, names = SpatialPipeline(LocateSettings()), segmenter.classes
     poses = Poses(spatial.scene, "")

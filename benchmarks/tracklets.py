@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from pdfnet_core.arrays import Array
-from pdfnet_core.geometry.rigid import about_axes, inverse, rigid
+from pdfnet_core.geometry.rigid import from_euler, inverse, rigid
 
 TRACKLETS = "tracklet_labels.xml"
 
@@ -39,7 +39,7 @@ def read_tracklets(drive: Path) -> Iterator[Tracklet]:
         for frame, step in enumerate(
             item.iterfind("poses/item"), int(_numbers(item, "first_frame")[0])
         ):
-            pose = rigid(about_axes(0, 0, *_numbers(step, "rz")), _numbers(step, "tx", "ty", "tz"))
+            pose = rigid(from_euler(0, 0, *_numbers(step, "rz")), _numbers(step, "tx", "ty", "tz"))
             steps.append(Step(frame, pose, not _numbers(step, "occlusion", "truncation").any()))
         yield Tracklet(item.findtext("objectType", ""), _numbers(item, "l", "w", "h"), steps)
 

@@ -54,7 +54,7 @@ def exclusive(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def in_turn(folder: Path) -> Iterator[None]:
+def folder_lock(folder: Path) -> Iterator[None]:
     """Wait until no other process is in such a block for this folder."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:

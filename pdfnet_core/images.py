@@ -20,14 +20,14 @@ _SENSOR_BITS = (8, 10, 12, 14, 16)
 _PATCH = np.outer(*[np.array([1, 0, 1, 0, 1], np.uint8)] * 2)
 
 
-def in_counting_order(paths: Iterable[Path]) -> list[Path]:
+def natural_sorted(paths: Iterable[Path]) -> list[Path]:
     """Sort so that 2.png comes before 10.png, and leave out hidden files."""
     visible = (path for path in paths if not path.name.startswith("."))
     return sorted(visible, key=lambda path: re.sub(r"\d+", lambda n: n[0].zfill(24), path.name))
 
 
 def list_images(folder: Path) -> list[Path]:
-    return in_counting_order(p for p in folder.iterdir() if p.suffix.lower() in IMAGE_SUFFIXES)
+    return natural_sorted(p for p in folder.iterdir() if p.suffix.lower() in IMAGE_SUFFIXES)
 
 
 def read_rgb(path: Path) -> Pixels:

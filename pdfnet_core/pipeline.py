@@ -26,16 +26,23 @@ from pdfnet_core.locating.settings import LocateSettings
 from pdfnet_core.locating.synchronizer import Synchronizer
 from pdfnet_core.mapping.mapper import Mapper
 from pdfnet_core.segmenter import Segmenter
-from pdfnet_core.tracking.streams import Streams
+from pdfnet_core.tracking.streams import MultiCameraTracker
 
 
 class ImagePipeline:
     """To change settings in mid-drive and keep the ids, hand the tracker on to a new pipeline."""
 
     def __init__(
-        self, segmenter: Segmenter, settings: DetectionSettings, tracker: Streams | None = None
+        self,
+        segmenter: Segmenter,
+        settings: DetectionSettings,
+        tracker: MultiCameraTracker | None = None,
     ) -> None:
-        self.segmenter, self._settings, self.tracker = segmenter, settings, tracker or Streams()
+        self.segmenter, self._settings, self.tracker = (
+            segmenter,
+            settings,
+            tracker or MultiCameraTracker(),
+        )
         self.classes = LabelSet(segmenter.classes, segmenter.palette)
         mask = settings.ignore_mask
         self._ignore_mask = IgnoreMask(Path(mask).expanduser()) if mask else None

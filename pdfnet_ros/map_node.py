@@ -19,7 +19,7 @@ from visualization_msgs.msg import MarkerArray
 from pdfnet_core.errors import PdfnetError, explain
 from pdfnet_core.frame import Frame
 from pdfnet_core.geometry.header import Header
-from pdfnet_core.geometry.transforms import plain
+from pdfnet_core.geometry.transforms import strip_slash
 from pdfnet_core.mapping.map import Map
 from pdfnet_core.mapping.mapper import Mapper
 from pdfnet_core.messages.topics import map_topics
@@ -72,7 +72,7 @@ class MapNode(LocatingNode[MapNodeSettings]):
         self._keeper = MapKeeper()
         if folder and (folder / MAP).exists():
             start = self._keeper.load(folder)
-            if plain(settings.map_frame) not in ("", start.frame):
+            if strip_slash(settings.map_frame) not in ("", start.frame):
                 raise PdfnetError(
                     f"{folder / MAP} is in the frame '{start.frame}', not '{settings.map_frame}'; "
                     "set map_frame to that, or choose another map_folder"

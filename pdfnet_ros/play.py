@@ -23,7 +23,7 @@ from pdfnet_core.geometry.header import SECOND, Header
 from pdfnet_core.geometry.scan import Scan
 from pdfnet_core.geometry.transforms import Odometry
 from pdfnet_core.messages.calibration_topics import camera_info_topic
-from pdfnet_core.recordings.bag.topics import Wanted
+from pdfnet_core.recordings.bag.topics import TopicChoices
 from pdfnet_core.recordings.inputs import open_input
 from pdfnet_core.recordings.recording import KITTI_TOPIC, RecordedFrame, Recording
 from pdfnet_ros import geometry_messages
@@ -173,7 +173,7 @@ def main(stopping: Stopping) -> None:
     # The first matching rule wins, so these yield to the user's own remapping.
     with ros(["--ros-args", "-r", f"image:={KITTI_TOPIC}", "-r", f"cloud:={_KITTI_CLOUD}"]):
         options = _parse_options()
-        chosen = {key: vars(options)[key] for key in Wanted._fields}
+        chosen = {key: vars(options)[key] for key in TopicChoices._fields}
         geometry = options.geometry or any(chosen.values())
         path = options.input.expanduser()
         source = open_input(path, options.topic, geometry, reader=read_bag, **chosen)

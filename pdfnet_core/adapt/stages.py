@@ -34,7 +34,7 @@ from pdfnet_core.files import exclusive, write_atomically
 from pdfnet_core.images import list_images, read_rgb
 from pdfnet_core.model_file import Model, read_model, write_model
 from pdfnet_core.outputs.drafts import Drafts
-from pdfnet_core.outputs.frame_choice import Choice
+from pdfnet_core.outputs.frame_choice import FrameSelector
 from pdfnet_core.recordings.inputs import open_input
 from pdfnet_core.segmenter import Segmenter
 from pdfnet_core.settings import read_yaml
@@ -178,7 +178,7 @@ def _to_label(job: Job, site: Site, model: Model, frames: Sequence[Path], new: S
     if job.round > 1 and (job.request.out / NEXT).exists():
         return []  # Its masks may have been corrected since.
     choice, drafts, row = (
-        Choice[Path](_TO_LABEL),
+        FrameSelector[Path](_TO_LABEL),
         Drafts(job.request.out / NEXT, model.classes.distinct()),
         [],
     )

@@ -17,7 +17,7 @@ from pdfnet_core.outputs.folder import claim_folder
 from pdfnet_core.outputs.frame_choice import MAX_CHOSEN
 from pdfnet_core.outputs.results import ResultWriter
 from pdfnet_core.pipeline import ImagePipeline, SpatialPipeline
-from pdfnet_core.recordings.bag.topics import Wanted
+from pdfnet_core.recordings.bag.topics import TopicChoices
 from pdfnet_core.recordings.inputs import open_input
 from pdfnet_core.segmenter import Segmenter
 from pdfnet_core.settings import convert
@@ -36,7 +36,7 @@ def segment(options: Namespace) -> None:
         settings(LocateSettings),
         settings(MapSettings),
     )
-    chosen = {key: getattr(options, key) for key in Wanted._fields}
+    chosen = {key: getattr(options, key) for key in TopicChoices._fields}
     source = open_input(options.input, options.topic, not options.no_3d, **chosen)
     maps = source.has_geometry and not options.no_map
     if not source.has_geometry and (mapping.map_frame or mapping.camera_only):

@@ -74,7 +74,7 @@ class Calibration:
         turn = np.eye(3) if self.is_kittis else self.rectification
         shift = np.zeros(3) if self.is_kittis or has_own_frame else self.baseline
         own = self.rectified() if is_rectified or self.matrix is None else self
-        mounting = rigid(turn, shift) if is_rectified else rigid(np.eye(3), turn.T @ shift)
+        extrinsics = rigid(turn, shift) if is_rectified else rigid(np.eye(3), turn.T @ shift)
         assert own.matrix is not None
         (fx, _, cx), (_, fy, cy), _ = (self.to_image(shape) @ own.matrix).tolist()
         return CameraModel(
@@ -82,7 +82,7 @@ class Calibration:
             (cx, cy),
             (shape[0], shape[1]),
             *own._coefficients(),
-            mounting=None if np.array_equal(mounting, np.eye(4)) else mounting,
+            extrinsics=None if np.array_equal(extrinsics, np.eye(4)) else extrinsics,
         )
 
     def to_image(self, shape: tuple[int, ...]) -> Array:

@@ -13,7 +13,7 @@ import numpy as np
 from pdfnet_core.arrays import Array
 from pdfnet_core.geometry.rigid import inverse, move
 
-NEAREST = 0.1
+MIN_RANGE_METRES = 0.1
 _UNDISTORTING_STEPS = 5
 
 
@@ -28,25 +28,25 @@ class CameraModel:
     """k1 to k6, or for a fisheye k1 to k4."""
     tangential: tuple[float, float] = (0, 0)
     is_fisheye: bool = False
-    mounting: Array | None = field(default=None, compare=False)
+    extrinsics: Array | None = field(default=None, compare=False)
     """From the image's frame to the lens's own, where rectifying or a baseline parts the two."""
 
     @property
     def origin(self) -> Array:
-        return np.zeros(3) if self.mounting is None else inverse(self.mounting)[:3, 3]
+        return np.zeros(3) if self.extrinsics is None else inverse(self.extrinsics)[:3, 3]
 
     @property
-    def reach(self) -> float:
+    def max_angle(self) -> float:
         """The angle from the lens's axis beyond which nothing is in the picture."""
-        return float(_field(self)[0][-1])
+        return float(_radius_table(self)[0][-1])
 
     def project(self, points: Array) -> tuple[Array, Array, Array]:
         """Return the indices of the points that are in the picture, and their columns and rows."""
-        points = points if self.mounting is None else move(self.mounting, points)
+        points = points if self.extrinsics is None else move(self.extrinsics, points)
         with np.errstate(all="ignore"):
             ranges = np.einsum("in,in->n", points, points, dtype=np.result_type(points, np.float32))
-            is_clear = np.sqrt(ranges, out=ranges) > NEAREST
-            ranges *= math.cos(self.reach)
+            is_clear = np.sqrt(ranges, out=ranges) > MIN_RANGE_METRES
+            ranges *= math.cos(self.max_angle)
             inside = np.flatnonzero(is_clear & (points[2] > ranges))
             across, down = self._distort(*points.take(inside, 1))
         u, v = (
@@ -58,40 +58,44 @@ class CameraModel:
 
     def rays(self, columns: Array, rows: Array) -> Array:
         """Return the direction, of length 1, in which each pixel looks from `origin`."""
-        rays = self.own_rays(columns, rows)
+        rays = self.camera_rays(columns, rows)
         return (
-            rays if self.mounting is None else np.einsum("ji,jn->in", self.mounting[:3, :3], rays)
+            rays
+            if self.extrinsics is None
+            else np.einsum("ji,jn->in", self.extrinsics[:3, :3], rays)
         )
 
-    def own_rays(self, columns: Array, rows: Array) -> Array:
+    def camera_rays(self, columns: Array, rows: Array) -> Array:
         """Return the same in the lens's own frame."""
         seen = np.array([columns, rows], float) - np.reshape(self.center, (2, 1))
         seen /= np.reshape(self.focal, (2, 1))
-        angles, radii = _field(self)
-        bent = seen
+        angles, radii = _radius_table(self)
+        radial_only = seen
         for _ in range(_UNDISTORTING_STEPS if any(self.tangential) else 1):
-            radius = np.maximum(np.hypot(*bent), 1e-12)
+            radius = np.maximum(np.hypot(*radial_only), 1e-12)
             angle = np.interp(radius, radii, angles)
-            sideways = bent * (np.sin(angle) / radius)
+            sideways = radial_only * (np.sin(angle) / radius)
             if any(self.tangential):
-                bent = seen - self._tangential_shift(*sideways / np.cos(angle))
+                radial_only = seen - self._tangential_shift(*sideways / np.cos(angle))
         return np.vstack([sideways, np.cos(angle)])
 
     def _distort(self, x: Array, y: Array, z: Array) -> tuple[Array, Array]:
         if self.is_fisheye:
             sideways = np.maximum(np.hypot(x, y), 1e-9)
             angle = np.arctan2(sideways, z)
-            scale = angle * self._gain(angle * angle) / sideways
+            scale = angle * self._radial_factor(angle * angle) / sideways
             return x * scale, y * scale
         x, y = x / z, y / z
         if not any(self.radial + self.tangential):
             return x, y
-        gain, (dx, dy) = self._gain(x * x + y * y), self._tangential_shift(x, y)
-        return x * gain + dx, y * gain + dy
+        factor, (dx, dy) = self._radial_factor(x * x + y * y), self._tangential_shift(x, y)
+        return x * factor + dx, y * factor + dy
 
-    def _gain(self, squared: Array) -> Array:
-        above, below = (self.radial, ()) if self.is_fisheye else (self.radial[:3], self.radial[3:])
-        return _series(above, squared) / _series(below, squared)
+    def _radial_factor(self, squared: Array) -> Array:
+        numerator, denominator = (
+            (self.radial, ()) if self.is_fisheye else (self.radial[:3], self.radial[3:])
+        )
+        return _polynomial(numerator, squared) / _polynomial(denominator, squared)
 
     def _tangential_shift(self, x: Array, y: Array) -> tuple[Array, Array]:
         (p1, p2), squared = self.tangential, x * x + y * y
@@ -100,7 +104,7 @@ class CameraModel:
         ) + 2 * p2 * x * y
 
 
-def _series(coefficients: tuple[float, ...], x: Array) -> Array:
+def _polynomial(coefficients: tuple[float, ...], x: Array) -> Array:
     """Return 1 + c1 x + c2 x^2 and so on."""
     total = np.zeros_like(x)
     for coefficient in reversed(coefficients):
@@ -109,16 +113,16 @@ def _series(coefficients: tuple[float, ...], x: Array) -> Array:
 
 
 @lru_cache(maxsize=8)
-def _field(camera: CameraModel) -> tuple[Array, Array]:
+def _radius_table(camera: CameraModel) -> tuple[Array, Array]:
     """Tabulate angles from the axis against radii in the picture, while they grow together."""
     angles = np.linspace(0, math.radians(150 if camera.is_fisheye else 89), 3000)
     ideal = angles if camera.is_fisheye else np.tan(angles)
     with np.errstate(all="ignore"):
-        radii = ideal * camera._gain(ideal * ideal)
-        reach = (
+        radii = ideal * camera._radial_factor(ideal * ideal)
+        corner = (
             np.maximum(camera.center, np.subtract(camera.shape[::-1], camera.center)) / camera.focal
         )
         # Well past the picture's corners the table is of no use, and would only admit more points.
-        valid = np.append((np.diff(radii) > 0) & (radii[:-1] < 1.2 * np.hypot(*reach)), False)
+        valid = np.append((np.diff(radii) > 0) & (radii[:-1] < 1.2 * np.hypot(*corner)), False)
     count = int(np.argmin(valid)) + 1
     return angles[:count], radii[:count]

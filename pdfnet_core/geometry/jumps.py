@@ -6,7 +6,7 @@ import numpy as np
 
 from pdfnet_core.arrays import Array
 from pdfnet_core.geometry.header import SECOND
-from pdfnet_core.geometry.rigid import between, inverse, separation
+from pdfnet_core.geometry.rigid import interpolate, inverse, pose_distance
 
 _LONGEST_GAP = 1.5
 # How far a pose may be from the expected one: at any rate, and by the seconds since the last.
@@ -27,7 +27,7 @@ class _Step(NamedTuple):
     motion: Array
 
 
-class Jumps:
+class JumpDetector:
     def __init__(self) -> None:
         self._last: tuple[int, Array] | None = None
         self._usual: _Step | None = None
@@ -41,7 +41,7 @@ class Jumps:
         if not 0 < step.seconds < _LONGEST_GAP:
             self._usual = self._odd = None
             return Jump(None)
-        is_possible = separation(step.motion, _STILL)[0] < _METRES + _MOST_SPEED * step.seconds
+        is_possible = pose_distance(step.motion, _STILL)[0] < _METRES + _MOST_SPEED * step.seconds
         # The same odd step twice is how the vehicle moves now.
         if is_possible and (
             not self._usual
@@ -56,11 +56,11 @@ class Jumps:
 
 
 def _continued(step: _Step, seconds: float) -> Array:
-    return between(_STILL, step.motion, seconds / step.seconds)
+    return interpolate(_STILL, step.motion, seconds / step.seconds)
 
 
 def _follows(step: _Step, earlier: _Step) -> bool:
     expected = _continued(earlier, step.seconds)
-    metres, radians = separation(expected, step.motion)
-    slack = _ACCELERATION * step.seconds**2 + _SPEED_DOUBT * separation(expected, _STILL)[0]
+    metres, radians = pose_distance(expected, step.motion)
+    slack = _ACCELERATION * step.seconds**2 + _SPEED_DOUBT * pose_distance(expected, _STILL)[0]
     return metres < _METRES + slack and radians < _RADIANS + _TURN_DOUBT * step.seconds

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from pdfnet_core.arrays import Array
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.geometry.header import SECOND
-from pdfnet_core.geometry.rigid import between, separation
+from pdfnet_core.geometry.rigid import interpolate, pose_distance
 
 _SAMPLES_KEPT, _RUNS_KEPT = 2048, 3
 # A stamp further than this behind or ahead of the last one is of another run of the clock.
@@ -72,12 +72,12 @@ class Link:
         outside, gap = _time_outside(run, stamp_ns), after.stamp_ns - before.stamp_ns
         if outside <= _STILL_REACH_NS and _is_still(before.matrix, after.matrix):
             return before.matrix
-        is_lost = gap > _GAP_NS and separation(before.matrix, after.matrix)[0] > _GAP_METRES
+        is_lost = gap > _GAP_NS and pose_distance(before.matrix, after.matrix)[0] > _GAP_METRES
         if outside > _REACH_NS or (is_lost and stamp_ns not in (before.stamp_ns, after.stamp_ns)):
             raise PdfnetError(
                 f"TF has nothing for '{self.child}' near the image's time; check the clocks"
             )
-        return between(before.matrix, after.matrix, (stamp_ns - before.stamp_ns) / gap)
+        return interpolate(before.matrix, after.matrix, (stamp_ns - before.stamp_ns) / gap)
 
     def _take_run(self, stamp_ns: int) -> list[_Sample]:
         steps = {index: stamp_ns - run[-1].stamp_ns for index, run in enumerate(self._runs)}

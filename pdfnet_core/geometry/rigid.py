@@ -17,7 +17,7 @@ def rigid(rotation: Array, translation: Array) -> Array:
     return matrix
 
 
-def about_axes(roll: float, pitch: float, yaw: float) -> Array:
+def from_euler(roll: float, pitch: float, yaw: float) -> Array:
     """Return the rotation about x, then y, then z."""
     x, y, z = (cv2.Rodrigues(axis)[0] for axis in np.diag([roll, pitch, yaw]).astype(float))
     return np.asarray(z @ y @ x)
@@ -52,14 +52,14 @@ def inverse(matrix: Array) -> Array:
     return rigid(turn, -turn.dot(matrix[:3, 3]))
 
 
-def between(start: Array, end: Array, share: float) -> Array:
+def interpolate(start: Array, end: Array, share: float) -> Array:
     """Go this share of the way from `start` to `end`, straight and turning evenly, as tf2 does."""
     turn = cv2.Rodrigues(start[:3, :3].T @ end[:3, :3])[0]
     place = start[:3, 3] + share * (end[:3, 3] - start[:3, 3])
     return rigid(start[:3, :3] @ cv2.Rodrigues(share * turn)[0], place)
 
 
-def separation(one: Array, other: Array) -> tuple[float, float]:
+def pose_distance(one: Array, other: Array) -> tuple[float, float]:
     """Return the metres and the radians between two poses."""
     cosine = (float(np.vdot(one[:3, :3], other[:3, :3])) - 1) / 2
     return math.dist(one[:3, 3].tolist(), other[:3, 3].tolist()), math.acos(max(-1, min(cosine, 1)))

@@ -57,7 +57,7 @@ class TransformTree:
         return {*self._links, *(link.parent for link in self._links.values())}
 
     def add(self, item: Transform | Odometry) -> None:
-        parent, child = plain(item.header.frame_id), plain(item.child)
+        parent, child = strip_slash(item.header.frame_id), strip_slash(item.child)
         if isinstance(item, Odometry):
             self._odometry = _kept(self._odometry, parent, child, False)
             self._odometry.add(item.header.stamp_ns, item.matrix)
@@ -200,13 +200,13 @@ class TransformTree:
         return steps
 
     def _ancestry(self, frame: str) -> list[str]:
-        chain = [plain(frame)]
+        chain = [strip_slash(frame)]
         while chain[-1] in self._links:
             chain.append(self._links[chain[-1]].parent)
         return chain
 
 
-def plain(frame: str) -> str:
+def strip_slash(frame: str) -> str:
     """ROS 1 bags may put a slash in front."""
     return frame.lstrip("/")
 

@@ -8,12 +8,12 @@ import numpy as np
 
 from pdfnet_core.arrays import Array
 from pdfnet_core.errors import PdfnetError
-from pdfnet_core.geometry.camera_model import NEAREST, CameraModel
-from pdfnet_core.geometry.rigid import inverse, move, separation
+from pdfnet_core.geometry.camera_model import MIN_RANGE_METRES, CameraModel
+from pdfnet_core.geometry.rigid import inverse, move, pose_distance
 from pdfnet_core.geometry.scan import Scan
 
 # In radians, for rotations whose numbers were rounded.
-_SLACK = 0.02
+_ANGLE_TOLERANCE = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,7 @@ def view_points(points: Array, camera: CameraModel) -> PointsInView:
 
 def view_cloud(scan: Scan, first: Array, last: Array, camera: CameraModel) -> PointsInView:
     """`first` and `last` take the cloud to the camera, at its first and its last point's time."""
-    kept = _facing(scan.points.T, first, last, camera)
+    kept = _in_view_cone(scan.points.T, first, last, camera)
     own = scan.points.T.take(kept, 1)
     points = move(first, own)
     if scan.times is not None and not np.array_equal(first, last):
@@ -44,11 +44,11 @@ def view_cloud(scan: Scan, first: Array, last: Array, camera: CameraModel) -> Po
     return view_points(points, camera)
 
 
-def _facing(points: Array, first: Array, last: Array, camera: CameraModel) -> Array:
+def _in_view_cone(points: Array, first: Array, last: Array, camera: CameraModel) -> Array:
     """Return the indices of all points that may be in view. Most of a lidar's are not."""
-    if camera.mounting is not None:
-        first, last = camera.mounting @ first, camera.mounting @ last
-    angle = min(camera.reach + separation(first, last)[1] + _SLACK, math.pi)
+    if camera.extrinsics is not None:
+        first, last = camera.extrinsics @ first, camera.extrinsics @ last
+    angle = min(camera.max_angle + pose_distance(first, last)[1] + _ANGLE_TOLERANCE, math.pi)
     # Seen from the lens and not from the lidar, depth and range each differ by this at most.
     apart = max(math.hypot(*matrix[:3, 3]) for matrix in (first, last))
     least = np.einsum("in,in->n", points, points, dtype=np.result_type(points, np.float32))
@@ -68,11 +68,11 @@ def view_depths(depths: Array, camera: CameraModel) -> PointsInView:
         )
     rays, columns, rows = _depth_rays(camera, height, width)
     valid = np.flatnonzero(
-        np.isfinite(depths) & (depths > NEAREST) & (rays[2] > 0).reshape(height, -1)
+        np.isfinite(depths) & (depths > MIN_RANGE_METRES) & (rays[2] > 0).reshape(height, -1)
     )
     points = rays.take(valid, axis=1) * depths.ravel()[valid].astype(np.float32)
-    if camera.mounting is not None:
-        points = move(inverse(camera.mounting), points)
+    if camera.extrinsics is not None:
+        points = move(inverse(camera.extrinsics), points)
     return PointsInView(camera, points, columns[valid], rows[valid])
 
 
@@ -81,5 +81,5 @@ def _depth_rays(camera: CameraModel, height: int, width: int) -> tuple[Array, Ar
     """Return each depth pixel's ray to a depth of 1 in the lens's own frame, and its pixel."""
     rows, columns = np.mgrid[:height, :width].reshape(2, -1) + 0.5
     columns, rows = columns * camera.shape[1] / width, rows * camera.shape[0] / height
-    rays = camera.own_rays(columns - 0.5, rows - 0.5)
+    rays = camera.camera_rays(columns - 0.5, rows - 0.5)
     return (rays / abs(rays[2])).astype(np.float32), columns.astype(np.int32), rows.astype(np.int32)

@@ -5,8 +5,8 @@ import numpy as np
 from pdfnet_core.arrays import Array
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.geometry.header import Header
-from pdfnet_core.geometry.rigid import move, separation
-from pdfnet_core.geometry.transforms import TransformTree, plain
+from pdfnet_core.geometry.rigid import move, pose_distance
+from pdfnet_core.geometry.transforms import TransformTree, strip_slash
 
 _UPRIGHT_FRAMES = ("base_link", "base_footprint")
 _SAMPLE = 400
@@ -55,11 +55,11 @@ def check_cloud(frame: str, points: Array, to_camera: Array, seen: int) -> None:
 
 def check_registered(tree: TransformTree, image: Header, depth: Header) -> None:
     """Refuse a depth image that was taken from another place than the camera's."""
-    ours, theirs = plain(image.frame_id), plain(depth.frame_id)
+    ours, theirs = strip_slash(image.frame_id), strip_slash(depth.frame_id)
     if not (ours and theirs) or ours == theirs:
         return
     if tree.links(ours, theirs):
-        metres, radians = separation(tree.lookup(ours, theirs, image.stamp_ns), np.eye(4))
+        metres, radians = pose_distance(tree.lookup(ours, theirs, image.stamp_ns), np.eye(4))
         if metres < _SAME_METRES and radians < _SAME_RADIANS:
             return
     raise PdfnetError(

@@ -8,7 +8,7 @@ from pdfnet_core.classes import VOID
 from pdfnet_core.detection.blindness import BLIND, CELLS, sampled
 from pdfnet_core.frame import Frame
 from pdfnet_core.geometry.camera_model import CameraModel
-from pdfnet_core.geometry.rigid import inverse, move, separation
+from pdfnet_core.geometry.rigid import inverse, move, pose_distance
 
 _BLANK = f"{BLIND}: its picture is black, white or blank; check the lens and the exposure"
 _FROZEN = f"{BLIND}: its picture is frozen while the vehicle moves; restart its driver"
@@ -45,7 +45,7 @@ class FreezeDetector:
         frame.is_repeat = has_picture
         if self._is_frozen:
             return
-        metres, radians = separation(self._first[1], pose)
+        metres, radians = pose_distance(self._first[1], pose)
         if metres > _JUMP_METRES:
             self._first = shown, pose
         elif metres > _STILL_METRES or radians > _STILL_RADIANS:

@@ -11,7 +11,7 @@ from pdfnet_core.detection.objects import kind_of
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.frame import Placement
 from pdfnet_core.geometry.header import Header
-from pdfnet_core.geometry.jumps import Jumps
+from pdfnet_core.geometry.jumps import JumpDetector
 from pdfnet_core.locating.scene import Scene
 
 _TOLERANCE = 0.49
@@ -22,7 +22,7 @@ class OutlierGate:
     """Only poles, signs and lights are held to this, since anything else may move."""
 
     def __init__(self, scene: Scene) -> None:
-        self._scene, self._jumps, self._world = scene, Jumps(), ""
+        self._scene, self._jumps, self._world = scene, JumpDetector(), ""
         self._level = np.arange(2)
         self._positions: dict[str, list[tuple[float, float]]] = {}
 

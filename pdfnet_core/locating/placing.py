@@ -53,7 +53,7 @@ def _unit_widths(detections: Sequence[Detection], camera: CameraModel) -> Array:
     """Return each box's width 1 m ahead or, for a fisheye, 1 m away."""
     left, top, width, height = np.reshape([found.box for found in detections], (-1, 4)).T
     row = top + height / 2
-    rays = camera.own_rays(*np.hstack([(left, row), (left + width, row)]) - 0.5)
+    rays = camera.camera_rays(*np.hstack([(left, row), (left + width, row)]) - 0.5)
     rays /= 1 if camera.is_fisheye else rays[2]
     return _lengths(rays[:, : len(left)] - rays[:, len(left) :])
 

@@ -11,7 +11,7 @@ from pdfnet_core.frame import Frame
 from pdfnet_core.geometry.earth import Fix
 from pdfnet_core.geometry.header import SECOND, Header
 from pdfnet_core.geometry.scan import Scan
-from pdfnet_core.geometry.transforms import plain
+from pdfnet_core.geometry.transforms import strip_slash
 from pdfnet_core.locating.scene import Scene
 
 if TYPE_CHECKING:
@@ -28,7 +28,11 @@ _LEAST_HEIGHT, _UPRIGHT = 0.05, 0.7
 
 class Poses:
     def __init__(self, scene: Scene, map_frame: str) -> None:
-        self._scene, self._chosen, self._world = scene, plain(map_frame), plain(map_frame)
+        self._scene, self._chosen, self._world = (
+            scene,
+            strip_slash(map_frame),
+            strip_slash(map_frame),
+        )
         self._posed, self._has_warned = 0, False
 
     def add_to(self, frame: Frame) -> None:

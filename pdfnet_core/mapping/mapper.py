@@ -11,8 +11,8 @@ from pdfnet_core.arrays import Array
 from pdfnet_core.classes import VOID, class_table
 from pdfnet_core.frame import Frame
 from pdfnet_core.geometry.camera_model import CameraModel
-from pdfnet_core.geometry.jumps import Jumps
-from pdfnet_core.geometry.transforms import plain
+from pdfnet_core.geometry.jumps import JumpDetector
+from pdfnet_core.geometry.transforms import strip_slash
 from pdfnet_core.locating.poses import LIDAR_WORLD
 from pdfnet_core.mapping import sightings
 from pdfnet_core.mapping.absence import missed
@@ -48,11 +48,15 @@ class Mapper:
         self.no_grid = ""
         """Why the last frame could free no ground, and the fix."""
         self._said: set[str] = set()
-        self._begin(start or Map(plain(settings.map_frame)), 0)
+        self._begin(start or Map(strip_slash(settings.map_frame)), 0)
 
     def _begin(self, start: Map, number: int) -> None:
         self._atlas = Atlas(start, number)
-        self._jumps, self._triangulator, self._scanned = Jumps(), Triangulator(), ScannedGround()
+        self._jumps, self._triangulator, self._scanned = (
+            JumpDetector(),
+            Triangulator(),
+            ScannedGround(),
+        )
         self._unsettled, self._has_seen, self._has_start = 0, False, not start.is_empty
         self._held: list[Frame] = []
         self._last: Array | None = None

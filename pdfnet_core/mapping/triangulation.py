@@ -15,7 +15,7 @@ import numpy as np
 from pdfnet_core.arrays import Array
 from pdfnet_core.mapping.sightings import Bearing, Spot
 from pdfnet_core.mapping.slide import Slide
-from pdfnet_core.tracking.tracker import cheapest_pairs
+from pdfnet_core.tracking.tracker import greedy_assignment
 
 _FIRST_NEARNESS, _NEARNESS_DOUBT = 1 / 25, 1 / 18
 _GATE, _UNPROVEN_COST, _SLOPE_DOUBT = 12.0, 3.0, 0.01
@@ -147,7 +147,7 @@ class Triangulator:
         costs += _UNPROVEN_COST / count
         names = np.array([[ray.last.detection.name] for ray in self._rays])
         costs[names != np.array([bearing.detection.name for bearing in bearings])] = _GATE
-        return {column: row for row, column in cheapest_pairs(costs, _GATE)}
+        return {column: row for row, column in greedy_assignment(costs, _GATE)}
 
 
 def _turn(angle: Any) -> Any:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Mapping
 
-from pdfnet_core.geometry.transforms import plain
+from pdfnet_core.geometry.transforms import strip_slash
 
 _TRANSPORT = re.compile(r"/(compressed|compressedDepth)$")
 _FILLERS = {"camera", "cam", "info", "camerainfo", "calibration", "calib", "intrinsics"}
@@ -19,7 +19,9 @@ def camera_info_topic(image_topic: str) -> str:
 def info_by_name(image_topic: str, topics: Collection[str]) -> str | None:
     """Return the topic below the image's, as AirSim has it, or else the conventional one."""
     names = f"{_TRANSPORT.sub('', image_topic)}/camera_info", camera_info_topic(image_topic)
-    return next((own for name in names for own in topics if plain(own) == plain(name)), None)
+    return next(
+        (own for name in names for own in topics if strip_slash(own) == strip_slash(name)), None
+    )
 
 
 def info_by_frame(image_topic: str, frame: str, frames: Mapping[str, str]) -> str | None:
@@ -31,7 +33,9 @@ def info_by_frame(image_topic: str, frame: str, frames: Mapping[str, str]) -> st
         if not (frame and frames[topic]):
             return not strange
         # A stereo pair may share one frame.
-        return plain(frames[topic]) == plain(frame) and not (strange & _EYES and words & _EYES)
+        return strip_slash(frames[topic]) == strip_slash(frame) and not (
+            strange & _EYES and words & _EYES
+        )
 
     likeness = {own: len(_words(own) & words) - len(_words(own) - words) for own in frames}
     best, *others = sorted(filter(fits, frames), key=lambda own: -likeness[own]) or [""]

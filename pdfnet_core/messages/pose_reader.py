@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from pdfnet_core.errors import PdfnetError
-from pdfnet_core.geometry.transforms import Odometry, Transform, plain
+from pdfnet_core.geometry.transforms import Odometry, Transform, strip_slash
 from pdfnet_core.messages import sensors
 
 _log = logging.getLogger(__name__)
@@ -33,7 +33,7 @@ class PoseReader:
         """Read a TFMessage, and learn the vehicle's frames from it."""
         links = sensors.read_transforms(message, static)
         for link in links:
-            parent, child = plain(link.header.frame_id), plain(link.child)
+            parent, child = strip_slash(link.header.frame_id), strip_slash(link.child)
             self._has_vehicle |= _VEHICLE in (parent, child)
             if static:
                 self._mountings[child] = parent
@@ -53,14 +53,14 @@ class PoseReader:
                 f"its poses are in '{world}', which moves with the camera; "
                 "give the vehicle's poses in a fixed frame"
             )
-        child = _VEHICLE if self._has_vehicle or root == plain(self.camera) else root
+        child = _VEHICLE if self._has_vehicle or root == strip_slash(self.camera) else root
         if child not in self._said:
             self._said.add(child)
             _log.info("%s is taken for the pose of '%s'; if not, %s", self._topic, child, self._fix)
         return [replace(pose, child=child) for pose in held]
 
     def _root(self, frame: str) -> str:
-        chain = [plain(frame)]
+        chain = [strip_slash(frame)]
         while (parent := self._mountings.get(chain[-1])) and parent not in chain:
             chain.append(parent)
         return chain[-1]

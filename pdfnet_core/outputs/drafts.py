@@ -16,7 +16,7 @@ from pdfnet_core.files import write_atomically
 from pdfnet_core.frame import Frame
 from pdfnet_core.images import encode_image
 from pdfnet_core.outputs.cvat_drafts import cvat_archive, cvat_labels
-from pdfnet_core.outputs.frame_choice import Choice
+from pdfnet_core.outputs.frame_choice import FrameSelector
 from pdfnet_core.outputs.labelme_drafts import LABELME, VERSION, marked
 
 TOOLS = ("cvat", "labelme")
@@ -37,7 +37,7 @@ class Drafts:
         redraft: Callable[[Pixels], Segmentation] | None = None,
     ) -> None:
         self._folder, self._classes, self._tool, self._redraft = folder, classes, tool, redraft
-        self._choice = Choice[tuple[str, Pixels, Pixels]](pick) if pick else None
+        self._choice = FrameSelector[tuple[str, Pixels, Pixels]](pick) if pick else None
         self._for_cvat: dict[str, bytes] = {}
 
     def add(self, frame: Frame) -> None:

@@ -15,7 +15,7 @@ _UNSURE = 0.7 * 255
 _LEAST_WORTH = 0.03
 
 
-class Choice(Generic[T]):
+class FrameSelector(Generic[T]):
     """It holds only a few more than `count` at any time, however long the recording is."""
 
     def __init__(self, count: int) -> None:

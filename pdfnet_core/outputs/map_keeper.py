@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from pdfnet_core.errors import PdfnetError
-from pdfnet_core.files import in_turn
+from pdfnet_core.files import folder_lock
 from pdfnet_core.mapping.map import Map
 from pdfnet_core.outputs.map_folder import MAP, NotOursError, load_map_and_files, save_map
 
@@ -42,7 +42,7 @@ class MapKeeper:
         self._thread = ThreadPoolExecutor(1)
 
     def load(self, folder: Path) -> Map:
-        with in_turn(folder):
+        with folder_lock(folder):
             content, files = load_map_and_files(folder)
             self._homes[0] = _Home(folder, folder, _version(folder), files, content)
         return content
@@ -122,7 +122,7 @@ class MapKeeper:
 
     def _write(self, home: _Home, content: Map) -> None:
         home.folder.mkdir(parents=True, exist_ok=True)
-        with in_turn(home.folder):
+        with folder_lock(home.folder):
             if _version(home.folder) not in (None, home.version):
                 whose = "has been saved by another program" if home.version else "is another map"
                 raise NotOursError(f"{home.folder / MAP} {whose}", "set another map_folder")

@@ -10,7 +10,7 @@ from pdfnet_core.geometry.header import DEFAULT_RATE, SECOND, Header
 from pdfnet_core.images import IMAGE_SUFFIXES, list_images, read_rgb
 from pdfnet_core.recordings.bag.decoding import open_bag, read_with_rosbags
 from pdfnet_core.recordings.bag.parts import METADATA, is_part, listed_parts
-from pdfnet_core.recordings.bag.topics import Bag, Wanted
+from pdfnet_core.recordings.bag.topics import Bag, TopicChoices
 from pdfnet_core.recordings.kitti import find_drive, open_drive
 from pdfnet_core.recordings.recording import RecordedFrame, Recording
 from pdfnet_core.recordings.video import open_video
@@ -36,7 +36,7 @@ def open_input(
     if not path.exists():
         raise PdfnetError(f"{path} not found; give a bag, KITTI raw drive, video or image folder")
     path = path.parent if path.name == METADATA else path
-    wanted = Wanted(cloud, camera_info, odometry, pose_frame)
+    wanted = TopicChoices(cloud, camera_info, odometry, pose_frame)
     if _is_bag(path):
         return open_bag(path, topic, geometry, wanted, reader)
     if topic or any(wanted):

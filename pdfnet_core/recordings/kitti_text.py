@@ -13,7 +13,7 @@ from pdfnet_core.files import read_lines
 from pdfnet_core.geometry.calibration import Calibration
 from pdfnet_core.geometry.earth import EQUATOR_RADIUS, Fix
 from pdfnet_core.geometry.header import SECOND, Header
-from pdfnet_core.geometry.rigid import about_axes, is_rotation, rigid
+from pdfnet_core.geometry.rigid import from_euler, is_rotation, rigid
 from pdfnet_core.messages.sensors import is_projection
 
 
@@ -65,7 +65,7 @@ def read_oxts(path: Path, header: Header) -> tuple[Fix, Array]:
         values = np.full(6, np.inf)
     if not (abs(values) < (89, 180.1, 1e5, 7, 7, 7)).all():
         raise PdfnetError(f"{path} holds no position and attitude; unpack the drive again")
-    return Fix(header, *values[:3].tolist()), about_axes(*values[3:])
+    return Fix(header, *values[:3].tolist()), from_euler(*values[3:])
 
 
 def mercator_offset(origin: Fix, fix: Fix) -> Array:

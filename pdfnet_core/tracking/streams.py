@@ -23,7 +23,7 @@ class _Stream:
     last_frame: int
 
 
-class Streams:
+class MultiCameraTracker:
     """A frame continues the stream of its own frame id and size that it follows most closely."""
 
     def __init__(self) -> None:

@@ -168,7 +168,7 @@ class Tracker:
         costs += [[self._staleness(track)] for track in tracks]
         costs += (offsets[..., 1] / spread[:, 1:]) ** 2
         costs = self._with_best_turn(costs, offsets[..., 0], spread[:, :1])
-        return {column: tracks[row] for row, column in cheapest_pairs(costs, _GATE)}
+        return {column: tracks[row] for row, column in greedy_assignment(costs, _GATE)}
 
     def _staleness(self, track: _Track) -> float:
         """What was seen only briefly, and then no more, is likelier gone than hidden."""
@@ -200,7 +200,7 @@ class Tracker:
         return centers + ahead, _POSITION_NOISE + doubt * elapsed + 0.25 * abs(ahead) + 0.1 * sizes
 
 
-def cheapest_pairs(costs: Array, gate: float) -> Iterator[tuple[int, int]]:
+def greedy_assignment(costs: Array, gate: float) -> Iterator[tuple[int, int]]:
     """Pair rows with columns, best first. SciPy's optimal solver would cost the node 50 MB."""
     while costs.min() < gate:
         row, column = divmod(int(costs.argmin()), costs.shape[1])

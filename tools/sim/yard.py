@@ -13,7 +13,7 @@ from pdfnet_core.frame import Frame
 from pdfnet_core.geometry import Geometry
 from pdfnet_core.geometry.calibration import Calibration
 from pdfnet_core.geometry.header import SECOND, Header
-from pdfnet_core.geometry.rigid import about_axes, inverse, rigid
+from pdfnet_core.geometry.rigid import from_euler, inverse, rigid
 from pdfnet_core.geometry.scan import Scan
 from pdfnet_core.geometry.transforms import Transform
 from pdfnet_core.locating.settings import LocateSettings
@@ -27,7 +27,7 @@ CAMERA = Calibration(
 MOUNTING = Transform(
     Header(0, "base_link"),
     "eye_optical",
-    rigid(about_axes(-np.pi / 2, 0, -np.pi / 2), np.array([0, 0, EYE_HEIGHT])),
+    rigid(from_euler(-np.pi / 2, 0, -np.pi / 2), np.array([0, 0, EYE_HEIGHT])),
     static=True,
 )
 _RAYS = CAMERA.camera_model(SHAPE, True, True).rays(*np.indices(SHAPE)[::-1].reshape(2, -1))
@@ -35,7 +35,7 @@ _LIDAR_RANGE = 50.0
 
 
 def pose(x: float, y: float = 0, z: float = 0, yaw: float = 0, pitch: float = 0) -> Array:
-    return rigid(about_axes(0, pitch, yaw), np.array([x, y, z], float))
+    return rigid(from_euler(0, pitch, yaw), np.array([x, y, z], float))
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from pdfnet_core.datasets.exports.reading import reading, scratch
 from pdfnet_core.datasets.folder import default_split, open_folder, read_terms
 from pdfnet_core.datasets.masks import MaskCode
 from pdfnet_core.errors import PdfnetError, suggest
-from pdfnet_core.images import encode_image, in_counting_order
+from pdfnet_core.images import encode_image, natural_sorted
 
 GAPS_SHARE = 0.2
 """Up to this share of unpainted pixels are taken for gaps between shapes."""
@@ -81,7 +81,7 @@ def _files(folder: Path) -> tuple[Path, ...]:
     found = []
     for parent, folders, names in os.walk(folder):
         folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
-        found += in_counting_order(Path(parent, name) for name in names)
+        found += natural_sorted(Path(parent, name) for name in names)
     return tuple(path for path in found if path.is_file())
 
 

@@ -18,7 +18,7 @@ from pdfnet_core.messages.topic_types import is_cloud, is_livox
 from pdfnet_core.recordings.bag.topics import (
     Bag,
     GeometryTopics,
-    Wanted,
+    TopicChoices,
     first_messages,
     geometry_topics,
     image_topic,
@@ -39,7 +39,7 @@ def open_bag(
     path: Path,
     topic: str | None,
     geometry: bool,
-    wanted: Wanted,
+    wanted: TopicChoices,
     reader: Callable[[Path], Bag] = read_with_rosbags,
 ) -> Recording:
     bag = reader(path)

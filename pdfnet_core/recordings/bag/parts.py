@@ -9,7 +9,7 @@ from typing import NamedTuple
 import yaml
 
 from pdfnet_core.errors import PdfnetError
-from pdfnet_core.images import in_counting_order
+from pdfnet_core.images import natural_sorted
 
 BAG_SUFFIXES = (".mcap", ".db3", ".bag")
 METADATA = "metadata.yaml"
@@ -55,7 +55,7 @@ def find_parts(path: Path) -> Parts:
         return Parts([path], [])
     present: dict[Path, Path] = {}
     # A recorder that was killed while compressing leaves both; the plain file sorts first.
-    for file in filter(is_part, in_counting_order(path.iterdir())):
+    for file in filter(is_part, natural_sorted(path.iterdir())):
         present.setdefault(stored_name(file), file)
     listed = listed_parts(path)
     if present and present.keys().isdisjoint(listed):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from pdfnet_core.errors import PdfnetError
-from pdfnet_core.geometry.transforms import plain
+from pdfnet_core.geometry.transforms import strip_slash
 from pdfnet_core.messages import topic_types
 from pdfnet_core.messages.calibration_topics import camera_info_topic, info_by_frame, info_by_name
 from pdfnet_core.messages.sensors import read_depth
@@ -39,7 +39,7 @@ class Bag(Protocol):
         """Return the message, or for Livox's the Scan that it holds."""
 
 
-class Wanted(NamedTuple):
+class TopicChoices(NamedTuple):
     """The user's choices. Whatever is None is chosen for them."""
 
     cloud: str | None = None
@@ -62,9 +62,9 @@ def image_topic(bag: Bag, wanted: str | None) -> str:
     return _choose(bag, found if wanted or not pictures else pictures, wanted, "image", "--topic")
 
 
-def geometry_topics(bag: Bag, image: str, wanted: Wanted) -> GeometryTopics | None:
+def geometry_topics(bag: Bag, image: str, wanted: TopicChoices) -> GeometryTopics | None:
     """Return None if the bag has no calibration, or neither scans nor poses to go with it."""
-    _refuse_unreadable(bag, [plain(name) for name in (wanted.cloud, wanted.odometry) if name])
+    _refuse_unreadable(bag, [strip_slash(name) for name in (wanted.cloud, wanted.odometry) if name])
     scans = _tried(lambda: _scan_topic(bag, image, wanted.cloud), wanted.cloud, "no 3D positions")
     poses, transforms = _pose_topic(bag, wanted.odometry), _of_type(bag, *topic_types.TF)
     moving = next((name for name in transforms if not name.endswith("_static")), None)
@@ -96,7 +96,7 @@ def first_messages(bag: Bag, topics: Collection[str]) -> dict[str, Any]:
 
 def _refuse_unreadable(bag: Bag, topics: list[str]) -> None:
     for name, kind in bag.types.items():
-        if plain(name) in topics and (reason := topic_types.why_unreadable(kind)):
+        if strip_slash(name) in topics and (reason := topic_types.why_unreadable(kind)):
             raise PdfnetError(f"{bag.path}, {name} ({kind}): {reason}")
 
 
@@ -131,8 +131,8 @@ def _depth_topics(bag: Bag, image: str, images: list[str]) -> list[str]:
     first, frames = first_messages(bag, [image, *found]), {}
     for name in found:
         with suppress(PdfnetError, KeyError):
-            frames[name] = plain(read_depth(first[name]).header.frame_id)
-    camera = plain(first[image].header.frame_id) if image in first else None
+            frames[name] = strip_slash(read_depth(first[name]).header.frame_id)
+    camera = strip_slash(first[image].header.frame_id) if image in first else None
     found = [name for name in frames if frames[name] == camera] or list(frames) or found
     streams: dict[str, str] = {}
     for name in found:

@@ -1,7 +1,7 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from pdfnet_core.geometry.rigid import about_axes, from_quaternion, to_quaternion
+from pdfnet_core.geometry.rigid import from_euler, from_quaternion, to_quaternion
 
 
 def test_rotations_are_scipys():
@@ -10,4 +10,4 @@ def test_rotations_are_scipys():
         theirs = Rotation.from_quat(xyzw)
         assert np.allclose(from_quaternion(xyzw), theirs.as_matrix())
         assert np.isclose(abs(to_quaternion(theirs.as_matrix()) @ theirs.as_quat()), 1)
-        assert np.allclose(about_axes(*xyzw[:3]), Rotation.from_euler("xyz", xyzw[:3]).as_matrix())
+        assert np.allclose(from_euler(*xyzw[:3]), Rotation.from_euler("xyz", xyzw[:3]).as_matrix())

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from pdfnet_core.geometry.rigid import about_axes, rigid
+from pdfnet_core.geometry.rigid import from_euler, rigid
 from pdfnet_core.mapping.slide import Slide
 
 
@@ -11,7 +11,7 @@ def slid(poses):
 
 
 def pose(x, y, heading=0.0):
-    return rigid(about_axes(0, 0, heading), np.array([x, y, 0]))
+    return rigid(from_euler(0, 0, heading), np.array([x, y, 0]))
 
 
 @pytest.mark.parametrize("lever", [0, 1.4])

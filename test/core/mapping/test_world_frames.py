@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 
 from pdfnet_core.geometry.earth import Fix
 from pdfnet_core.geometry.header import SECOND, Header
-from pdfnet_core.geometry.rigid import about_axes, from_quaternion, move, rigid
+from pdfnet_core.geometry.rigid import from_euler, from_quaternion, move, rigid
 from pdfnet_core.locating.settings import LocateSettings
 from pdfnet_core.mapping.georeference import longitudes_and_latitudes
 from pdfnet_core.mapping.grid import FREE, OCCUPIED, UNKNOWN, Grid, Marks
@@ -166,10 +166,10 @@ def test_a_grid_with_a_far_part_is_saved_without_it_and_says_so(tmp_path, caplog
 
 
 TURNS = {
-    "z down": about_axes(np.pi, 0, np.pi / 2),
-    "tilted by 15": about_axes(0, np.radians(15), 0),
-    "tilted by 90": about_axes(np.pi / 2, 0, 0.4),
-    "tilted by 160": about_axes(np.radians(160), 0, 1),
+    "z down": from_euler(np.pi, 0, np.pi / 2),
+    "tilted by 15": from_euler(0, np.radians(15), 0),
+    "tilted by 90": from_euler(np.pi / 2, 0, 0.4),
+    "tilted by 160": from_euler(np.radians(160), 0, 1),
 }
 
 
