@@ -62,8 +62,7 @@ def play_through(listener: Probe, source: Path, model: str, locate: bool) -> Non
         # Discovery can take seconds, and results from before it would count as unanswered.
         wait_until(lambda: diagnostics)
         if locate:
-            stack.enter_context(_node("locate_node"))
-            stack.enter_context(_node("map_node"))
+            stack.enter_context(_node("locate_and_map"))
             wait_until(lambda: len({array.status[0].name for array in diagnostics}) == 3)
         with _node("play", source, "--rate", 10, *["--geometry"] * locate) as player:
             player.child.wait()

@@ -47,12 +47,15 @@ def stop_once(
     stop: signal.Signals,
     seconds: float,
     after_a_save: bool = False,
+    program: str = "locate_and_map",
     **parameters: object,
 ) -> Stop:
     """Drive a metre a frame, and stop the node so long after it first publishes or saves a map."""
     with (
         tempfile.TemporaryDirectory() as folder,
-        MapRig(node, f"/stops{os.getpid()}_{name}", map_folder=folder, **parameters) as rig,
+        MapRig(
+            node, f"/stops{os.getpid()}_{name}", program, map_folder=folder, **parameters
+        ) as rig,
     ):
         rig.wait_for_node()
         sent: list[float] = []

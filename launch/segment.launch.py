@@ -1,13 +1,16 @@
 """Segment one camera; optionally place and map its detections, play a recording, and show RViz."""
 
+import json
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
 from launch.events.process import ProcessExited
 from launch_ros.actions import Node
-from launch_ros.parameter_descriptions import Parameter, ParameterValue
+from launch_ros.utilities import make_namespace_absolute, prefix_namespace
 
+Values = dict[str, object]
 CONFIG = Path(__file__).parent.parent / "config"
 ARGUMENTS = {
     "image": ("/kitti/camera_color_left/image_raw", "The camera's topic, raw or compressed."),
@@ -46,14 +49,24 @@ def stop_on_failure(event: ProcessExited, context: LaunchContext) -> None:
         raise RuntimeError(f"{event.process_name} failed; its reason is above")
 
 
-def overriding(values: dict[str, object]) -> list[object]:
-    """ROS merges the parameter files' sections by name, and the last name wins, not the last file.
+def overriding(namespace: str, values: dict[str, Values]) -> list[Path]:
+    """Return a parameter file that overrides each named node's values, if there are any.
 
-    So the values go both under the node's own name and under `/**`.
+    ROS merges the files' sections by name, and the last new name wins, not the last file. So the
+    values go under both names that the user's file may have for the node.
     """
-    typed = {name: ParameterValue(value, value_type=type(value)) for name, value in values.items()}
-    rules = [Parameter(name, value, value_type=type(value)) for name, value in values.items()]
-    return [typed, *rules] if values else []
+    sections = {
+        f"{prefix}/{node}": {"ros__parameters": own}
+        for prefix in ("/**", namespace.rstrip("/"))
+        for node, own in values.items()
+        if own
+    }
+    if not sections:
+        return []
+    with NamedTemporaryFile("w", encoding="utf-8", prefix="launch_params_", delete=False) as file:
+        # JSON is YAML in which every string is quoted, so a frame named 1 stays a string.
+        json.dump(sections, file, ensure_ascii=False)
+    return [Path(file.name)]
 
 
 def nodes(context: LaunchContext) -> list[Action]:
@@ -71,30 +84,38 @@ def nodes(context: LaunchContext) -> list[Action]:
         {"respawn": True, "respawn_delay": 1.0} if on["respawn"] else {"on_exit": stop_on_failure}
     )
 
-    def chosen(*names: str) -> dict[str, object]:
+    pushed = context.launch_configurations.get("ros_namespace")
+    namespace = make_namespace_absolute(prefix_namespace(pushed, given["namespace"])) or ""
+
+    def chosen(*names: str) -> Values:
         return {name: given[name] for name in names if given[name]}
 
-    def ours(name: str, values: dict[str, object], **options: object) -> Node:
+    def ours(executable: str, values: dict[str, Values], **options: object) -> Node:
+        """`values` has the overriding parameters of each node in the process."""
+        overrides = overriding(namespace, {node: clock | own for node, own in values.items()})
         return Node(
             package="pdfnet_ros",
-            executable=name,
-            name=name,
+            executable=executable,
+            # A name would be given to every node of the process.
+            name=executable if executable in values else None,
             namespace=given["namespace"],
-            parameters=[params, *overriding(clock | values)],
+            parameters=[params, *overrides],
             remappings=[(topic, given[topic]) for topic in TOPICS if given[topic]],
             output="screen",
             **options,
         )
 
-    actions = [ours("segment_node", chosen("model", "engine"), **lasting)]
+    actions = [ours("segment_node", {"segment_node": chosen("model", "engine")}, **lasting)]
     has_scans = given["cloud"] or given["depth"]
-    if has_scans:
-        actions.append(ours("locate_node", chosen("pose_frame"), **lasting))
-    if given["map_frame"]:
-        mapping = chosen("map_frame", "map_folder", "pose_frame")
-        actions.append(
-            ours("map_node", mapping if has_scans else mapping | {"camera_only": True}, **lasting)
-        )
+    locating, mapping = chosen("pose_frame"), chosen("map_frame", "map_folder", "pose_frame")
+    if has_scans and given["map_frame"]:
+        # In one process, each scan is received and projected once.
+        both = {"locate_node": locating, "map_node": mapping}
+        actions.append(ours("locate_and_map", both, **lasting))
+    elif has_scans:
+        actions.append(ours("locate_node", {"locate_node": locating}, **lasting))
+    elif given["map_frame"]:
+        actions.append(ours("map_node", {"map_node": mapping | {"camera_only": True}}, **lasting))
     if given["bag"]:
         has_geometry = has_scans or given["map_frame"]
         scans = given["bag_cloud"] or given["depth"]
@@ -102,10 +123,10 @@ def nodes(context: LaunchContext) -> list[Action]:
         for name in ("topic", "camera_info", "odometry", "pose_frame"):
             flags[f"--{name.replace('_', '-')}={given[f'bag_{name}']}"] = given[f"bag_{name}"]
         arguments = [given["bag"], *(flag for flag, wanted in flags.items() if wanted)]
-        # The player waits for a subscriber to its cloud, which map_node is on its own topic.
+        # The player waits for a subscriber to its cloud, so it must use map_node's topic.
         given["cloud"] = given["cloud"] or "cloud"
         values = {} if on["clock"] else {"use_sim_time": False}
-        actions.append(ours("play", values, arguments=arguments, on_exit=stop_on_failure))
+        actions.append(ours("play", {"play": values}, arguments=arguments, on_exit=stop_on_failure))
     if on["rviz"]:
         actions.append(
             Node(
@@ -113,7 +134,7 @@ def nodes(context: LaunchContext) -> list[Action]:
                 executable="rviz2",
                 namespace=given["namespace"],
                 arguments=["-d", str(CONFIG / "segment.rviz")],
-                parameters=[params, *overriding(clock)],
+                parameters=[params, clock] if clock else [params],
                 remappings=[(f"/pdfnet/{topic}", topic) for topic in SHOWN],
                 on_exit=Shutdown(),
             )

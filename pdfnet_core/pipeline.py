@@ -127,12 +127,16 @@ class SpatialPipeline:
 
     def _finish(self, frame: Frame) -> Frame:
         scene, settings, header = self.scene, self.settings, frame.header
+        frame.unlocated = ""
         try:
-            frame.camera = scene.camera_model(header, frame.labels.shape, settings.is_rectified)
+            # Another node's pipeline, with the same settings, may have located it already.
+            if frame.points is None:
+                frame.camera = scene.camera_model(header, frame.labels.shape, settings.is_rectified)
+                if self.uses_scans:
+                    frame.scan = scene.nearest_scan(header.stamp_ns, settings.max_offset)
+                    frame.points = scene.view(header, frame.camera, frame.scan)
+                    frame.measured = place_detections(frame, frame.points, settings)
             if self.uses_scans:
-                frame.scan = scene.nearest_scan(header.stamp_ns, settings.max_offset)
-                frame.points = scene.view(header, frame.camera, frame.scan)
-                frame.measured = place_detections(frame, frame.points, settings)
                 frame.placements = self._outlier_gate(frame.measured, header)
             frame.target_frame = settings.target_frame or header.frame_id
             frame.to_target = scene.to_frame(frame.target_frame, header)

@@ -24,7 +24,7 @@ class CameraSearch:
         self._chosen: str | None = None
 
     def look(self, image_topic: str, frame: str) -> None:
-        """Call now and then. `image_topic` is empty if it is unknown."""
+        """Choose a topic if one fits by now. Call it periodically; `image_topic` may be empty."""
         if self._chosen:
             return
         topics = [name for name, kind in published_topics(self._node) if kind == CAMERA_INFO]

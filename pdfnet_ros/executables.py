@@ -4,38 +4,52 @@ import ctypes
 import importlib
 import os
 import signal
+from collections.abc import Callable
 
 from pdfnet_ros.fastdds import use_our_profile
-from pdfnet_ros.usage import answer_help
+from pdfnet_ros.usage import NODES, answer_help
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _KEPT_BYTES = -1, -3, 32 << 20
 
 
 def segment_node() -> int:
-    answer_help("segment_node")
-    return _run("segment_node")
+    return _run_nodes("segment_node", "segment_node")
 
 
 def locate_node() -> int:
-    answer_help("locate_node")
-    return _run("locate_node")
+    return _run_nodes("locate_node", "locate_node")
 
 
 def map_node() -> int:
-    answer_help("map_node")
-    return _run("map_node")
+    return _run_nodes("map_node", "map_node")
+
+
+def locate_and_map() -> int:
+    return _run_nodes("locate_and_map", "locate_node", "map_node")
 
 
 def play() -> int:
     # glibc would give each frame's megabytes back, and fresh pages cost a third of the time.
     for option in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
         ctypes.CDLL(None).mallopt(option, _KEPT_BYTES)
-    return _run("play")
+    return _run(lambda stopping: importlib.import_module("pdfnet_ros.play").main(stopping))
 
 
-def _run(module: str) -> int:
-    # A list, since a handler that took an Event's lock could meet a second signal's handler.
+def _run_nodes(program: str, *nodes: str) -> int:
+    answer_help(program, nodes)
+
+    def main(stopping: Callable[[], bool]) -> None:
+        from pdfnet_ros.managed_node import run_nodes
+
+        modules = {node: importlib.import_module(f"pdfnet_ros.{node}") for node in nodes}
+        run_nodes([getattr(modules[node], NODES[node].kind) for node in nodes], stopping)
+
+    return _run(main)
+
+
+def _run(main: Callable[[Callable[[], bool]], None]) -> int:
+    # An Event has a lock, on which the handlers of two signals could deadlock.
     received: list[int] = []
     for number in _SIGNALS:
         signal.signal(number, lambda number, _: received.append(number))
@@ -43,9 +57,7 @@ def _run(module: str) -> int:
     from pdfnet_ros.runtime import run_executable
 
     try:
-        return run_executable(
-            lambda: importlib.import_module(f"pdfnet_ros.{module}").main(lambda: bool(received))
-        )
+        return run_executable(lambda: main(lambda: bool(received)))
     finally:
         # Python would restore the default action, which kills, before it has finished exiting.
         for number in _SIGNALS:

@@ -1,12 +1,16 @@
-"""The subscriptions of a node that locates: segment_node's results, and the robot's geometry."""
+"""The inputs of the nodes that locate: segment_node's results, and the robot's geometry.
+
+The nodes of one process share a feed, so each message is received and decoded once.
+"""
 
 import logging
 import math
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
 from rclpy.node import Node
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
@@ -18,57 +22,61 @@ from pdfnet_core.errors import PdfnetError
 from pdfnet_core.frame import Frame
 from pdfnet_core.geometry import Geometry
 from pdfnet_core.geometry.calibration import Calibration
-from pdfnet_core.geometry.header import Header
+from pdfnet_core.geometry.transforms import Transform
 from pdfnet_core.messages import sensors, topic_types
 from pdfnet_core.messages.calibration_topics import camera_info_topic
 from pdfnet_core.messages.livox import read_livox
 from pdfnet_core.messages.pose_reader import PoseReader
-from pdfnet_core.messages.result_reader import read_classes, read_frame
+from pdfnet_core.messages.result_reader import OPTIONAL_PARTS, ResultReader
 from pdfnet_ros.camera_search import CameraSearch
 from pdfnet_ros.messages import LATCHED, message_class
-from pdfnet_ros.runtime import Throttle, steady_timer
+from pdfnet_ros.runtime import Throttle, is_remapped, steady_timer
 from pdfnet_ros.subscription import MatchingSubscription
 from pdfnet_ros.unused_topics import UnusedTopics
 
+_log = logging.getLogger(__name__)
 _Item = Geometry | Frame
-_SILENCE_SECONDS = 3.0
+_Read = Callable[[Any], Iterable[_Item]]
+_SILENCE_SECONDS, _REMINDER_SECONDS = 3.0, 15.0
 _SEARCH_SECONDS, _SURVEY_SECONDS = 0.5, 5.0
 _POSES_DEPTH = 100
-_PARTIAL_FRAMES = 10
-_OPTIONAL = ("instances", "ignored")
 _ALTERNATIVES = {"cloud": "depth", "depth": "cloud"}
 _IMAGE_TYPES = {topic_types.IMAGE, topic_types.COMPRESSED}
+_RESULTS = ("labels", "detections", *OPTIONAL_PARTS, "label_info")
+_TOPICS = (*_RESULTS, "image", "camera_info", "cloud", "depth", "odometry", "/tf", "/tf_static")
+
+
+class Listener(Protocol):
+    @property
+    def locating(self) -> Hashable:
+        """Equal for listeners that would locate a frame alike. Those are handed the same frame."""
+
+    def take(self, item: _Item) -> None: ...
 
 
 class Feed:
-    """Decodes each message, joins those of one frame, and hands the items to `take`."""
+    """Decodes each message, and hands the frames and the geometry to every listener.
 
-    def __init__(
-        self,
-        node: Node,
-        take: Callable[[_Item], None],
-        throttle: Throttle,
-        fixes: bool = False,
-        pose_frame: str = "",
-    ) -> None:
-        self._node, self._take, self._throttle = node, take, throttle
-        self._classes: list[str] = []
+    The subscriptions belong to the node that joined first, until the last listener has left.
+    """
+
+    def __init__(self, node: Node, pose_frame: str) -> None:
+        self._node, self._throttle = node, Throttle(_log, _REMINDER_SECONDS)
+        self._listeners: list[Listener] = []
+        self._results = ResultReader(self._is_published)
+        self._poses = PoseReader(node.resolve_topic_name("odometry"), "set pose_frame", pose_frame)
         self._camera: Calibration | None = None
-        self._frame: str | None = None
-        self._partial: dict[Header, dict[str, Any]] = {}
+        self._static_links: dict[str, Transform] = {}
         self._started = time.monotonic()
         self._heard: dict[str, float] = {}
-        self._poses = PoseReader(node.resolve_topic_name("odometry"), "set pose_frame", pose_frame)
         self._matching: dict[str, MatchingSubscription] = {}
-        self._match("labels", [Image], partial(self._join, "labels"))
-        self._match("detections", [Detection2DArray], partial(self._join, "detections"))
-        for topic in _OPTIONAL:
-            self._match(topic, [Image], partial(self._join, topic))
+        self._match("detections", [Detection2DArray], partial(self._read_result, "detections"))
+        for topic in ("labels", *OPTIONAL_PARTS):
+            self._match(topic, [Image], partial(self._read_result, topic))
         self._match("camera_info", [CameraInfo], self._read_camera, may_latch=True)
         self._match("cloud", [PointCloud2, PointCloud, *topic_types.LIVOX], _read_cloud)
         self._match("depth", [Image, CompressedImage], lambda own: [sensors.read_depth(own)])
-        # Small and frequent, so a lost one does no harm, and either kind of publisher is heard.
-        lossy = QoSProfile(depth=_POSES_DEPTH, reliability=ReliabilityPolicy.BEST_EFFORT)
+        # Poses are frequent, so a lost one does no harm, and best effort hears any publisher.
         self._match(
             "odometry",
             list(map(message_class, topic_types.POSES)),
@@ -76,30 +84,66 @@ class Feed:
             reliability=lambda: "best_effort",
             depth=_POSES_DEPTH,
         )
-        self._matching["odometry"].relax()
+        self._matching["odometry"].poll_slowly()
         latched = QoSProfile(depth=_POSES_DEPTH, durability=DurabilityPolicy.TRANSIENT_LOCAL)
-        mountings = partial(self._poses.read_transforms, static=True)
-        motions = partial(self._poses.read_transforms, static=False)
         self._plain = [
             node.create_subscription(kind, topic, partial(self._receive, topic, read), qos)
             for topic, kind, read, qos in (
                 ("label_info", LabelInfo, self._read_classes, LATCHED),
-                ("/tf", TFMessage, motions, _POSES_DEPTH),
-                ("/tf_static", TFMessage, mountings, latched),
+                (
+                    "/tf",
+                    TFMessage,
+                    partial(self._poses.read_transforms, static=False),
+                    _POSES_DEPTH,
+                ),
+                ("/tf_static", TFMessage, self._read_static_links, latched),
                 # Converted bags often replay it as volatile, which a latched subscriber misses.
-                ("/tf_static", TFMessage, mountings, _POSES_DEPTH),
-                *[("fix", NavSatFix, sensors.read_fix, lossy)] * fixes,
+                ("/tf_static", TFMessage, self._read_static_links, _POSES_DEPTH),
             )
         ]
         self._search = CameraSearch(node, partial(self._receive, "camera_info", self._read_camera))
-        self._unused, self._reads_fixes = UnusedTopics(node), fixes
+        self._unused, self._reads_fixes = UnusedTopics(node), False
         self._timers = [
             steady_timer(node, _SEARCH_SECONDS, self._find_camera),
-            steady_timer(node, _SURVEY_SECONDS, self._name_unused),
+            steady_timer(node, _SURVEY_SECONDS, self._log_unused_topics),
         ]
 
+    @classmethod
+    def join(cls, node: Node, listener: Listener, pose_frame: str = "") -> "Feed":
+        """Return the process's feed of the node's topics, which is opened if there is none."""
+        key = (pose_frame, *map(node.resolve_topic_name, _TOPICS))
+        if key not in _open_feeds:
+            _open_feeds[key] = cls(node, pose_frame)
+        feed = _open_feeds[key]
+        feed._listeners.append(listener)
+        # These are sent only once, perhaps before this listener came.
+        for item in filter(None, [*feed._static_links.values(), feed._camera]):
+            feed._deliver("/tf_static", item, [listener])
+        return feed
+
+    def leave(self, listener: Listener) -> None:
+        """Stop handing items to the listener. The last one to leave closes the subscriptions."""
+        self._listeners.remove(listener)
+        if self._listeners:
+            return
+        del _open_feeds[next(key for key, feed in _open_feeds.items() if feed is self)]
+        for timer in self._timers:
+            self._node.destroy_timer(timer)
+        self._search.close()
+        for matching in self._matching.values():
+            matching.close()
+        for subscription in self._plain:
+            self._node.destroy_subscription(subscription)
+
+    def subscribe_to_fixes(self, node: Node) -> Any:
+        """Return a subscription to the node's `fix` topic, which the node must destroy."""
+        self._reads_fixes = True
+        qos = QoSProfile(depth=_POSES_DEPTH, reliability=ReliabilityPolicy.BEST_EFFORT)
+        receive = partial(self._receive, "fix", sensors.read_fix)
+        return node.create_subscription(NavSatFix, "fix", receive, qos)
+
     def missing(self, needs_scans: bool) -> dict[str, str]:
-        """Return the silent topics that the node cannot do without, and why each is so."""
+        """Return the needed topics that are silent, each with the reason."""
         has_depth = "depth" in self._heard or is_remapped(self._node, "depth")
         ranging = ["depth" if has_depth else "cloud"] * needs_scans
         # A calibration holds however old it is.
@@ -111,24 +155,84 @@ class Feed:
         }
 
     def flush(self) -> None:
-        """Hand on the frames that still lack a part that they can do without."""
-        self._hand_on("labels", lambda: self._release(len(self._partial)))
+        """Hand on the frames that wait only for an optional message."""
+        self._hand_on("labels", self._results.flush)
 
-    def close(self) -> None:
-        for timer in self._timers:
-            self._node.destroy_timer(timer)
-        self._search.close()
-        for matching in self._matching.values():
-            matching.close()
-        for subscription in self._plain:
-            self._node.destroy_subscription(subscription)
-
-    def _match(self, topic: str, types: list[Any], read: Any, **options: Any) -> None:
+    def _match(self, topic: str, types: list[Any], read: _Read, **options: Any) -> None:
         receive = partial(self._receive, topic, read)
         self._matching[topic] = MatchingSubscription(self._node, topic, types, receive, **options)
 
+    def _receive(self, topic: str, read: _Read, message: Any) -> None:
+        if topic in _ALTERNATIVES and topic not in self._heard:
+            self._matching[_ALTERNATIVES[topic]].poll_slowly()
+        self._heard[topic] = time.monotonic()
+        self._hand_on(topic, partial(read, message))
+
+    def _hand_on(self, topic: str, read: Callable[[], Iterable[_Item]]) -> None:
+        with self._warning_of(topic):
+            for item in read():
+                if isinstance(item, Frame):
+                    item.received_ns = time.monotonic_ns()
+                    self._name_cameras_topic()
+                self._deliver(topic, item, self._listeners)
+
+    def _deliver(self, topic: str, item: _Item, listeners: list[Listener]) -> None:
+        # A frame gains results, so listeners that locate differently each need a copy.
+        is_frame = isinstance(item, Frame)
+        copies = {own.locating: replace(item) if is_frame else item for own in listeners}
+        for listener in listeners:
+            with self._warning_of(topic):
+                listener.take(copies[listener.locating])
+
+    @contextmanager
+    def _warning_of(self, topic: str) -> Iterator[None]:
+        try:
+            yield
+        except PdfnetError as error:
+            self._throttle.warn(topic, f"{self._node.resolve_topic_name(topic)}: {error}")
+
+    def _read_result(self, topic: str, message: Any) -> Iterable[Frame]:
+        self._poses.camera = sensors.read_header(message.header).frame_id
+        return self._results.add(topic, message)
+
+    def _read_classes(self, message: LabelInfo) -> list[_Item]:
+        self._results.read_classes(message)
+        return []
+
+    def _read_camera(self, message: CameraInfo) -> list[Calibration]:
+        image_topic = self._camera.image_topic if self._camera else ""
+        self._camera = sensors.read_camera(message, image_topic)
+        return [self._camera]
+
+    def _read_static_links(self, message: TFMessage) -> list[Transform]:
+        links = self._poses.read_transforms(message, static=True)
+        self._static_links |= {link.child: link for link in links}
+        return links
+
+    def _is_published(self, topic: str) -> bool:
+        return bool(self._node.count_publishers(self._matching[topic].topic))
+
+    def _name_cameras_topic(self) -> None:
+        """Give the calibration the images' topic, whose name tells whether they are rectified."""
+        if self._camera and not self._camera.image_topic:
+            self._camera = replace(self._camera, image_topic=self._image_topic())
+            self._deliver("camera_info", self._camera, self._listeners)
+
+    def _image_topic(self) -> str:
+        """Return the topic that the labels are made from, or an empty string if it is unknown."""
+        node = self._node
+        if is_remapped(node, "image"):
+            return str(node.resolve_topic_name("image"))
+        for publisher in node.get_publishers_info_by_topic(self._matching["labels"].topic):
+            name = publisher.node_name, publisher.node_namespace
+            if name in node.get_node_names_and_namespaces():
+                for topic, types in node.get_subscriber_names_and_types_by_node(*name):
+                    if _IMAGE_TYPES & set(types):
+                        return str(topic)
+        return ""
+
     def _find_camera(self) -> None:
-        node, own, frame = self._node, self._matching["camera_info"].topic, self._frame
+        node, own, frame = self._node, self._matching["camera_info"].topic, self._poses.camera
         if node.count_publishers(own):
             self._search.close()
         elif frame is not None and self._camera is None:
@@ -137,7 +241,7 @@ class Feed:
             if not is_remapped(node, "camera_info") or own == camera_info_topic(image):
                 self._search.look(image, frame)
 
-    def _name_unused(self) -> None:
+    def _log_unused_topics(self) -> None:
         if time.monotonic() - self._heard.get("labels", -math.inf) > _SURVEY_SECONDS:
             return
         lacking = {}
@@ -148,78 +252,11 @@ class Feed:
         if self._reads_fixes and "fix" not in self._heard:
             lacking["fixes"] = logging.INFO
         if lacking:
-            self._unused.name(lacking)
+            self._unused.log(lacking)
 
-    def _receive(self, topic: str, read: Any, message: Any) -> None:
-        if topic in _ALTERNATIVES and topic not in self._heard:
-            self._matching[_ALTERNATIVES[topic]].relax()
-        self._heard[topic] = time.monotonic()
-        self._hand_on(topic, lambda: read(message))
 
-    def _hand_on(self, topic: str, read: Callable[[], Iterable[_Item]]) -> None:
-        try:
-            for item in read():
-                self._take(item)
-        except PdfnetError as error:
-            self._throttle.warn(topic, f"{self._node.resolve_topic_name(topic)}: {error}")
-
-    def _read_classes(self, message: LabelInfo) -> list[_Item]:
-        self._classes = read_classes(message)
-        return []
-
-    def _read_camera(self, message: CameraInfo) -> list[_Item]:
-        self._camera = sensors.read_camera(
-            message, self._camera.image_topic if self._camera else ""
-        )
-        return [self._camera]
-
-    def _join(self, topic: str, message: Any) -> Iterable[_Item]:
-        header = sensors.read_header(message.header)
-        self._frame = self._poses.camera = header.frame_id
-        parts = self._partial.setdefault(header, {})
-        parts[topic] = message
-        if parts.keys() >= {"labels", "detections", *filter(self._is_published, _OPTIONAL)}:
-            # Whatever is older has lost a part for good.
-            return self._release(list(self._partial).index(header) + 1)
-        return self._release(max(0, len(self._partial) - _PARTIAL_FRAMES))
-
-    def _is_published(self, topic: str) -> bool:
-        return bool(self._node.count_publishers(self._matching[topic].topic))
-
-    def _release(self, count: int) -> Iterable[_Item]:
-        for parts in [self._partial.pop(header) for header in list(self._partial)[:count]]:
-            if not parts.keys() >= {"labels", "detections"}:
-                continue
-            if not self._classes:
-                raise PdfnetError(
-                    "no label_info has come; run this node in segment_node's namespace"
-                )
-            if self._camera and not self._camera.image_topic:
-                self._camera = replace(self._camera, image_topic=self._image_topic())
-                yield self._camera
-            instances, ignored = map(parts.get, _OPTIONAL)
-            yield read_frame(
-                parts["labels"], parts["detections"], instances, ignored, self._classes
-            )
-
-    def _image_topic(self) -> str:
-        """Return the topic that the labels are made from, whose name tells if it is rectified."""
-        node = self._node
-        if is_remapped(node, "image"):
-            return str(node.resolve_topic_name("image"))
-        for maker in node.get_publishers_info_by_topic(self._matching["labels"].topic):
-            if (
-                name := (maker.node_name, maker.node_namespace)
-            ) in node.get_node_names_and_namespaces():
-                for topic, types in node.get_subscriber_names_and_types_by_node(*name):
-                    if _IMAGE_TYPES & set(types):
-                        return str(topic)
-        return ""
+_open_feeds: dict[tuple[str, ...], Feed] = {}
 
 
 def _read_cloud(message: Any) -> list[_Item]:
     return [read_livox(message) if isinstance(message, bytes) else sensors.read_cloud(message)]
-
-
-def is_remapped(node: Node, topic: str) -> bool:
-    return bool(node.resolve_topic_name(topic) != node.resolve_topic_name(topic, only_expand=True))

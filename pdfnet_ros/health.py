@@ -62,7 +62,7 @@ class Health:
                 self._last_input = time.monotonic()
 
     def fail(self, message: str) -> None:
-        """Report an error for a while, though the frames are answered."""
+        """Report an error for the next two seconds, even though frames are published."""
         self._failure = message, time.monotonic() + _FAILURE_SECONDS
 
     def report(self, max_rate: float, why_silent: Callable[[], str]) -> Report:

@@ -1,4 +1,4 @@
-"""The node's work on a frame, and its recovery when the engine fails.
+"""segment_node's work on a frame, and its recovery when the engine fails.
 
 While one frame is labelled, the last is published and the next is decoded.
 """
@@ -22,10 +22,10 @@ from pdfnet_core.messages.encodings import decode_message
 from pdfnet_core.messages.sensors import read_header
 from pdfnet_core.pipeline import ImagePipeline
 from pdfnet_ros.health import Health, timing_of
-from pdfnet_ros.outputs import Outputs
+from pdfnet_ros.publishers import SegmentPublishers
 from pdfnet_ros.runtime import Throttle
 from pdfnet_ros.settings import SegmentSettings
-from pdfnet_ros.worker import Relay
+from pdfnet_ros.worker import JobThread
 
 _log = logging.getLogger(__name__)
 _FAULTS_IN_A_ROW = 3
@@ -33,17 +33,17 @@ _FAULTS_IN_A_ROW = 3
 
 class Labeller:
     def __init__(
-        self, settings: SegmentSettings, outputs: Outputs, clock: Clock, topic: str
+        self, settings: SegmentSettings, outputs: SegmentPublishers, clock: Clock, topic: str
     ) -> None:
         self._settings, self._outputs, self._clock, self._topic = settings, outputs, clock, topic
         self.pipeline = ImagePipeline(_load(settings), settings)
         self.health = Health()
         self.failure: str | None = None
-        """Why it has given up."""
+        """Why the engine has failed for good, if it has."""
         self._changing = threading.RLock()
         self._throttle = Throttle(_log)
         self._faults, self._inference_seconds = 0, 0.0
-        self._labelling, self._publishing = Relay(), Relay()
+        self._labelling, self._publishing = JobThread(), JobThread()
         outputs.announce(self.pipeline.classes.names)
 
     def change(self, settings: SegmentSettings, reload: bool = False) -> None:
@@ -68,8 +68,8 @@ class Labeller:
             frame = Frame(read_header(message.header), decode_message(message))
             frame.received_ns = round(arrived * SECOND)
             lead = self._inference_seconds - (time.monotonic() - started)
-            self._labelling.hand(partial(self._label, frame))
-            # Any sooner, and a newer frame might come while this one waits.
+            self._labelling.submit(partial(self._label, frame))
+            # The next frame is taken as late as possible, so that it is the newest.
             self._labelling.wait(lead)
 
     def finish(self, seconds: float) -> None:
@@ -87,7 +87,7 @@ class Labeller:
         with self._guarded():
             self.pipeline(frame)
             self._inference_seconds = frame.engine_seconds
-            self._publishing.hand(partial(self._publish, frame))
+            self._publishing.submit(partial(self._publish, frame))
 
     def _publish(self, frame: Frame) -> None:
         with self._guarded():

@@ -7,10 +7,8 @@ from visualization_msgs.msg import MarkerArray
 from pdfnet_core.frame import Frame
 from pdfnet_core.messages.topics import located_topics
 from pdfnet_ros.locating_node import LocatingNode
-from pdfnet_ros.managed_node import run_node
 from pdfnet_ros.messages import build
-from pdfnet_ros.outputs import Publishers
-from pdfnet_ros.runtime import Stopping
+from pdfnet_ros.publishers import Publishers
 from pdfnet_ros.settings import LocateNodeSettings
 
 _TOPICS = {
@@ -24,7 +22,6 @@ class LocateNode(LocatingNode[LocateNodeSettings]):
     def __init__(self) -> None:
         super().__init__("locate_node", LocateNodeSettings, "camera_info", ("pose_frame",))
         self._outputs: Publishers | None = None
-        self.begin()
 
     def load(self) -> None:
         self._outputs = Publishers(self, _TOPICS, always=("detections_3d",))
@@ -40,7 +37,3 @@ class LocateNode(LocatingNode[LocateNodeSettings]):
         if self._outputs:
             self._outputs.close()
         self._outputs = None
-
-
-def main(stopping: Stopping) -> None:
-    run_node(LocateNode, stopping)

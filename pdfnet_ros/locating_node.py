@@ -1,13 +1,15 @@
-"""A node that feeds a locator from its subscriptions, and reports how that goes."""
+"""What locate_node and map_node have in common: a feed, a spatial pipeline and a diagnosis."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
+from dataclasses import fields
 from typing import Any, TypeVar
 
 from diagnostic_msgs.msg import DiagnosticStatus
 
 from pdfnet_core.frame import Frame
 from pdfnet_core.geometry import Geometry
+from pdfnet_core.locating.settings import LocateSettings
 from pdfnet_core.pipeline import SpatialPipeline
 from pdfnet_ros.feed import Feed
 from pdfnet_ros.health import Health, timing_of
@@ -16,66 +18,69 @@ from pdfnet_ros.settings import LocateNodeSettings
 
 T = TypeVar("T", bound=LocateNodeSettings)
 _PAUSE_SECONDS = 1.0
+_DECIDE_LOCATING = [own.name for own in fields(LocateSettings) if own.name != "target_frame"]
 
 
 class LocatingNode(ManagedNode[T]):
-    reads_fixes = False
+    """In one process, two nodes with the same locating settings are handed the same frame.
+
+    The pipeline that is ready first locates it, and the other uses that result. Each node keeps its
+    own pipeline, so neither waits for a transform that only the other needs.
+    """
 
     def make_pipeline(self) -> SpatialPipeline:
         return SpatialPipeline(self.settings)
 
     def use(self, frame: Frame) -> str:
-        """Do the node's work on a frame. Return why it could not, if so."""
+        """Do the node's work on a frame. Return why that failed, or an empty string."""
         raise NotImplementedError
 
-    def figures(self) -> dict[str, Any]:
-        """Return the node's own values for its diagnosis."""
+    def diagnostic_values(self) -> dict[str, Any]:
         return {}
 
-    def caution(self) -> str:
+    def warning(self) -> str:
         """Return what is wrong even while the frames go well, and the fix."""
         return self._pipeline.scene.transforms.loop
 
-    def flush(self) -> None:
-        """Finish the frames that still wait for a part or for their geometry."""
-        self._feed.flush()
-        self._finish(self._pipeline.flush())
+    @property
+    def locating(self) -> Hashable:
+        values = (getattr(self.settings, name) for name in _DECIDE_LOCATING)
+        return self._pipeline.uses_scans, *values
 
     def start(self) -> None:
         self._pipeline, self._health = self.make_pipeline(), Health()
         self._last_frame = time.monotonic()
-        self._feed = Feed(
-            self, self._take, self.throttle, self.reads_fixes, self.settings.pose_frame
-        )
-
-    def change(self, settings: T) -> None:
-        """The locator is handed the settings with each item."""
+        self.feed = Feed.join(self, self, self.settings.pose_frame)
 
     def stop(self) -> None:
-        self._feed.close()
+        self.feed.leave(self)
 
-    def watch(self) -> None:
+    def take(self, item: Geometry | Frame) -> None:
+        if isinstance(item, Frame):
+            self._health.count("received")
+            self._last_frame = time.monotonic()
+        self._pipeline.settings = self.settings
+        self._finish(self._pipeline.add(item))
+
+    def flush(self) -> None:
+        """Finish the frames that still wait for a message or for their geometry."""
+        self.feed.flush()
+        self._finish(self._pipeline.flush())
+
+    def tick(self) -> None:
         if time.monotonic() > self._last_frame + _PAUSE_SECONDS:
             self.flush()
-        missing = self._feed.missing(self._pipeline.uses_scans)
+        missing = self.feed.missing(self._pipeline.uses_scans)
         for topic, reason in missing.items():
             self.throttle.warn(f"no {topic}", f"no {topic}: {reason}")
         report = self._health.report(0, lambda: next(iter(missing.values()), "no frame has come"))
         unused = ("inference_ms", "dropped", "fault")
         values = {key: value for key, value in report.values.items() if key not in unused}
         level, message = report.level, report.message
-        if caution := self.caution():
-            message = caution if level == DiagnosticStatus.OK else f"{message}; {caution}"
+        if warning := self.warning():
+            message = warning if level == DiagnosticStatus.OK else f"{message}; {warning}"
             level = max(level, DiagnosticStatus.WARN)
-        self.diagnose(level, message, values | self.figures())
-
-    def _take(self, item: Geometry | Frame) -> None:
-        if isinstance(item, Frame):
-            self._health.count("received")
-            self._last_frame = time.monotonic()
-            item.received_ns = time.monotonic_ns()
-        self._pipeline.settings = self.settings
-        self._finish(self._pipeline.add(item))
+        self.diagnose(level, message, values | self.diagnostic_values())
 
     def _finish(self, frames: Iterable[Frame]) -> None:
         for frame in frames:

@@ -1,19 +1,28 @@
 """What all our nodes share: parameters, the lifecycle, and a diagnosis once a second."""
 
 import logging
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from typing import Any, Generic, Protocol, TypeVar
 
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 from lifecycle_msgs.srv import ChangeState
+from rclpy.executors import SingleThreadedExecutor
 from rclpy.lifecycle import LifecycleNode, LifecycleState, TransitionCallbackReturn
 
 from pdfnet_core.errors import one_line
 from pdfnet_ros.messages import RESULTS
 from pdfnet_ros.parameters import Parameters
-from pdfnet_ros.runtime import Stopping, Throttle, log_through, ros, spin, steady_timer
+from pdfnet_ros.runtime import (
+    SIGNAL_POLL_SECONDS,
+    Stopping,
+    Throttle,
+    log_through,
+    ros,
+    steady_timer,
+)
 
-_log = logging.getLogger(__name__)
 _REMINDER_SECONDS = 15.0
 
 
@@ -26,21 +35,22 @@ T = TypeVar("T", bound=_Settings)
 
 
 class ManagedNode(LifecycleNode, Generic[T]):
-    """Configuring calls `load` and activating `start`; `stop` and `unload` undo them.
+    """Configuring calls `load` and activating `start`; `stop` and `unload` undo them."""
 
-    A subclass calls `begin` as the last step of its `__init__`.
-    """
+    drain_seconds = 0.0
+    """How long messages are still taken after a signal to stop."""
 
     def __init__(self, name: str, kind: type[T], source: str, fixed: tuple[str, ...] = ()) -> None:
-        """`source` is the topic by which the diagnosis names its hardware."""
-        # Declaring them is the one public way to learn of misspelt ones.
+        """The topic `source` is the diagnosis's hardware id. `fixed` parameters are read-only."""
+        # Declaring every override is the only public way to find misspelt parameters.
         super().__init__(name, automatically_declare_parameters_from_overrides=True)
-        log_through(self)
-        self.throttle = Throttle(_log, _REMINDER_SECONDS)
+        self.log = logging.getLogger(f"pdfnet_ros.{name}")
+        log_through(self, self.log.name)
+        self.throttle = Throttle(self.log, _REMINDER_SECONDS)
         self._source, self._is_loaded, self._is_active = source, False, False
-        self._settings = Parameters(self, kind, self.change, fixed=("autostart", *fixed))
+        self._settings = Parameters(self, kind, self.change, ("autostart", *fixed), self.log)
         self._diagnostics = self.create_publisher(DiagnosticArray, "/diagnostics", RESULTS)
-        steady_timer(self, 1.0, self._tick)
+        steady_timer(self, 1.0, self._on_timer)
         self._survive_invalid_transitions()
 
     @property
@@ -53,22 +63,21 @@ class ManagedNode(LifecycleNode, Generic[T]):
     def start(self) -> None:
         raise NotImplementedError
 
-    def watch(self) -> None:
-        """Called once a second while active, to call `diagnose`."""
+    def tick(self) -> None:
+        """Runs once a second while the node is active, and must call `diagnose`."""
         raise NotImplementedError
 
     def change(self, settings: T) -> None:
-        """Take other settings, or raise to refuse them."""
-        raise NotImplementedError
+        """Apply new settings before they become `self.settings`, or raise to refuse them."""
 
     def stop(self) -> None:
         raise NotImplementedError
 
     def unload(self) -> None:
-        """Also called after a `load` that failed, or with none before it."""
+        """Undo `load`. This also runs if `load` has failed, or was never called."""
         raise NotImplementedError
 
-    def begin(self) -> None:
+    def autostart(self) -> None:
         if self.settings.autostart:
             # Outside the transition, which would swallow the reason for a failure.
             self._ensure_loaded()
@@ -97,7 +106,7 @@ class ManagedNode(LifecycleNode, Generic[T]):
         try:
             self._ensure_loaded()
         except Exception as error:
-            _log.error("%s", one_line(error))
+            self.log.error("%s", one_line(error))
             self.release()
             return TransitionCallbackReturn.FAILURE
         return TransitionCallbackReturn.SUCCESS
@@ -127,14 +136,14 @@ class ManagedNode(LifecycleNode, Generic[T]):
             self._is_active = False
             self.stop()
 
-    def _tick(self) -> None:
+    def _on_timer(self) -> None:
         if self._is_active:
-            self.watch()
+            self.tick()
         else:
             self.diagnose(DiagnosticStatus.OK, "not active", {})
 
     def _survive_invalid_transitions(self) -> None:
-        """rclpy lets the request for a transition that the state lacks end the process."""
+        """Refuse a transition that the current state lacks. rclpy would end the process."""
         service = next(service for service in self.services if service.srv_type is ChangeState)
         change_state = service.callback
 
@@ -142,18 +151,25 @@ class ManagedNode(LifecycleNode, Generic[T]):
             try:
                 return change_state(request, response)
             except RuntimeError as error:
-                _log.warning("transition refused: %s", one_line(error))
+                self.log.warning("transition refused: %s", one_line(error))
                 response.success = False
                 return response
 
         service.callback = guarded
 
 
-def run_node(make: Callable[[], ManagedNode[Any]], stopping: Stopping) -> None:
-    with ros():
-        node = make()
-        try:
-            spin(node, stopping)
-        finally:
-            node.release()
-            node.destroy_node()
+def run_nodes(kinds: Iterable[Callable[[], ManagedNode[Any]]], stopping: Stopping) -> None:
+    """Run the nodes on one thread until `stopping` says so."""
+    with ros(), ExitStack() as destroying, ExitStack() as releasing:
+        executor, nodes = SingleThreadedExecutor(), [kind() for kind in kinds]
+        for node in nodes:
+            # All are released before any is destroyed, since one may hold another's subscriptions.
+            destroying.callback(node.destroy_node)
+            releasing.callback(node.release)
+            node.autostart()
+            executor.add_node(node)
+        while not stopping():
+            executor.spin_once(SIGNAL_POLL_SECONDS)
+        end = time.monotonic() + max(node.drain_seconds for node in nodes)
+        while (left := end - time.monotonic()) > 0:
+            executor.spin_once(left)

@@ -13,7 +13,6 @@ from pdfnet_core.errors import PdfnetError, one_line, suggest
 from pdfnet_core.settings import convert
 
 T = TypeVar("T")
-_log = logging.getLogger(__name__)
 _BUILT_IN = ("use_sim_time", "start_type_description_service")
 
 
@@ -24,10 +23,11 @@ class Parameters(Generic[T]):
         self,
         node: Node,
         kind: type[T],
-        apply: Callable[[T], None] = lambda _: None,
-        fixed: tuple[str, ...] = (),
+        apply: Callable[[T], None],
+        fixed: tuple[str, ...],
+        log: logging.Logger,
     ) -> None:
-        self._kind, self._apply = kind, apply
+        self._kind, self._apply, self._log = kind, apply, log
         given = {}
         overrides = set(node.get_parameters_by_prefix("")) - set(_BUILT_IN)
         for name in overrides:
@@ -46,7 +46,7 @@ class Parameters(Generic[T]):
             )
         for name in sorted(overrides - given.keys()):
             if not name.startswith("qos_overrides"):
-                _log.warning("the parameter '%s' is unknown; %s", name, suggest(name, given))
+                log.warning("the parameter '%s' is unknown; %s", name, suggest(name, given))
         try:
             self.values = convert(kind, given)
         except PdfnetError as error:
@@ -61,7 +61,7 @@ class Parameters(Generic[T]):
             if changes:
                 self._apply(changed)
         except (PdfnetError, RuntimeError, MemoryError, OSError, ValueError) as error:
-            _log.warning("%s is unchanged: %s", ", ".join(changes), one_line(error))
+            self._log.warning("%s is unchanged: %s", ", ".join(changes), one_line(error))
             return SetParametersResult(successful=False, reason=one_line(error))
         self.values = changed
         return SetParametersResult(successful=True)

@@ -27,16 +27,20 @@ from pdfnet_core.recordings.bag.topics import TopicChoices
 from pdfnet_core.recordings.inputs import open_input
 from pdfnet_core.recordings.recording import KITTI_TOPIC, RecordedFrame, Recording
 from pdfnet_ros import geometry_messages
-from pdfnet_ros.feed import is_remapped
 from pdfnet_ros.messages import LATCHED, RESULTS, build
 from pdfnet_ros.rosbag2_reader import read_bag
-from pdfnet_ros.runtime import Stopping, Throttle, log_through, ros
+from pdfnet_ros.runtime import (
+    SIGNAL_POLL_SECONDS,
+    Stopping,
+    Throttle,
+    is_remapped,
+    log_through,
+    ros,
+)
 
 _log = logging.getLogger(__name__)
 _KITTI_CLOUD = "/kitti/velodyne_points"
-# Python runs signal handlers only between waits.
-_SIGNAL_POLL_SECONDS = 0.2
-# Each side of a match learns of it in its own time, and so do the listeners further on.
+# A subscriber may learn of a connection later than its publisher does.
 _SETTLING_SECONDS = 0.5
 _LONGEST_GAP_SECONDS = 2.0
 _POSES_DEPTH = 100
@@ -75,7 +79,7 @@ class Player(Node):
             if not publisher.get_subscription_count():
                 _log.info("waiting for a subscriber to %s", publisher.topic_name)
             while not (publisher.get_subscription_count() or self._stopping()):
-                rclpy.spin_once(self, timeout_sec=_SIGNAL_POLL_SECONDS)
+                rclpy.spin_once(self, timeout_sec=SIGNAL_POLL_SECONDS)
         self._sleep_until(time.monotonic() + _SETTLING_SECONDS)
 
     def play_once(self) -> None:
@@ -101,8 +105,7 @@ class Player(Node):
         if not sent or (skipped and not self._options.loop):
             raise PdfnetError(f"{skipped} frames of {self._options.input} could not be read")
 
-    def linger(self) -> None:
-        """Give the last frame time to arrive."""
+    def wait_for_delivery(self) -> None:
         self._sleep_until(time.monotonic() + _SETTLING_SECONDS)
 
     def _gap(self, previous: RecordedFrame | None, frame: RecordedFrame) -> float:
@@ -113,7 +116,7 @@ class Player(Node):
 
     def _sleep_until(self, due: float) -> None:
         while (left := due - time.monotonic()) > 0 and not self._stopping():
-            time.sleep(min(left, _SIGNAL_POLL_SECONDS))
+            time.sleep(min(left, SIGNAL_POLL_SECONDS))
 
     def _publish_frame(self, frame: RecordedFrame, message: Image) -> None:
         if self._ticks:
@@ -128,8 +131,8 @@ class Player(Node):
         elif isinstance(item, Calibration):
             # The recorded topic's name may be all that says that the images are rectified.
             as_heard = replace(item, image_topic=self._images.topic_name)
-            is_untold = item.guess_rectified()[0] and not as_heard.guess_rectified()[0]
-            self._camera = item.rectified() if is_untold else item
+            needs_telling = item.guess_rectified()[0] and not as_heard.guess_rectified()[0]
+            self._camera = item.rectified() if needs_telling else item
         elif isinstance(item, Odometry):
             self._odometry.publish(geometry_messages.odometry(item))
         elif isinstance(item, Fix):
@@ -189,5 +192,5 @@ def main(stopping: Stopping) -> None:
             while options.loop and not stopping():
                 player.play_once()
         finally:
-            player.linger()
+            player.wait_for_delivery()
             player.destroy_node()

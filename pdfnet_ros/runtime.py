@@ -1,4 +1,4 @@
-"""Starting, spinning and stopping a node, with the core's log sent to ROS's."""
+"""Starting and stopping ROS, timers, and sending our log to ROS's."""
 
 import logging
 import sys
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 Stopping = Callable[[], bool]
 
 # Python runs signal handlers only between waits.
-_SIGNAL_POLL_SECONDS = 0.2
+SIGNAL_POLL_SECONDS = 0.2
 _REPEAT_SECONDS = 5.0
 
 
@@ -46,13 +46,8 @@ def ros(extra_arguments: Sequence[str] = ()) -> Iterator[None]:
         rclpy.try_shutdown()
 
 
-def spin(node: "Node", stopping: Stopping) -> None:
-    from rclpy.executors import SingleThreadedExecutor
-
-    executor = SingleThreadedExecutor()
-    executor.add_node(node)
-    while not stopping():
-        executor.spin_once(_SIGNAL_POLL_SECONDS)
+def is_remapped(node: "Node", topic: str) -> bool:
+    return bool(node.resolve_topic_name(topic) != node.resolve_topic_name(topic, only_expand=True))
 
 
 def steady_timer(node: "Node", seconds: float, callback: Callable[[], None]) -> Any:
@@ -63,7 +58,7 @@ def steady_timer(node: "Node", seconds: float, callback: Callable[[], None]) -> 
 
 
 class Throttle:
-    """Warns of each subject at most once in a while."""
+    """Logs a warning about each subject at most once in `seconds`."""
 
     def __init__(self, log: logging.Logger, seconds: float = _REPEAT_SECONDS) -> None:
         self._log, self._seconds = log, seconds
@@ -90,8 +85,10 @@ class _RosHandler(logging.Handler):
             self._logger.info(self.format(record))
 
 
-def log_through(node: "Node") -> None:
-    for package in ("pdfnet_core", "pdfnet_ros"):
-        log = logging.getLogger(package)
-        log.handlers, log.propagate = [_RosHandler(node)], False
-        log.setLevel(logging.INFO)
+def log_through(node: "Node", *names: str) -> None:
+    """Send these Python loggers to the node's. A process's first node also gets all our others."""
+    for name in ("pdfnet_core", "pdfnet_ros", *names):
+        log = logging.getLogger(name)
+        if not log.handlers:
+            log.handlers, log.propagate = [_RosHandler(node)], False
+            log.setLevel(logging.INFO)

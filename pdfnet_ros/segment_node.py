@@ -1,6 +1,5 @@
 """The node that turns camera images into labels, overlays and detections."""
 
-import logging
 import time
 from typing import Any
 
@@ -10,14 +9,12 @@ from sensor_msgs.msg import CompressedImage, Image
 from pdfnet_core.errors import PdfnetError
 from pdfnet_ros.health import Health, Report
 from pdfnet_ros.labeller import Labeller
-from pdfnet_ros.managed_node import ManagedNode, run_node
-from pdfnet_ros.outputs import Outputs
-from pdfnet_ros.runtime import Stopping
+from pdfnet_ros.managed_node import ManagedNode
+from pdfnet_ros.publishers import SegmentPublishers
 from pdfnet_ros.settings import SegmentSettings
 from pdfnet_ros.subscription import MatchingSubscription
 from pdfnet_ros.worker import NewestFrameWorker
 
-_log = logging.getLogger(__name__)
 _STUCK_SECONDS = 60.0
 _CLOSING_SECONDS = 4.0
 
@@ -25,14 +22,13 @@ _CLOSING_SECONDS = 4.0
 class SegmentNode(ManagedNode[SegmentSettings]):
     def __init__(self) -> None:
         super().__init__("segment_node", SegmentSettings, "image")
-        self._outputs: Outputs | None = None
+        self._outputs: SegmentPublishers | None = None
         self._labeller: Labeller | None = None
         self._logged_at = time.monotonic()
-        self.begin()
 
     def load(self) -> None:
         # Publishers come first, so that subscribers connect while the model loads.
-        self._outputs = Outputs(self)
+        self._outputs = SegmentPublishers(self)
         topic = self.resolve_topic_name("image")
         self._labeller = Labeller(self.settings, self._outputs, self.get_clock(), topic)
 
@@ -67,7 +63,7 @@ class SegmentNode(ManagedNode[SegmentSettings]):
             self._outputs.close()
         self._outputs = self._labeller = None
 
-    def watch(self) -> None:
+    def tick(self) -> None:
         assert self._labeller
         failure = self._labeller.failure
         if self._worker.is_stuck(_STUCK_SECONDS):
@@ -86,12 +82,8 @@ class SegmentNode(ManagedNode[SegmentSettings]):
             self.throttle.warn(report.message[:48], report.message)
         elif period and time.monotonic() >= self._logged_at + period:
             self._logged_at = time.monotonic()
-            _log.info(
+            self.log.info(
                 "%(input_hz).1f Hz in, %(output_hz).1f Hz out, latency %(latency_ms).0f ms, "
                 "%(dropped)d of %(received)d frames dropped",
                 report.values,
             )
-
-
-def main(stopping: Stopping) -> None:
-    run_node(SegmentNode, stopping)

@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 from pdfnet_core.detection.settings import DetectionSettings
 from pdfnet_core.engines import MAX_THREADS
 from pdfnet_core.locating.settings import LocateSettings
-from pdfnet_core.mapping.mapper import MapSettings
+from pdfnet_core.outputs.live_map import LiveMapSettings
 from pdfnet_core.settings import setting
 
 Reliability = Literal["auto", "reliable", "best_effort"]
@@ -41,10 +41,6 @@ class LocateNodeSettings(LocateSettings):
 
 
 @dataclass(frozen=True)
-class MapNodeSettings(MapSettings, LocateNodeSettings):
-    map_folder: str = setting(
-        "", "Where the map is saved. If it holds one, the node starts from it."
-    )
-    save_period: float = setting(30.0, "The most seconds of mapping that a crash may lose.", 2)
-    # No parameter here, since the outputs are in the map's frame.
+class MapNodeSettings(LiveMapSettings, LocateNodeSettings):
+    # map_node has no such parameter, since its outputs are in the map's frame.
     target_frame: ClassVar[str] = ""  # type: ignore[misc]

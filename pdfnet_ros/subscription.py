@@ -28,7 +28,9 @@ _LOSS_REMINDER_SECONDS = 30.0
 
 
 class MatchingSubscription:
-    """A reliable subscriber hears nothing of a best-effort publisher, and a best-effort one loses
+    """Subscribes again whenever the topic's publisher has another type or reliability.
+
+    A reliable subscriber hears nothing of a best-effort publisher, and a best-effort one loses
     large messages that a reliable publisher would have sent again.
 
     It begins with a guess, since a Discovery Server or ros1_bridge shows no publisher until there
@@ -97,7 +99,7 @@ class MatchingSubscription:
             "and that large messages get through (docs/troubleshooting.md)"
         )
 
-    def relax(self) -> None:
+    def poll_slowly(self) -> None:
         """Look for a publisher less often. Each look costs rclpy a millisecond."""
         self._timer.timer_period_ns = int(_WATCH_SECONDS * 1e9)
 
@@ -106,7 +108,7 @@ class MatchingSubscription:
         self._unsubscribe()
 
     def _is_published_by_another(self, topic: str) -> bool:
-        """Our own results are no camera, and nor are those of our twin on a second one."""
+        """Say whether a node of another name publishes it, since our own results are no input."""
         publishers = self._node.get_publishers_info_by_topic(topic)
         return any(p.node_name != self._node.get_name() for p in publishers)
 
@@ -127,7 +129,7 @@ class MatchingSubscription:
             self._timer.timer_period_ns = int(_SEARCH_SECONDS * 1e9)
         elif kind and is_news:
             self._has_seen_publisher, self._subscribed_at = True, time.monotonic()
-            self.relax()
+            self.poll_slowly()
             _log.info("reading %s (%s, %s)", self.topic, kind, _policy(reliable).name.lower())
 
     def _guess_type(self) -> str:
@@ -167,7 +169,7 @@ class MatchingSubscription:
         self._callback(message)
 
     def _count_lost(self, event: Any) -> None:
-        """Judge the last few dozen messages, or however many came since the last judgement."""
+        """Warn if too many were lost, once at least `_LOSS_WINDOW` messages have been sent."""
         self._lost += event.total_count_change
         if (sent := self._arrived + self._lost) < _LOSS_WINDOW:
             return

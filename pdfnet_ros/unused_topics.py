@@ -1,4 +1,4 @@
-"""Naming the topics on the graph that could give a node what it lacks."""
+"""Logging the published topics that could give a node an input that it lacks."""
 
 import logging
 from collections.abc import Mapping
@@ -17,7 +17,7 @@ class UnusedTopics:
         self._node = node
         self._named: set[str] = set()
 
-    def name(self, lacking: Mapping[str, int]) -> None:
+    def log(self, lacking: Mapping[str, int]) -> None:
         """Log each topic once. `lacking` has a log level for `ranges`, `poses` or `fixes`."""
         inputs = set(map(self._node.resolve_topic_name, _INPUTS))
         for topic, kind in published_topics(self._node):

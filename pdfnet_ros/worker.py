@@ -1,4 +1,4 @@
-"""The node's threads. No queue lies between them, so results never grow old."""
+"""segment_node's threads. No queue lies between them, so results never grow old."""
 
 import threading
 import time
@@ -56,8 +56,8 @@ class NewestFrameWorker:
         return None
 
 
-class Relay:
-    """A thread that does one job at a time. Handing it a job waits for the end of the last one.
+class JobThread:
+    """A thread that does one job at a time. `submit` waits for the previous job to end.
 
     Unlike an executor's, the thread does not keep the process alive if a job hangs.
     """
@@ -68,7 +68,7 @@ class Relay:
         self._idle.set()
         threading.Thread(target=self._run, daemon=True).start()
 
-    def hand(self, job: Callable[[], None]) -> None:
+    def submit(self, job: Callable[[], None]) -> None:
         self._idle.wait()
         self._idle.clear()
         self._jobs.put(job)

@@ -2,8 +2,8 @@
 
 import argparse
 import itertools
-import json
 import sys
+import tempfile
 import time
 from contextlib import closing, nullcontext
 from pathlib import Path
@@ -18,7 +18,15 @@ from pdfnet_core.messages.encodings import decode_message
 from pdfnet_core.recordings.inputs import open_input
 from pdfnet_core.recordings.video import VideoWriter
 from pdfnet_ros.messages import LATCHED
-from tools.harness import Process, executable, keep_ros_private, probe, ros_arguments, wait_until
+from tools.harness import (
+    Process,
+    executable,
+    keep_ros_private,
+    parameter_file,
+    probe,
+    ros_arguments,
+    wait_until,
+)
 from tools.sim.render import write_drive
 
 _OUT = Path("out")
@@ -42,13 +50,16 @@ def demo(path: Path | None, topic: str | None) -> None:
     topics = {"image": "/camera/image_raw", "camera_info": "/camera/camera_info", "cloud": "/cloud"}
     wiring = ros_arguments("/pdfnet", topics)
     flags = [*(["--topic", topic] if topic else []), *["--geometry"] * maps]
-    mapping = {"map_folder": json.dumps(str(map_folder)), "camera_only": not source.ranging}
-    map_node = [executable("map_node"), *ros_arguments("/pdfnet", topics, **mapping)]
+    mapping = {"map_folder": str(map_folder), "camera_only": not source.ranging}
+    map_node = [executable("locate_and_map" if source.ranging else "map_node"), *wiring]
     with (
+        tempfile.TemporaryDirectory() as folder,
         closing(VideoWriter(video, source.rate)) as writer,
         probe() as listener,
         Process([executable("segment_node"), *wiring]) as node,
-        Process(map_node) if maps else nullcontext() as mapper,
+        Process([*map_node, *parameter_file(Path(folder, "map.yaml"), map_node=mapping)])
+        if maps
+        else nullcontext() as mapper,
     ):
         overlays, recorded = listener.collect(Image, "/pdfnet/overlay"), 0
         ready = listener.collect(LabelInfo, "/pdfnet/label_info", LATCHED)

@@ -1,5 +1,6 @@
 """The executables in their own processes, on loopback, for the demo, tests and benchmarks."""
 
+import json
 import os
 import random
 import shutil
@@ -52,6 +53,13 @@ def ros_arguments(namespace: str, remap: dict[str, str], **parameters: object) -
         for key, value in pairs.items():
             arguments += [flag, f"{key}:={value}"]
     return arguments
+
+
+def parameter_file(path: Path, **nodes: dict[str, object]) -> list[str]:
+    """Write a file of each named node's parameters, and return the arguments that load it."""
+    sections = {f"/**/{node}": {"ros__parameters": own} for node, own in nodes.items() if own}
+    path.write_text(json.dumps(sections, ensure_ascii=False), encoding="utf-8")
+    return ["--ros-args", "--params-file", str(path)]
 
 
 def wait_until(condition: Callable[[], object], seconds: float = 30) -> None:

@@ -1,6 +1,6 @@
 """segment_node's messages, read back by the nodes that follow it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,20 +11,58 @@ from pdfnet_core.classes import VOID
 from pdfnet_core.detection.detection import Detection
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.frame import Frame
+from pdfnet_core.geometry.header import Header
 from pdfnet_core.messages.encodings import message_rows
 from pdfnet_core.messages.sensors import read_header
 
-
-def read_classes(message: Any) -> list[str]:
-    """Read a LabelInfo as a name for every possible label."""
-    names = {entry.class_id: entry.class_name for entry in message.class_map}
-    return [names.get(label, "") for label in range(VOID + 1)]
+OPTIONAL_PARTS = ("instances", "ignored")
+_NEEDED_PARTS = {"labels", "detections"}
+_MOST_INCOMPLETE = 10
 
 
-def read_frame(
-    labels: Any, detections: Any, instances: Any, ignored: Any, classes: Sequence[str]
+class ResultReader:
+    """Joins the messages that have one header into a frame.
+
+    A frame waits for an optional part only if `is_published` says that its topic has a publisher.
+    """
+
+    def __init__(self, is_published: Callable[[str], bool]) -> None:
+        self._is_published = is_published
+        self._classes: list[str] = []
+        self._incomplete: dict[Header, dict[str, Any]] = {}
+
+    def read_classes(self, label_info: Any) -> None:
+        names = {entry.class_id: entry.class_name for entry in label_info.class_map}
+        self._classes = [names.get(label, "") for label in range(VOID + 1)]
+
+    def add(self, topic: str, message: Any) -> Iterator[Frame]:
+        """Return the frame that this message completes, after any older ones."""
+        header = read_header(message.header)
+        parts = self._incomplete.setdefault(header, {})
+        parts[topic] = message
+        if parts.keys() >= {*_NEEDED_PARTS, *filter(self._is_published, OPTIONAL_PARTS)}:
+            # Each topic is in order, so what an older frame lacks will never come.
+            return self._release(list(self._incomplete).index(header) + 1)
+        return self._release(max(0, len(self._incomplete) - _MOST_INCOMPLETE))
+
+    def flush(self) -> Iterator[Frame]:
+        """Return the frames that lack only optional parts, and forget the others."""
+        return self._release(len(self._incomplete))
+
+    def _release(self, count: int) -> Iterator[Frame]:
+        for parts in [self._incomplete.pop(header) for header in list(self._incomplete)[:count]]:
+            if not parts.keys() >= _NEEDED_PARTS:
+                continue
+            if not self._classes:
+                raise PdfnetError(
+                    "no label_info has come; run this node in segment_node's namespace"
+                )
+            yield _read_frame(self._classes, **parts)
+
+
+def _read_frame(
+    classes: Sequence[str], labels: Any, detections: Any, instances: Any = None, ignored: Any = None
 ) -> Frame:
-    """Read one frame's messages, of which `instances` and `ignored` may be None."""
     owners = None if instances is None else message_rows(instances, "u2", 1)[..., 0]
     pixels = message_rows(labels, "u1", 1)[..., 0]
     if ignored is not None:

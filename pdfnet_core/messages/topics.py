@@ -1,10 +1,11 @@
-"""What each stage's result gives on which topic. A message is built only if it is asked for."""
+"""The topics of each stage's results. A message is built only when it is asked for."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
+from pdfnet_core.arrays import Pixels
 from pdfnet_core.classes import VOID, color_for
 from pdfnet_core.detection.detection import Detection, paint_instances
 from pdfnet_core.drawing.overlay import colorize, draw_overlay
@@ -30,6 +31,17 @@ def result_topics(build: Messages, header: Any, frame: Frame) -> Topics:
         "overlay": lambda: build.image(header, draw_overlay(frame)),
         "color": lambda: build.image(header, colorize(frame.labels, frame.label_set)),
     }
+
+
+def costmap_topics(build: Messages, header: Any, frame: Frame, last_rgb: Pixels | None) -> Topics:
+    """A picture that repeats the last is all void, or a frozen camera would free unseen ground."""
+
+    def usable_labels() -> Any:
+        is_repeat = last_rgb is not None and np.array_equal(last_rgb, frame.rgb)
+        labels = np.full_like(frame.labels, VOID) if is_repeat else frame.usable_labels
+        return build.image(header, labels)
+
+    return {"usable_labels": usable_labels}
 
 
 def located_topics(build: Messages, frame: Frame) -> Topics:

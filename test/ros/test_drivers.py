@@ -24,12 +24,13 @@ from pdfnet_core.geometry.transforms import Odometry, Transform
 from pdfnet_ros import feed as feed_module
 from pdfnet_ros import geometry_messages
 from pdfnet_ros.messages import LATCHED, build
-from pdfnet_ros.runtime import Throttle
 from tools.harness import executable, ros_arguments, wait_until
 
 
 class Listener:
     """A real node's feed in this process, so that the items can be seen."""
+
+    locating = None
 
     def __init__(self, rig, context):
         remap = {name: rig.topic(name[1:]) for name in ("/tf", "/tf_static")}
@@ -40,8 +41,11 @@ class Listener:
         self._rig, self._items, self._sent = rig, [], []
         self._executor = SingleThreadedExecutor(context=context)
         self._executor.add_node(self.node)
-        self.feed = feed_module.Feed(self.node, self._items.append, Throttle(logging.getLogger()))
+        self.feed = feed_module.Feed.join(self.node, self)
         self.send("labels", Image(header=header("eye")))
+
+    def take(self, item):
+        self._items.append(item)
 
     def send(self, topic, message, qos=5):
         publisher = self._rig.probe.create_publisher(type(message), self._rig.topic(topic), qos)
@@ -68,7 +72,7 @@ def listener(rig, monkeypatch):
     monkeypatch.setattr(feed_module, "_SURVEY_SECONDS", 0.3)
     made = Listener(rig, context := rclpy.Context())
     yield made
-    made.feed.close()
+    made.feed.leave(made)
     made.node.destroy_node()
     context.shutdown()
 
@@ -133,7 +137,9 @@ def test_likely_topics_are_named(listener, caplog, monkeypatch):
     listener.until(lambda: all(text in caplog.text for text in expected))
 
 
-@pytest.mark.parametrize("node", ["segment_node", "locate_node", "map_node", "play"])
+@pytest.mark.parametrize(
+    "node", ["segment_node", "locate_node", "map_node", "locate_and_map", "play"]
+)
 def test_help(node):
     said = subprocess.check_output([executable(node), "--help"], text=True, timeout=30)
     assert said.startswith(f"usage: {node} ")

@@ -20,6 +20,7 @@ from pdfnet_core.messages.sensors import read_cloud, read_header
 from pdfnet_core.outputs.bag import BagWriter
 from pdfnet_core.recordings.bag.reader import BagReader
 from pdfnet_ros import geometry_messages
+from pdfnet_ros.messages import build
 from tools.harness import wait_until
 from tools.sim.render import LIDAR_POSITION, LIDAR_TO_CAMERA
 from tools.sim.street import HEIGHT, PROJECTION, WIDTH, Street
@@ -134,9 +135,7 @@ def test_it_says_what_is_missing_and_then_publishes_everything(rig, sensor):
             ranges.publish(image(raw_fields(view.depth, "32FC1"), stamp_ns))
         else:
             ranges.publish(
-                geometry_messages.cloud(
-                    type(header)(stamp=header.stamp, frame_id="lidar"), points.T
-                )
+                build.cloud(type(header)(stamp=header.stamp, frame_id="lidar"), points.T, {})
             )
         return True
 

@@ -72,11 +72,17 @@ def test_it_does_not_start_from_a_damaged_map(rig, tmp_path):
     assert (tmp_path / "map.json").read_text() == "{"
 
 
-@pytest.mark.parametrize("stop", SIGNALS, ids=lambda stop: stop.name)
-def test_a_stopped_node_leaves_its_map(rig, stop):
+@pytest.mark.parametrize(
+    ("program", "stop"),
+    [*(("locate_and_map", stop) for stop in SIGNALS), ("map_node", signal.SIGINT)],
+    ids=lambda own: getattr(own, "name", own),
+)
+def test_a_stopped_node_leaves_its_map(rig, program, stop):
     is_killed = stop == signal.SIGKILL
     periods = {"save_period": 2.0} if is_killed else {}
-    result = stop_once(rig.probe, stop.name, stop, 0.3, after_a_save=is_killed, **periods)
+    result = stop_once(
+        rig.probe, f"{program}_{stop.name}", stop, 0.3, is_killed, program, **periods
+    )
     if is_killed:
         assert result.lost_frames < result.frames
     else:

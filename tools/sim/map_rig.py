@@ -28,9 +28,11 @@ _TOPICS = {
 
 
 class MapRig(Process):
-    def __init__(self, probe: Probe, namespace: str, **parameters: object) -> None:
+    def __init__(
+        self, probe: Probe, namespace: str, program: str = "map_node", **parameters: object
+    ) -> None:
         remap = {f"/{topic}": f"{namespace}/{topic}" for topic in ("tf", "tf_static")}
-        super().__init__([executable("map_node"), *ros_arguments(namespace, remap, **parameters)])
+        super().__init__([executable(program), *ros_arguments(namespace, remap, **parameters)])
         self.stamp_ns = SECOND
         self.maps = probe.collect(Detection3DArray, f"{namespace}/landmarks", LATCHED)
         latched = {"tf_static": LATCHED, "label_info": LATCHED}

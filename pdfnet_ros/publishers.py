@@ -3,23 +3,21 @@
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 from rclpy.node import Node
 from sensor_msgs.msg import Image
 from vision_msgs.msg import Detection2DArray, LabelInfo
 
 from pdfnet_core.arrays import Pixels
-from pdfnet_core.classes import VOID
 from pdfnet_core.frame import Frame
 from pdfnet_core.geometry.header import Header
-from pdfnet_core.messages.topics import Topics, result_topics
+from pdfnet_core.messages.topics import Topics, costmap_topics, result_topics
 from pdfnet_ros.messages import LATCHED, RESULTS, build
 
 _IMAGES = ("labels", "usable_labels", "instances", "ignored", "confidence", "overlay", "color")
 
 
 class Publishers:
-    """The topics not named in `always` are made only while subscribed to."""
+    """A topic that is not named in `always` is built only while it has a subscriber."""
 
     def __init__(
         self, node: Node, kinds: Mapping[str, type], always: tuple[str, ...], qos: Any = RESULTS
@@ -39,9 +37,7 @@ class Publishers:
             self._node.destroy_publisher(publisher)
 
 
-class Outputs:
-    """segment_node's."""
-
+class SegmentPublishers:
     def __init__(self, node: Node) -> None:
         kinds = {**dict.fromkeys(_IMAGES, Image), "detections": Detection2DArray}
         self._results = Publishers(node, kinds, ("labels", "detections"))
@@ -59,16 +55,9 @@ class Outputs:
     def publish(self, frame: Frame) -> None:
         header = build.header(frame.header)
         self.announce(tuple(frame.classes), header)
-        last, self._last_rgb = self._last_rgb, frame.rgb
-
-        def usable_labels() -> Any:
-            # A camera that has frozen would free the ground of wherever the robot is by now.
-            is_repeat = last is not None and np.array_equal(last, frame.rgb)
-            labels = np.full_like(frame.labels, VOID) if is_repeat else frame.usable_labels
-            return build.image(header, labels)
-
-        topics = result_topics(build, header, frame)
-        self._results.publish(topics | {"usable_labels": usable_labels})
+        last_rgb, self._last_rgb = self._last_rgb, frame.rgb
+        self._results.publish(result_topics(build, header, frame))
+        self._results.publish(costmap_topics(build, header, frame, last_rgb))
 
     def close(self) -> None:
         self._results.close()
