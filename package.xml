@@ -2,7 +2,7 @@
 <?xml-model href="http://download.ros.org/schema/package_format3.xsd" schematypens="http://www.w3.org/2001/XMLSchema"?>
 <package format="3">
   <name>pdfnet_ros</name>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <description>
     Semantic segmentation and pole, sign and traffic-light detection with PDFNet.
     The shipped weights learnt from KITTI, CamVid, BDD100K and nuImages, and are for non-commercial use only.
@@ -28,6 +28,7 @@
   <exec_depend>nav_msgs</exec_depend>
   <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-opencv</exec_depend>
+  <exec_depend>python3-pil</exec_depend>
   <exec_depend>python3-scipy</exec_depend>
   <exec_depend>python3-tqdm</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
@@ -47,7 +48,6 @@
   <test_depend>launch_testing</test_depend>
   <test_depend>launch_testing_ros</test_depend>
   <test_depend>python3-hypothesis</test_depend>
-  <test_depend>python3-pil</test_depend>
   <test_depend>python3-pytest</test_depend>
 
   <export>

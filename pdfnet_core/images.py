@@ -7,6 +7,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from pdfnet_core.arrays import Array, Pixels
 from pdfnet_core.classes import Color
@@ -74,8 +75,6 @@ def write_image(path: Path, pixels: Pixels) -> None:
 
 def write_palette_image(path: Path, labels: Pixels, palette: Sequence[Color]) -> None:
     """Write labels that a program reads as ids and a person sees in colour."""
-    from PIL import Image
-
     image = Image.fromarray(labels)
     image.putpalette(np.array(palette, np.uint8).tobytes().ljust(3 * 256, b"\0"))
     image.save(encoded := io.BytesIO(), "PNG")

@@ -1,7 +1,15 @@
 """The largest frame that is accepted, checked before any memory is set aside for it."""
 
-import re
-import struct
+import io
+import warnings
+from contextlib import suppress
+
+from PIL.BmpImagePlugin import BmpImageFile
+from PIL.JpegImagePlugin import JpegImageFile
+from PIL.PngImagePlugin import PngImageFile
+from PIL.PpmImagePlugin import PpmImageFile
+from PIL.TiffImagePlugin import IMAGELENGTH, IMAGEWIDTH, ImageFileDirectory_v2
+from PIL.WebPImagePlugin import WebPImageFile
 
 from pdfnet_core.errors import PdfnetError
 
@@ -9,12 +17,8 @@ MAX_FRAME_PIXELS = 1 << 26
 MAX_FRAME_SIDE = 32_768
 MAX_FILE_BYTES = 512 << 20
 
-JPEG_START = b"\xff\xd8"
-
-_JPEG_FRAME_MARKERS = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
-_TIFF_WIDTH, _TIFF_HEIGHT = 256, 257
-_TIFF_NUMBERS = {1: "B", 3: "H", 4: "I", 8: "H", 9: "I", 16: "Q", 17: "Q"}
-_PNM_HEADER = re.compile(rb"P[1-6]\s+(\d{1,10})\s+(\d{1,10})")
+# Damaged EXIF data does not affect the size or the pixels.
+warnings.filterwarnings("ignore", category=UserWarning, module="PIL.TiffImagePlugin")
 
 
 def check_size(width: int, height: int) -> None:
@@ -28,58 +32,18 @@ def check_size(width: int, height: int) -> None:
 
 
 def declared_size(data: memoryview) -> tuple[int, int] | None:
-    """Return the width and height in an image file's header, or None if it is no known one."""
-    start = bytes(data[:16])
-    try:
-        if start.startswith(b"\x89PNG\r\n\x1a\n"):
-            return _pair(">II", data, 16)
-        if start.startswith(JPEG_START):
-            return _jpeg_size(data)
-        if start.startswith((b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")):
-            return _tiff_size(data)
-        if start.startswith(b"WEBP", 8):
-            return _webp_size(data)
-        if start.startswith(b"BM"):
-            return _pair("<HH" if start[14:] == b"\x0c\0" else "<ii", data, 18)
-    except (struct.error, KeyError, OverflowError):
-        return None
-    header = _PNM_HEADER.match(re.sub(rb"#.*", b"", data[:4096]))
-    return (int(header[1]), int(header[2])) if header else None
-
-
-def _pair(layout: str, data: memoryview, position: int) -> tuple[int, int]:
-    first, second = struct.unpack_from(layout, data, position)
-    return abs(first), abs(second)
-
-
-def _jpeg_size(data: memoryview) -> tuple[int, int] | None:
-    at = 2
-    while at < len(data) and data[at] == 0xFF:
-        marker, length, height, width = struct.unpack_from(">xBHxHH", data, at)
-        if marker in _JPEG_FRAME_MARKERS:
-            return width, height
-        at += 1 if marker == 0xFF else 2 + length
+    """Return the width and height in an image file's header, or None if it cannot be read."""
+    file = io.BytesIO(data)
+    # Image.open would refuse a huge image without giving its size.
+    for reader in (JpegImageFile, PngImageFile, BmpImageFile, PpmImageFile, WebPImageFile):
+        file.seek(0)
+        with suppress(Exception):
+            return reader(file).size
+    with suppress(Exception):
+        # Only the tags are read, since OpenCV decodes pixel types that Pillow does not open.
+        is_big_tiff = data[2] == 43
+        tags = ImageFileDirectory_v2(bytes(data[: 16 if is_big_tiff else 8]))
+        file.seek(tags.next or 0)
+        tags.load(file)
+        return int(tags[IMAGEWIDTH]), int(tags[IMAGELENGTH])
     return None
-
-
-def _tiff_size(data: memoryview) -> tuple[int, int]:
-    order, is_big = "<" if data[0] == ord("I") else ">", b"+" in bytes(data[2:4])
-    offset, counter, entry = ("8xQ", "Q", "HH8x8s") if is_big else ("4xI", "H", "HH4x4s")
-    (position,) = struct.unpack_from(order + offset, data)
-    (count,) = struct.unpack_from(order + counter, data, position)
-    table = data[position + struct.calcsize(counter) :][: count * struct.calcsize(order + entry)]
-    sides = {
-        tag: struct.unpack_from(order + _TIFF_NUMBERS[kind], value)[0]
-        for tag, kind, value in struct.iter_unpack(order + entry, table)
-        if tag in (_TIFF_WIDTH, _TIFF_HEIGHT)
-    }
-    return sides[_TIFF_WIDTH], sides[_TIFF_HEIGHT]
-
-
-def _webp_size(data: memoryview) -> tuple[int, int]:
-    if bytes(data[12:16]) == b"VP8 ":
-        width, height = _pair("<HH", data, 26)
-        return width & 0x3FFF, height & 0x3FFF
-    start, bits = (21, 14) if bytes(data[12:16]) == b"VP8L" else (24, 24)
-    packed, mask = int.from_bytes(data[start : start + 6], "little"), (1 << bits) - 1
-    return (packed & mask) + 1, (packed >> bits & mask) + 1

@@ -43,7 +43,9 @@ def decode_depths(message: Any) -> Array:
 
 def _decode_file(data: Array) -> Array:
     if not (size := declared_size(data.data)):
-        raise PdfnetError("the depths are not PNG, TIFF or RVL; publish them as compressedDepth")
+        raise PdfnetError(
+            "the depths are damaged, or are not PNG, TIFF or RVL; publish them as compressedDepth"
+        )
     check_size(*size)
     values = cv2.imdecode(data, cv2.IMREAD_UNCHANGED)
     if values is None:

@@ -8,8 +8,9 @@ import numpy as np
 from pdfnet_core.arrays import Array, Pixels
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.images import to_eight_bits
-from pdfnet_core.limits import JPEG_START, check_size, declared_size
+from pdfnet_core.limits import check_size, declared_size
 
+_JPEG_START = b"\xff\xd8"
 _LAYOUTS = {
     "rgb": (3, None),
     "bgr": (3, cv2.COLOR_BGR2RGB),
@@ -49,7 +50,7 @@ def decode_message(message: Any) -> Pixels:
     if not hasattr(message, "encoding"):
         return _decode_compressed(data, message.format)
     # Some drivers pass a webcam's MJPEG on as it is, under a raw encoding's name.
-    if data.data[:2] == JPEG_START and declared_size(data.data):
+    if data.data[:2] == _JPEG_START and declared_size(data.data):
         return _decode_compressed(data, "jpeg")
     return _decode_raw(message)
 
@@ -111,7 +112,7 @@ def _decode_compressed(data: Array, described: str) -> Pixels:
     size = declared_size(data.data)
     if size is None:
         raise PdfnetError(
-            f"the data (format {described[:40]!r}) is not JPEG, PNG or TIFF; "
+            f"the data (format {described[:40]!r}) is damaged, or is not JPEG, PNG or TIFF; "
             "publish one of those, or raw images"
         )
     check_size(*size)

@@ -4,6 +4,7 @@ import struct
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 
 from helpers import street
 from pdfnet_core import PdfnetError
@@ -29,8 +30,15 @@ def test_every_format_tells_its_size_before_it_is_decoded(suffix):
     ],
 )
 def test_so_do_their_other_forms(kind, mode, options):
-    pytest.importorskip("PIL.Image").new(mode, (300, 40)).save(f := io.BytesIO(), kind, **options)
+    Image.new(mode, (300, 40)).save(f := io.BytesIO(), kind, **options)
     assert declared_size(f.getbuffer()) == (300, 40)
+
+
+def test_a_png_past_pillows_own_limit_is_refused_before_it_is_decoded(tmp_path, monkeypatch):
+    Image.new("1", (14000, 14000)).save(tmp_path / "huge.png")
+    monkeypatch.delattr(cv2, "imdecode")
+    with pytest.raises(PdfnetError, match=r"huge\.png: the frame is 14000x14000"):
+        read_rgb(tmp_path / "huge.png")
 
 
 def test_a_huge_tiff_is_refused_from_its_header(tmp_path):

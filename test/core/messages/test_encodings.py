@@ -1,10 +1,11 @@
-import struct
+import io
 
 import cv2
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 from helpers import every_encoding, message, raw_fields, street
 from pdfnet_core import PdfnetError
@@ -73,6 +74,11 @@ def test_a_tiff_holds_its_original_channel_order(original, order):
     assert np.array_equal(rgb, SCENE)
 
 
+def too_wide(kind):
+    Image.new("L", (40000, 1)).save(file := io.BytesIO(), kind)
+    return file.getvalue()
+
+
 @pytest.mark.parametrize(
     ("fields", "cause"),
     [
@@ -85,17 +91,8 @@ def test_a_tiff_holds_its_original_channel_order(original, order):
         (SMALL["rgb8"][0] | {"width": 30000, "height": 30000}, "past the limit"),
         ({"format": "jpeg", "data": b""}, "not JPEG, PNG or TIFF"),
         ({"format": "png", "data": SMALL["png"][0]["data"][:50]}, "damaged"),
-        (
-            {
-                "format": "png",
-                "data": SMALL["png"][0]["data"][:16] + struct.pack(">II", 30000, 30000),
-            },
-            "past the limit",
-        ),
-        (
-            {"format": "jpeg", "data": b"\xff\xd8\xff\xc0\0\x11\x08\x75\x30\x75\x30"},
-            "past the limit",
-        ),
+        ({"format": "png", "data": too_wide("PNG")}, "past the limit"),
+        ({"format": "jpeg", "data": too_wide("JPEG")}, "past the limit"),
     ],
 )
 def test_the_cause_is_named(fields, cause):
