@@ -1,49 +1,148 @@
 """Pictures of labels and detections."""
 
+import math
 from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from pdfnet_core.arrays import Pixels
-from pdfnet_core.classes import LabelSet, color_for, spelling
+from pdfnet_core.classes import Color, LabelSet, color_for
 from pdfnet_core.detection.detection import Detection
+from pdfnet_core.detection.objects import kind_of
+from pdfnet_core.drawing.layout import Box, Layout, draw_leader
+from pdfnet_core.drawing.text import lettering, printable
 from pdfnet_core.frame import Frame
 
-_LAMP_COLORS = {"red": (255, 40, 40), "yellow": (255, 230, 0), "green": (0, 255, 90)}
+_STATE_COLORS = {"red": (255, 92, 82), "yellow": (255, 176, 32), "green": (60, 225, 120)}
+_CATEGORY_COLORS = {"pole": (80, 215, 255), "sign": (255, 228, 60), "light": (214, 170, 255)}
+_DARK, _WHITE, _GREY = (22, 24, 30), (255, 255, 255), (150, 156, 168)
+_LABEL_OPACITY = 0.26
+# Capitals are this share of the square root of the frame's area, and at least so many pixels.
+_TEXT_SHARE, _MIN_TEXT_SIZE = 1 / 76, 7
+# Captions may cover this share of the frame, and stand this many lines from their boxes.
+_MAX_COVERED, _REACH = 0.3, 7
+# No caption covers a sign, a light, or a box that is smaller than this many capitals.
+_SMALL = 8
+
+
+class Caption(NamedTuple):
+    """What is written beside a detection. A part that is not known is empty."""
+
+    name: str
+    score: str
+    distance: str
+    id: str
+
+
+def caption(detection: Detection, metres: float | None, classes: Sequence[str]) -> Caption:
+    """Return a detection's caption. `metres` is its distance from the camera, if it is known."""
+    name = _printable_name(detection.name, tuple(classes))
+    return Caption(
+        f"{detection.state} {name}" if detection.state else name,
+        f"{detection.score:.0%}",
+        "" if metres is None else f"{metres:.{int(metres < 9.95)}f} m",
+        detection.id and f"#{detection.id}",
+    )
 
 
 def colorize(labels: Pixels, classes: LabelSet) -> Pixels:
     """Return each pixel in its class's colour, and void in black."""
-    table = np.zeros((256, 1, 3), np.uint8)
-    table[: len(classes.palette), 0] = classes.palette
-    return cv2.LUT(cv2.cvtColor(labels, cv2.COLOR_GRAY2RGB), table)
+    table = np.zeros((256, 4), np.uint8)
+    table[: len(classes.palette), :3] = classes.palette
+    # Looking a colour up as one 32-bit number is ten times as fast as channel by channel.
+    rgba = cv2.LUT(labels, table.view(np.int32)).view(np.uint8).reshape(*labels.shape, 4)
+    return cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB)
 
 
-def overlay(rgb: Pixels, labels: Pixels, classes: LabelSet) -> Pixels:
+def overlay(rgb: Pixels, labels: Pixels, classes: LabelSet, opacity: float = 0.5) -> Pixels:
     """Return the frame blended with its labels' colours."""
-    return cv2.addWeighted(rgb, 0.5, colorize(labels, classes), 0.5, 0)
+    colors = colorize(labels, classes)
+    return cv2.addWeighted(rgb, 1 - opacity, colors, opacity, 0, dst=colors)
 
 
 def draw_overlay(frame: Frame) -> Pixels:
-    """Return the frame with its labels' colours and its detections."""
-    picture = overlay(frame.rgb, frame.labels, frame.label_set)
-    _add_boxes(picture, frame.detections)
+    """Return the frame, tinted with its labels' colours, with a box and a caption per detection."""
+    picture = overlay(frame.rgb, frame.labels, frame.label_set, _LABEL_OPACITY)
+    size = max(round(math.sqrt(frame.labels.size) * _TEXT_SHARE), _MIN_TEXT_SIZE)
+    layout, thickness = Layout(picture.shape, size // 4), max(size // 8, 1)
+    # Signs and lights have the first choice of places, and poles the last.
+    detections = sorted(frame.detections, key=lambda own: (_rank(own), -own.box[3]))
+    for detection in reversed(detections):
+        is_signal = _rank(detection) == 0
+        if is_signal:
+            # Without the tint, a sign can be read and a lamp keeps its colour.
+            picture[detection.window] = frame.rgb[detection.window]
+        _draw_box(picture, detection, thickness + is_signal)
+        if is_signal or max(detection.box[2:]) < _SMALL * size:
+            layout.reserve(_grown(detection.box, thickness))
+    placed = _place_captions(frame, detections, layout, size)
+    for detection, box, _ in placed:
+        draw_leader(picture, box, _grown(detection.box, 1), _color(detection), thickness)
+    for _, (left, top, width, height), strip in placed:
+        picture[top : top + height, left : left + width] = strip
     return picture
 
 
-def _add_boxes(picture: Pixels, detections: Sequence[Detection]) -> None:
-    """Draw each detection's box and id onto the picture, and a light's colour."""
-    weight = max(1, round(picture.shape[1] / 1280))
+def _place_captions(
+    frame: Frame, detections: Sequence[Detection], layout: Layout, usual_size: int
+) -> list[tuple[Detection, Box, Pixels]]:
+    """Where room is short, a caption loses its id, then its figures, and then is left out."""
+    distances = {own.detection: math.hypot(*own.position) for own in frame.placements}
+    placed, room = [], _MAX_COVERED * frame.labels.size
     for detection in detections:
-        left, top, width, height = detection.box
-        # Poles are grey, which a box around one should not be.
-        color = (0, 255, 255) if spelling(detection.name) == "pole" else color_for(detection.name)
-        color = _LAMP_COLORS.get(detection.state or "", color)
-        caption = f"{detection.id} {detection.state or ''}".strip()
-        cv2.rectangle(picture, (left - 1, top - 1), (left + width, top + height), color, weight)
-        corner, font = (left, max(top - 3, 10 * weight)), cv2.FONT_HERSHEY_SIMPLEX
-        cv2.putText(picture, caption, corner, font, 0.4 * weight, color, weight, cv2.LINE_AA)
+        # Far objects crowd around the vanishing point, so theirs are smaller.
+        is_far = max(detection.box[2:]) < 2 * usual_size
+        size = max(round(0.8 * usual_size), _MIN_TEXT_SIZE) if is_far else usual_size
+        text = caption(detection, distances.get(detection), frame.classes)
+        parts = [lettering(text.name, size, _DARK, _color(detection))]
+        parts += [lettering(own, size, _WHITE, _DARK) for own in (text.score, text.distance) if own]
+        choices = [parts, parts[:1]]
+        if text.id:
+            choices.insert(0, [*parts, lettering(text.id, size, _GREY, _DARK)])
+        for shown in choices:
+            width, height = sum(part.shape[1] for part in shown), len(shown[0])
+            if width * height > room:
+                continue
+            if box := layout.place(detection.box, width, height, _REACH):
+                placed.append((detection, box, cv2.hconcat(shown)))
+                room -= width * height
+                break
+    return placed
+
+
+def _draw_box(picture: Pixels, detection: Detection, thickness: int) -> None:
+    """Draw around the box, so that the line hides none of a small object."""
+    color = _color(detection)
+    for margin in range(1, thickness + 1):
+        cv2.rectangle(picture, _grown(detection.box, margin), color)
+
+
+def _grown(box: Box, margin: int) -> Box:
+    left, top, width, height = box
+    return left - margin, top - margin, width + 2 * margin, height + 2 * margin
+
+
+def _rank(detection: Detection) -> int:
+    return {"sign": 0, "light": 0, "other": 1, "pole": 2}[kind_of(detection.name)]
+
+
+def _color(detection: Detection) -> Color:
+    return _STATE_COLORS.get(detection.state or "") or _class_color(detection.name)
+
+
+@lru_cache(maxsize=256)
+def _class_color(name: str) -> Color:
+    """Return a colour that is light enough to stand out at night and to carry dark text."""
+    red, green, blue = ((value + 255) // 2 for value in color_for(name))
+    return _CATEGORY_COLORS.get(kind_of(name), (red, green, blue))
+
+
+@lru_cache(maxsize=256)
+def _printable_name(name: str, classes: tuple[str, ...]) -> str:
+    return printable(name, f"class {classes.index(name)}" if name in classes else "object")
 
 
 def contact_sheet(pictures: Sequence[Pixels], columns: int = 3, width: int = 512) -> Pixels:

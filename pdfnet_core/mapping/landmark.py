@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import median
 
-import cv2
-
 from pdfnet_core.arrays import Array, Pixels
+from pdfnet_core.mapping.crop import crop_in_context, crop_quality
 from pdfnet_core.mapping.sightings import Sighting, Spot
 
 _SIZES_KEPT = 15
@@ -23,7 +22,7 @@ _TRAIL = _ROW * max(_STRIDES)
 # A thing moves if its places lie in a row, and span more than this: in metres, in their own
 # standard deviations, and for each metre of the camera's way, along which the poses drift.
 _LEAST_WAY, _WAY_SIGMAS, _DRIFT, _STRAIGHT = 0.1, 1.5, 0.1, 0.85
-_BETTER_CROP, _CROP_SIDE = 1.3, 128
+_BETTER_CROP = 1.3
 
 _Trail = tuple[tuple[Spot, Sequence[float]], ...]
 
@@ -65,7 +64,7 @@ class Candidate:
     trail: _Trail = ()
     """The last places that it was seen at and from, in frames that follow one another."""
     crop: bytes | None = None
-    crop_worth: float = 0.0
+    crop_quality: float = 0.0
     stored: Landmark | None = None
     """It as a landmark, until it changes."""
 
@@ -137,10 +136,10 @@ class Candidate:
             # Its ends are hidden more often than they are overshot.
             outer = len(widths) // 5
             self.bottom, self.top, self.width = bottoms[outer], tops[-1 - outer], median(widths)
-        _, _, width, height = bearing.detection.box
-        worth = bearing.detection.score * math.sqrt(width * height) * (1 if is_whole else 0.4)
-        if rgb is not None and worth > _BETTER_CROP * self.crop_worth:
-            self.crop, self.crop_worth = _crop(rgb, bearing.detection.box), worth
+        if rgb is not None:
+            quality = crop_quality(bearing.detection, rgb.shape)
+            if quality > _BETTER_CROP * self.crop_quality:
+                self.crop, self.crop_quality = crop_in_context(rgb, bearing.detection.box), quality
 
     def absorb(self, twin: "Candidate") -> None:
         self.spot, self.count, self.stored = (
@@ -149,8 +148,8 @@ class Candidate:
             None,
         )
         self.belief, self.seen_in = max(self.belief, twin.belief), max(self.seen_in, twin.seen_in)
-        if twin.crop_worth > self.crop_worth or not self.crop:
-            self.crop, self.crop_worth = twin.crop, twin.crop_worth
+        if twin.crop_quality > self.crop_quality or not self.crop:
+            self.crop, self.crop_quality = twin.crop, twin.crop_quality
 
     def move(self, matrix: Array) -> None:
         x, y, z, _ = (matrix @ [self.spot.x, self.spot.y, self.bottom, 1]).tolist()
@@ -180,14 +179,3 @@ def _swing(trail: _Trail) -> float:
     """Return a thing's way for each metre that it is from the camera."""
     (first, _), (last, eye) = trail[0], trail[-1]
     return math.dist(first[:2], last[:2]) / max(math.dist(last[:2], eye[:2]), 1)
-
-
-def _crop(rgb: Pixels, box: tuple[int, int, int, int]) -> bytes:
-    left, top, width, height = box
-    across, down = max(width // 3, height // 6, 4), max(height // 8, 4)
-    part = rgb[
-        max(top - down, 0) : top + height + down, max(left - across, 0) : left + width + across
-    ]
-    scale = min(1, _CROP_SIDE / max(part.shape))
-    small = cv2.resize(part, [max(1, round(side * scale)) for side in part.shape[1::-1]])
-    return cv2.imencode(".jpg", cv2.cvtColor(small, cv2.COLOR_RGB2BGR))[1].tobytes()
