@@ -5,54 +5,18 @@ Coordinates are the camera's at the start: x right, y down, z ahead, in metres.
 
 import itertools
 from dataclasses import dataclass
-from functools import cached_property
 
 import cv2
 import numpy as np
 
 from pdfnet_core.arrays import Array, Pixels
-from pdfnet_core.classes import CITYSCAPES
+from tools.sim.paint import Painter
+from tools.sim.solid import EARTH, GROUND, SKY, Solid
 
 WIDTH, HEIGHT, FOCAL = 1242, 375, 720.0
 CENTER = (620.5, 172.0)
 PROJECTION = np.array([[FOCAL, 0, CENTER[0], 0], [0, FOCAL, CENTER[1], 0], [0, 0, 1, 0]])
-GROUND = 1.65
 _LENGTH = 170
-_LABEL = {name: label for label, name in enumerate(CITYSCAPES.names)}
-_SKY, _EARTH = -2, -1
-
-
-@dataclass(frozen=True)
-class Solid:
-    """A box, or the ellipsoid inside it."""
-
-    kind: str
-    center: Array
-    half: Array
-    color: Array
-    round: bool = False
-
-    @cached_property
-    def corners(self) -> Array:
-        corners: Array = (
-            self.center + np.array(list(itertools.product((-1, 1), repeat=3))) * self.half
-        )
-        return corners
-
-    def distance(self, origin: Array, rays: Array) -> Array:
-        """Return how far along each ray the solid is, or infinity."""
-        start = ((origin - self.center) / self.half).astype(np.float32)
-        steps = [rays[axis] / np.float32(self.half[axis]) for axis in range(3)]
-        with np.errstate(divide="ignore", invalid="ignore"):
-            if self.round:
-                a = sum(step * step for step in steps)
-                b = sum(step * at for step, at in zip(steps, start, strict=True))
-                near = far = (-b - np.sqrt(b * b - a * (start @ start - 1))) / a
-            else:
-                walls = [((-1 - p) / s, (1 - p) / s) for p, s in zip(start, steps, strict=True)]
-                near = np.max([np.minimum(*pair) for pair in walls], axis=0)
-                far = np.min([np.maximum(*pair) for pair in walls], axis=0)
-        return np.where((near <= far) & (near > 0), near, np.inf)
 
 
 @dataclass(frozen=True)
@@ -69,10 +33,11 @@ class Street:
         self._rng = rng = np.random.default_rng(seed)
         self.solids: list[Solid] = []
         self._kerbs = (-rng.uniform(5, 6.5), rng.uniform(4, 4.6))
-        self._noise = cv2.GaussianBlur(rng.standard_normal((256, 256), np.float32), (0, 0), 0.8)
+        noise = cv2.GaussianBlur(rng.standard_normal((256, 256), np.float32), (0, 0), 0.8)
         for side, kerb in zip((-1, 1), self._kerbs, strict=True):
             self._build(side, kerb)
             self._furnish(side, kerb)
+        self._painter = Painter(self._kerbs, noise, self.solids)
 
     def view(self, ahead: float, aside: float = 0) -> View:
         """Return what the camera sees after driving `ahead` metres, `aside` to the right."""
@@ -122,8 +87,7 @@ class Street:
         return distance, solids
 
     def _view(self, origin: Array, rays: Array, depth: Array, solids: Array) -> View:
-        points = origin[:, None, None] + rays * np.minimum(depth, 1000)
-        labels, rgb = self._paint(solids, points, rays[1])
+        labels, rgb = self._painter(self.solids, solids, origin, rays, depth)
         return View(rgb, labels, solids, depth)
 
     def _add(self, kind: str, place: Array, size: Array, color: Array, round: bool = False) -> None:
@@ -174,37 +138,11 @@ class Street:
             place = vector([x + across, 0, z + along])
             self._add("car", place, vector([0.25, 0.62, 0.62]), np.full(3, 18), round=True)
 
-    def _paint(self, solids: Array, points: Array, down: Array) -> tuple[Pixels, Pixels]:
-        x, y, z = points
-        kinds = [_LABEL[solid.kind] for solid in self.solids] + [_LABEL["sky"], _LABEL["road"]]
-        colors = [solid.color for solid in self.solids] + [(170, 205, 240), (105, 103, 104)]
-        labels, rgb = np.array(kinds, np.uint8)[solids], np.array(colors, np.float32)[solids]
-        beyond, earth = np.maximum(self._kerbs[0] - x, x - self._kerbs[1]), solids == _EARTH
-        for kind, start, color in (
-            ("sidewalk", 0, (165, 155, 148)),
-            ("terrain", 2.4, (95, 125, 60)),
-        ):
-            labels[earth & (beyond > start)], rgb[earth & (beyond > start)] = _LABEL[kind], color
-        rgb[earth & (abs(beyond) < 0.08)] = 190
-        rgb[earth & (abs(x + 1.7) < 0.07) & (z % 6 < 3)] = 225
-        windows = ((x + z) % 2.6 < 1.2) & ((GROUND - y) % 3 > 1.1) & ((GROUND - y) % 3 < 2.5)
-        rgb[(labels == _LABEL["building"]) & windows] = (50, 60, 72)
-        middles = np.array([solid.center for solid in self.solids], np.float32)
-        dx, dy = x - middles[solids, 0], y - middles[solids, 1]
-        rgb[(labels == _LABEL["traffic sign"]) & (np.hypot(dx, dy) < 0.2)] = 240
-        rgb[(labels == _LABEL["traffic light"]) & (np.hypot(dx, dy + 0.3) < 0.11)] = (255, 70, 50)
-        roughness = np.full(len(_LABEL), 0.1, np.float32)
-        roughness[[_LABEL["vegetation"], _LABEL["terrain"], _LABEL["sky"]]] = (1, 0.5, 0)
-        at = ((x + 0.4 * z) * 9 % 256, (y + 0.7 * z) * 9 % 256)
-        grain = cv2.remap(self._noise, *at, cv2.INTER_LINEAR, borderMode=cv2.BORDER_WRAP)
-        rgb *= (1 + roughness[labels] * grain + (solids == _SKY) * down * 0.8)[..., None]
-        return labels, cv2.GaussianBlur(rgb, (3, 3), 0.6).clip(0, 255).astype(np.uint8)
-
 
 def _ground(origin: Array, rays: Array) -> tuple[Array, Array]:
     falls = rays[1] > 0
     distance = np.where(falls, (GROUND - origin[1]) / np.maximum(rays[1], 1e-6), np.inf)
-    return distance.astype(np.float32), np.where(falls, _EARTH, _SKY)
+    return distance.astype(np.float32), np.where(falls, EARTH, SKY)
 
 
 def _window(solid: Solid, origin: Array) -> tuple[slice, slice] | None:

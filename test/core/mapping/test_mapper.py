@@ -12,7 +12,8 @@ from pdfnet_core.detection.objects import find_objects
 from pdfnet_core.mapping.grid import FREE, OCCUPIED, UNKNOWN
 from pdfnet_core.mapping.mapper import Mapper, MapSettings
 from tools.sim import survey
-from tools.sim.street import GROUND, Solid, Street
+from tools.sim.solid import GROUND, Solid
+from tools.sim.street import Street
 from tools.sim.survey import TO_MAP, judge, shoot
 
 METRES = range(0, 50, 2)

@@ -1,0 +1,79 @@
+"""Make the manual's pictures by running `pdfnet segment` on a rendered street.
+
+Run it from the repository's root, as `python -m tools.pictures`.
+"""
+
+import argparse
+import itertools
+import json
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from pdfnet_core.arrays import Pixels
+from pdfnet_core.images import read_rgb
+from pdfnet_core.recordings.inputs import open_input
+
+_FRAMES = 50
+_HEADLINE_FRAME, _TUTORIAL_FRAME = 3, 27
+_CROPS_PER_CLASS = {"traffic sign": 3, "traffic light": 2, "pole": 1}
+
+
+def make_pictures(images: Path, work: Path) -> None:
+    """Write the pictures into `images`. The drive and its results go into `work`."""
+    street, results = work / "street", work / "results"
+    pdfnet = Path(sys.executable).with_name("pdfnet")
+    render = [sys.executable, "-m", "tools.sim.render", "drive", street, "--frames", str(_FRAMES)]
+    subprocess.run(render, check=True)
+    subprocess.run([pdfnet, "segment", street, "--out", results], check=True)
+
+    images.mkdir(parents=True, exist_ok=True)
+    _save_jpeg(images / "headline.jpg", _from_bag(results, "overlay", _HEADLINE_FRAME))
+    frame = street / f"image_02/data/{_TUTORIAL_FRAME:010}.png"
+    _save_jpeg(images / "frame.jpg", read_rgb(frame))
+    _save_png(images / "labels.png", _from_bag(results, "color", _TUTORIAL_FRAME))
+    _save_jpeg(images / "overlay.jpg", _from_bag(results, "overlay", _TUTORIAL_FRAME))
+    _save_png(images / "map.png", read_rgb(results / "map.png"))
+    _save_jpeg(images / "crops.jpg", _row_of_crops(results))
+
+
+def _from_bag(results: Path, topic: str, number: int) -> Pixels:
+    """The bag has each picture as it was drawn, which overlay.mp4 compresses."""
+    items = open_input(results / "bag", f"/pdfnet/{topic}").items()
+    return next(itertools.islice(items, number, None)).read()
+
+
+def _row_of_crops(results: Path) -> Pixels:
+    """Return the crops of each class's first landmarks, side by side."""
+    landmarks = json.loads((results / "map.json").read_bytes())["landmarks"]
+    crops = [
+        read_rgb(results / f"crops/{own['id']}.jpg")
+        for name, count in _CROPS_PER_CLASS.items()
+        for own in [own for own in landmarks if own["class"] == name][:count]
+    ]
+    framed = [np.pad(crop, ((0, 0), (0, 6), (0, 0)), constant_values=255) for crop in crops]
+    return np.hstack(framed)[:, :-6]
+
+
+def _save_jpeg(path: Path, rgb: Pixels) -> None:
+    # Without chroma subsampling, thin boxes and small captions keep their colours.
+    Image.fromarray(rgb).save(path, quality=88, subsampling=0, optimize=True)
+
+
+def _save_png(path: Path, rgb: Pixels) -> None:
+    Image.fromarray(rgb).save(path, optimize=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path, nargs="?", default=Path("docs/images"))
+    with tempfile.TemporaryDirectory() as work:
+        make_pictures(parser.parse_args().folder, Path(work))
+
+
+if __name__ == "__main__":
+    main()
