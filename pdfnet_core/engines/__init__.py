@@ -4,13 +4,10 @@ import logging
 import os
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Protocol
 
-from pdfnet_core.arrays import Pixels
-from pdfnet_core.box_maps import BoxHead
 from pdfnet_core.classes import LabelSet
 from pdfnet_core.engines.cpu import open_cpu_engine
-from pdfnet_core.engines.segmentation import Segmentation
+from pdfnet_core.engines.segmentation import Engine
 from pdfnet_core.errors import PdfnetError, missing_package, one_line, suggest
 from pdfnet_core.model_file import Model, Teacher, read_model_or_teacher
 
@@ -22,15 +19,6 @@ _log = logging.getLogger(__name__)
 _DEFAULT_THREADS = 8
 _NVIDIA_FILES = ("/dev/nvidiactl", "/etc/nv_tegra_release", "/usr/lib/wsl/lib/libcuda.so")
 _PCI_DEVICES = Path("/sys/bus/pci/devices")
-
-
-class Engine(Protocol):
-    description: str
-    on_gpu: bool
-    box_head: BoxHead | None
-
-    def __call__(self, rgb: Pixels) -> Segmentation:
-        """Run the model on a contiguous frame of at least 16x16."""
 
 
 @dataclass(frozen=True)

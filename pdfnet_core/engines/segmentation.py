@@ -1,9 +1,9 @@
-"""What every engine returns."""
+"""What an engine is, and what it returns."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from pdfnet_core.arrays import Pixels
-from pdfnet_core.box_maps import BoxMaps
+from pdfnet_core.box_maps import BoxHead, BoxMaps
 
 
 class Segmentation(NamedTuple):
@@ -15,3 +15,12 @@ class Segmentation(NamedTuple):
     """uint8 HxW: 255 times the winning probability."""
     box_maps: BoxMaps | None = None
     """From a model that has learnt boxes."""
+
+
+class Engine(Protocol):
+    description: str
+    on_gpu: bool
+    box_head: BoxHead | None
+
+    def __call__(self, rgb: Pixels) -> Segmentation:
+        """Run the model on a contiguous frame of at least 16x16."""
