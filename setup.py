@@ -1,6 +1,7 @@
 """The metadata stays here, not in pyproject.toml, for the setuptools of ROS Humble."""
 
 from glob import glob
+from xml.etree import ElementTree
 
 from setuptools import Extension, find_packages, setup
 
@@ -17,7 +18,7 @@ native = Extension(
 
 setup(
     name=PACKAGE,
-    version="0.1.0",
+    version=ElementTree.parse("package.xml").findtext("version"),
     description="Semantic segmentation and pole, sign and light detection for ROS 2, with PDFNet",
     license="Apache-2.0",
     python_requires=">=3.10",
@@ -36,17 +37,10 @@ setup(
         (f"share/{PACKAGE}/config/studies", glob("config/studies/*.yaml")),
     ],
     # OpenCV is an extra because ROS brings its own, under no name that pip knows.
-    install_requires=["numpy", "PyYAML", "scipy", "tqdm"],
+    install_requires=["numpy", "pillow>=9", "PyYAML", "scipy", "tqdm"],
     extras_require={
         "standalone": ["opencv-python-headless", "rosbags>=0.11.9"],
-        "train": [
-            "torch>=2.4",
-            "matplotlib",
-            "pillow>=9",
-            "pycocotools",
-            "safetensors",
-            "tensorboard",
-        ],
+        "train": ["torch>=2.4", "matplotlib", "pycocotools", "safetensors", "tensorboard"],
         "teacher": ["torch>=2.4", "transformers>=4.54"],
         "baselines": ["segmentation-models-pytorch>=0.4"],
         "odometry": ["kiss-icp>=1.3"],
@@ -60,6 +54,7 @@ setup(
             "segment_node = pdfnet_ros.executables:segment_node",
             "locate_node = pdfnet_ros.executables:locate_node",
             "map_node = pdfnet_ros.executables:map_node",
+            "locate_and_map = pdfnet_ros.executables:locate_and_map",
             "play = pdfnet_ros.executables:play",
         ]
     },

@@ -6,4 +6,5 @@ from pdfnet_core.engines.segmentation import Segmentation
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.segmenter import Segmenter
 
+__version__ = "0.2.0"
 __all__ = ["Detection", "Detector", "PdfnetError", "Segmentation", "Segmenter"]

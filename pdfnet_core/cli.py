@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from pdfnet_core import __version__
 from pdfnet_core.detection.settings import DetectionSettings
 from pdfnet_core.engines import ENGINES, PRECISIONS
 from pdfnet_core.errors import run_command
@@ -21,15 +22,13 @@ _COVERS_HELP = "YAML: which of the data's classes covers which of the model's"
 def main(arguments: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(arguments)
     module, function = options.run.split(".")
-    return run_command(
-        lambda: getattr(importlib.import_module(f"pdfnet_core.commands.{module}"), function)(
-            options
-        )
-    )
+    module = f"pdfnet_core.commands.{module}"
+    return run_command(lambda: getattr(importlib.import_module(module), function)(options))
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("pdfnet", description="Semantic segmentation with PDFNet.")
+    parser.add_argument("--version", action="version", version=f"pdfnet {__version__}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(name: str, run: str, summary: str) -> Any:

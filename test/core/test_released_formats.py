@@ -16,6 +16,7 @@ from pdfnet_core import Segmenter
 from pdfnet_core.detection.boxes import find_boxes
 from pdfnet_core.images import read_rgb
 from pdfnet_core.model_file import read_model_or_teacher
+from pdfnet_core.recordings.inputs import open_input
 
 
 @pytest.fixture(autouse=True)
@@ -63,3 +64,18 @@ def test_a_study_reads():
     from pdfnet_core.training.study import read_study
 
     assert [run.train[0].subset for run in read_study(Path("study.yaml"))[1]] == [1, 2]
+
+
+def test_a_result_folder_opens_and_can_be_overwritten(tmp_path):
+    pytest.importorskip("rosbags")
+    subprocess.run(["tar", "-xf", ROOT / "test/released/results-1.tar.xz"], check=True)
+    out = tmp_path / "results"
+    labels = cv2.imread("results/labels/0.png", -1)
+    (recorded,) = open_input(out / "bag", "/pdfnet/labels").items()
+    assert np.array_equal(recorded.read()[..., 0], labels)
+    assert pdfnet("segment", "site/images/1.png", "--out", out, "--overwrite") == 0
+    assert [path.name for path in (out / "labels").iterdir()] == ["1.png"]
+    pytest.importorskip("pycocotools")
+    from pdfnet_core.datasets import open_dataset
+
+    assert np.array_equal(open_dataset("folder", out, "all").read(0)[1], labels)

@@ -19,7 +19,11 @@ from helpers import ROOT, pdfnet, read_labels, street
 from pdfnet_core import Segmenter
 from tools.harness import wait_until
 
-ABSENT = ["torch", "safetensors", "rosbags", "PIL", "matplotlib", "cv_bridge", "onnx"]
+ABSENT = ["torch", "safetensors", "rosbags", "matplotlib", "cv_bridge", "onnx"]
+DETECTING = """import sys, cv2
+from pdfnet_core import Detector
+print(len(Detector()(cv2.cvtColor(cv2.imread(sys.argv[1]), cv2.COLOR_BGR2RGB)).detections))
+"""
 
 
 def hiding(packages):
@@ -152,7 +156,7 @@ def test_the_opencv_that_pip_gives_maps_a_drive(drive, tmp_path):
 
 def test_pip_installs_from_an_sdist_through_a_wheel_and_from_git(drive, tmp_path, building):
     pytest.importorskip("build.env")
-    source = copy_source(tmp_path / "source")
+    source, frame = copy_source(tmp_path / "source"), next(drive.rglob("image_02/data/*.png"))
     run(
         sys.executable,
         "-m",
@@ -197,3 +201,6 @@ def test_pip_installs_from_an_sdist_through_a_wheel_and_from_git(drive, tmp_path
         env = without_extras(tmp_path / f"site-{name}", target)
         run(target / "bin/pdfnet", "segment", drive, "--out", target / "results", env=env, cwd="/")
         assert len(read_labels(target / "results")) == 6
+        version = run(target / "bin/pdfnet", "--version", env=env, cwd="/").split()[-1]
+        assert (target / f"pdfnet_ros-{version}.dist-info").is_dir()
+        assert int(run(sys.executable, "-c", DETECTING, frame, env=env, cwd="/")) > 0
