@@ -29,7 +29,7 @@ class LabelSet:
         return LabelSet((*self.names, "void"), (*self.palette, (0, 0, 0)))
 
     def distinct(self) -> "LabelSet":
-        """Return the set in colours that tell its classes apart, and from black, which is void."""
+        """Return the set with a unique colour for each class. Black is kept for void."""
         colors: list[Color] = []
         for red, green, blue in self.palette:
             while (red, green, blue) in ((0, 0, 0), *colors):
@@ -146,9 +146,10 @@ def is_background(name: str) -> bool:
 def class_mapping(
     source: Sequence[str], target: Sequence[str], broader: Mapping[str, str] | None = None
 ) -> Array:
-    """Return, for each class of `source`, the label that `target` gives it, or VOID.
+    """Return, for each class of `source`, its label in `target`, or VOID.
 
-    `broader` adds to the table of which class covers which, and overrules it.
+    `broader` maps a class to the wider one that stands for it where `target` lacks it. Its entries
+    override the built-in ones.
     """
     index = {spelling(name): label for label, name in enumerate(target)}
     index |= {name: label for label, name in enumerate(target)}

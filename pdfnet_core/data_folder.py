@@ -24,7 +24,7 @@ def write_classes(root: Path, classes: LabelSet) -> None:
 
 
 def write_frame(root: Path, name: str, rgb: Pixels, labels: Pixels, classes: LabelSet) -> None:
-    """The mask comes first, since an image without one spoils the folder."""
+    """Write an image and its mask. The mask comes first, since every image must have one."""
     write_palette_image(root / MASKS / f"{name}.png", labels, classes.palette)
     write_image(root / IMAGES / f"{name}.png", rgb)
 

@@ -13,7 +13,7 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class PdfnetError(Exception):
-    """Something the user can put right. The message is one line: what, why, and the fix."""
+    """An error that the user can fix. Its message is one line: what failed, why, and the fix."""
 
 
 def suggest(name: object, choices: Iterable[str]) -> str:
@@ -29,7 +29,7 @@ def one_line(error: BaseException | str) -> str:
 
 
 def missing_package(error: ModuleNotFoundError) -> PdfnetError:
-    """Name the interpreter, since colcon's scripts often run under another than the user's."""
+    """Return an error that names the interpreter, which under colcon may not be the user's."""
     package = (error.name or "").partition(".")[0]
     package = _PIP_NAMES.get(package, package)
     if package == "rclpy" or package.endswith("_msgs"):
@@ -45,6 +45,7 @@ def missing_package(error: ModuleNotFoundError) -> PdfnetError:
 
 
 def explain(error: Exception) -> str:
+    """Return the error's message, with the fix if the disk is full."""
     if isinstance(error, OSError) and error.errno in _NO_ROOM:
         return (
             f"cannot write {error.filename or 'the output'}: {error.strerror}; "

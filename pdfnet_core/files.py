@@ -1,4 +1,4 @@
-"""Reading text as people save it, and writing so that nothing is lost."""
+"""Reading text files, writing files atomically, and locking folders."""
 
 import fcntl
 import os
@@ -10,7 +10,7 @@ from pdfnet_core.errors import PdfnetError
 
 
 def partial_path(path: Path) -> Path:
-    """Return where `write_atomically` has a file until it is whole."""
+    """Return the temporary file that `write_atomically` writes and then renames to `path`."""
     return path.with_name(f".{path.name}.partial")
 
 
@@ -34,7 +34,7 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 @contextmanager
 def exclusive(folder: Path) -> Iterator[None]:
-    """Keep other runs out of a folder. One that stays empty is not left behind."""
+    """Lock an output folder, or raise if another run has it. Remove it if it is new and empty."""
     is_new = not folder.exists()
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / ".lock"
@@ -55,7 +55,7 @@ def exclusive(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def folder_lock(folder: Path) -> Iterator[None]:
-    """Wait until no other process is in such a block for this folder."""
+    """Hold a lock on the folder for the block, waiting while another process holds it."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         # Some network file systems cannot lock a folder.

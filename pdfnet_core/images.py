@@ -1,4 +1,4 @@
-"""Image files."""
+"""Listing, reading and writing image files."""
 
 import io
 import re
@@ -50,7 +50,10 @@ def read_rgb(path: Path) -> Pixels:
 
 
 def to_eight_bits(pixels: Array) -> Pixels:
-    """A 10- or 12-bit sensor often fills only the low bits of 16, and no header says so."""
+    """Scale 16-bit pixels to 8 bits, by the sensor's bit depth as the brightest patch shows it.
+
+    A 10- or 12-bit sensor often fills only the low bits, and no header says so.
+    """
     if pixels.dtype == np.uint8:
         return pixels
     if pixels.dtype.kind != "u" or pixels.itemsize != 2:
@@ -74,7 +77,7 @@ def write_image(path: Path, pixels: Pixels) -> None:
 
 
 def write_palette_image(path: Path, labels: Pixels, palette: Sequence[Color]) -> None:
-    """Write labels that a program reads as ids and a person sees in colour."""
+    """Write labels as a palette PNG, whose values are class indices and which shows in colour."""
     image = Image.fromarray(labels)
     image.putpalette(np.array(palette, np.uint8).tobytes().ljust(3 * 256, b"\0"))
     image.save(encoded := io.BytesIO(), "PNG")

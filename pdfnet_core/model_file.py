@@ -12,11 +12,7 @@ from pdfnet_core.arrays import Array
 from pdfnet_core.box_maps import BoxHead, parse_box_head
 from pdfnet_core.classes import VOID, LabelSet
 from pdfnet_core.errors import PdfnetError
-from pdfnet_core.tensor_file import (
-    check_format,
-    read_tensor_file,
-    write_tensor_file,
-)
+from pdfnet_core.tensor_file import check_format, read_tensor_file, write_tensor_file
 
 FORMAT_VERSION = 2
 """Format 1 is the same without `boxes`."""
@@ -37,10 +33,10 @@ class Model:
     tensors: dict[str, Array]
     mean: tuple[float, ...] = IMAGENET_MEAN
     std: tuple[float, ...] = IMAGENET_STD
-    """Like `mean`, for values from 0 to 1 and in `channel_order`."""
+    """`mean` and `std` are for pixel values from 0 to 1, in `channel_order`."""
     channel_order: str = "rgb"
     about: dict[str, Any] = field(default_factory=dict)
-    """Where known: `training_data`, `terms`, `steps` and `scores`."""
+    """Holds `training_data`, `terms`, `steps` and `scores`, where they are known."""
     boxes: BoxHead | None = None
 
     def __post_init__(self) -> None:

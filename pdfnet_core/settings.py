@@ -31,7 +31,7 @@ def setting(default: Any, meaning: str, low: float | None = None, high: float = 
 
 
 class _Loader(yaml.SafeLoader):
-    """PyYAML would let the later of two equal keys win in silence."""
+    """A loader that refuses a repeated key, where PyYAML would silently keep the later value."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         names = [key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode)]
@@ -70,10 +70,10 @@ def apply_overrides(document: dict[str, Any], overrides: Sequence[str]) -> None:
         key, equals, text = override.partition("=")
         if not equals:
             raise PdfnetError(f"'{override}' sets nothing; write key=value")
-        set_key(document, key, _Typed(text))
+        set_key(document, key, _Override(text))
 
 
-class _Typed(str):
+class _Override(str):
     """A value from the command line. It stays as typed where text is wanted, as in `output=007`."""
 
 
@@ -85,7 +85,7 @@ def set_key(document: dict[str, Any], key: str, value: Any) -> None:
         for part in parents:
             if isinstance(node, dict) and node.get(part) is None:
                 node[part] = {}
-            if isinstance(node[part], _Typed):
+            if isinstance(node[part], _Override):
                 node[part] = _parse(node[part])
             node = node[part]
         node[last] = value
@@ -106,7 +106,7 @@ def _parse(text: str) -> Any:
 
 
 def _convert(kind: Any, value: Any, key: str) -> Any:
-    if isinstance(value, _Typed):
+    if isinstance(value, _Override):
         is_text = kind is str or (kind == str | None and value != "null")
         value = str(value) if is_text else _parse(value)
     origin, arguments = typing.get_origin(kind), typing.get_args(kind)

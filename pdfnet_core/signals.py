@@ -10,7 +10,7 @@ from types import FrameType
 
 
 class Terminated(KeyboardInterrupt):
-    """SIGTERM, which unwinds the stack as Ctrl-C does."""
+    """Raised on SIGTERM, so that the stack unwinds as it does on Ctrl-C."""
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-""".safetensors files that describe themselves in JSON. Reading them takes NumPy alone."""
+"""Safetensors files with a JSON description in their metadata. Reading needs only NumPy."""
 
 import hashlib
 import json
@@ -22,7 +22,7 @@ _MAX_HEADER_BYTES = 4 << 20
 def read_tensor_file(
     path: Path, kinds: Mapping[str, Callable[[dict[str, Any], dict[str, Array]], T]]
 ) -> T:
-    """Return what the reader of the file's kind makes of its description and tensors."""
+    """Read a file, and return the object that the function for its kind builds from it."""
     if path.stat().st_size > MAX_FILE_BYTES:
         raise PdfnetError(f"{path} is over {MAX_FILE_BYTES >> 20} MiB; give a PDFNet model file")
     try:

@@ -7,7 +7,7 @@ from pdfnet_core.errors import PdfnetError
 
 
 def adapt(options: Namespace) -> None:
-    # Importing torch is a part of the minutes.
+    # The time that importing torch takes counts towards --minutes.
     started = time.monotonic()
     if options.from_scratch and options.model:
         raise PdfnetError("--from-scratch starts from no model; leave it or --model out")

@@ -39,7 +39,7 @@ def evaluate(options: Namespace) -> None:
 
 
 def _open_truth(options: Namespace) -> tuple[Dataset | None, list[BoxedFrame]]:
-    """A data set has masks, boxes or both."""
+    """Return the data set of masks and the frames with boxes. Either may be absent."""
     root, dataset = options.root.expanduser(), None
     boxes = options.boxes or (root / BOXES if (root / BOXES).is_file() else None)
     if not boxes or options.dataset not in ("bdd", "folder") or (root / MASKS).exists():

@@ -18,7 +18,7 @@ _WARNINGS_SHOWN = 5
 
 
 class OfflineRun:
-    """A recording without geometry has no spatial pipeline."""
+    """Feeds a recording through the pipelines. `spatial` is None if it has no geometry."""
 
     def __init__(
         self, image: ImagePipeline, spatial: SpatialPipeline | None, writer: ResultWriter

@@ -31,11 +31,9 @@ def segment(options: Namespace) -> None:
         return convert(kind, {field.name: getattr(options, field.name) for field in fields(kind)})
 
     options.track = not options.no_track and options.every == 1
-    detecting, locating, mapping = (
-        settings(DetectionSettings),
-        settings(LocateSettings),
-        settings(MapSettings),
-    )
+    detecting = settings(DetectionSettings)
+    locating = settings(LocateSettings)
+    mapping = settings(MapSettings)
     chosen = {key: getattr(options, key) for key in TopicChoices._fields}
     source = open_input(options.input, options.topic, not options.no_3d, **chosen)
     maps = source.has_geometry and not options.no_map
@@ -59,10 +57,8 @@ def _drafts(options: Namespace, pipeline: ImagePipeline) -> Drafts | None:
         return None
     if (options.pick or 0) > MAX_CHOSEN:
         raise PdfnetError(f"--pick is {options.pick}; make it at most {MAX_CHOSEN}, or use --every")
-    other = (
-        Segmenter(options.draft_with, threads=options.threads, device=options.device)
-        if options.draft_with
-        else None
-    )
-    classes = LabelSet(other.classes, other.palette) if other else pipeline.classes
+    other, classes = None, pipeline.classes
+    if options.draft_with:
+        other = Segmenter(options.draft_with, threads=options.threads, device=options.device)
+        classes = LabelSet(other.classes, other.palette)
     return Drafts(options.out, classes, options.draft_for, options.pick, other)

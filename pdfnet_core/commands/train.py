@@ -6,7 +6,7 @@ from pdfnet_core.training.recipe import read_recipe
 
 
 def train(options: Namespace) -> None:
-    # Before torch, so that a slip in the recipe shows at once.
+    # The recipe is read before torch is imported, so that a mistake in it shows at once.
     recipe = read_recipe(options.file, options.overrides)
     from pdfnet_core.training import loop
 

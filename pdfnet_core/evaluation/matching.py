@@ -10,14 +10,14 @@ import numpy as np
 
 from pdfnet_core.arrays import Array
 from pdfnet_core.detection.detection import Detection
-from pdfnet_core.detection.objects import DEFAULT_MIN_CHANCE, kind_of
+from pdfnet_core.detection.objects import DEFAULT_MIN_CHANCE, category_of
 
 MATCHING_IOU = 0.3
 ANY_SIZE = (0, math.inf)
 SIZES = {"small": (0, 32**2), "medium": (32**2, 96**2), "large": (96**2, math.inf)}
-"""COCO's ranges of a box's area."""
+"""COCO's ranges of a box's area, in square pixels."""
 
-_LEAST_SIDE, _LEAST_POLE_HEIGHT = 12, 24
+_MIN_SIDE_PIXELS, _MIN_POLE_HEIGHT_PIXELS = 12, 24
 
 
 class Truth(NamedTuple):
@@ -25,14 +25,14 @@ class Truth(NamedTuple):
     box: tuple[float, float, float, float]
     """Left, top, width and height, in the frame's pixels."""
     is_crowd: bool = False
-    """COCO's mark for a box round many objects, in which no detection is a hit or false."""
+    """COCO's mark for a box around many objects. Detections inside it are ignored."""
 
     @property
     def is_tiny(self) -> bool:
-        kind, (_, _, width, height) = kind_of(self.name), self.box
+        kind, (_, _, width, height) = category_of(self.name), self.box
         if kind == "pole":
-            return height < _LEAST_POLE_HEIGHT
-        return min(width, height) < _LEAST_SIDE
+            return height < _MIN_POLE_HEIGHT_PIXELS
+        return min(width, height) < _MIN_SIDE_PIXELS
 
 
 class Verdict(NamedTuple):
@@ -43,12 +43,12 @@ class Verdict(NamedTuple):
 
 @dataclass(frozen=True)
 class Ranking:
-    """One class's results. Detections that are neither hit nor false are left out."""
+    """One class's true and false positives. Ignored detections are left out."""
 
     verdicts: list[Verdict]
     """Best score first."""
     truths: list[tuple[int, Truth, float]]
-    """Each truth that counts: its frame, itself, and its detection's score or else -1."""
+    """For each true box that is not ignored: its frame, the box, and its match's score or -1."""
 
     def rates(self, min_chance: float) -> dict[str, float]:
         hits = [v.is_hit for v in self.verdicts if v.detection.score >= min_chance]
@@ -76,14 +76,17 @@ class Ranking:
         return hits / len(self.truths), hits / np.arange(1, len(hits) + 1)
 
     def average_precision(self) -> float:
-        """As COCO's: the mean, over 101 recalls, of the best precision at or above each."""
+        """Return COCO's AP: the mean, over 101 recalls, of the best precision at or above each."""
         recall, precision = self.curve()
         best = np.maximum.accumulate(np.append(precision, 0)[::-1])[::-1]
         return float(best[np.searchsorted(recall, np.linspace(0, 1, 101))].mean())
 
 
 class Matches:
-    """With `excuse_tiny`, a tiny truth is neither hit nor miss, and its detection is not false."""
+    """Matches detections to true boxes as COCO does: greedily, in order of score.
+
+    With `excuse_tiny`, tiny true boxes and their detections are ignored.
+    """
 
     def __init__(self, excuse_tiny: bool = True) -> None:
         self._excuse_tiny = excuse_tiny
@@ -99,12 +102,12 @@ class Matches:
             for name in {truth.name for truth in truths} | {found.name for found in detections}:
                 own_truths = [truth for truth in truths if truth.name == name]
                 own = sorted((d for d in detections if d.name == name), key=lambda d: -d.score)
-                self._judge(rankings[name], frame, own_truths, own, areas)
+                self._match_frame(rankings[name], frame, own_truths, own, areas)
         for ranking in rankings.values():
             ranking.verdicts.sort(key=lambda verdict: -verdict.detection.score)
         return {name: rankings[name] for name in sorted(rankings) if rankings[name].truths}
 
-    def _judge(
+    def _match_frame(
         self,
         ranking: Ranking,
         frame: int,
@@ -125,7 +128,7 @@ class Matches:
                 (counts[index], overlap, index)
                 for index, truth in enumerate(truths)
                 if (truth.is_crowd or index not in found_with)
-                and (overlap := _overlap(detection.box, truth)) >= MATCHING_IOU
+                and (overlap := _iou(detection.box, truth)) >= MATCHING_IOU
             ]
             if candidates:
                 is_counted, _, index = max(candidates)
@@ -141,7 +144,7 @@ class Matches:
         )
 
 
-def _overlap(box: Sequence[float], truth: Truth) -> float:
+def _iou(box: Sequence[float], truth: Truth) -> float:
     (ax, ay, aw, ah), (bx, by, bw, bh) = box, truth.box
     across, down = min(ax + aw, bx + bw) - max(ax, bx), min(ay + ah, by + bh) - max(ay, by)
     shared = max(across, 0) * max(down, 0)

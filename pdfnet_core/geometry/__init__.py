@@ -1,4 +1,4 @@
-"""Headers, cameras, transforms and scans. Nothing here knows a message."""
+"""Headers, camera models, transforms and scans, independent of ROS messages."""
 
 from pdfnet_core.geometry.calibration import Calibration
 from pdfnet_core.geometry.earth import Fix
@@ -6,4 +6,4 @@ from pdfnet_core.geometry.scan import Scan
 from pdfnet_core.geometry.transforms import Odometry, Transform
 
 Geometry = Scan | Calibration | Transform | Odometry | Fix
-"""Whatever helps to place a pixel in space."""
+"""Any input, other than an image, that is needed to locate objects."""

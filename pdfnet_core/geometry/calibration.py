@@ -1,4 +1,4 @@
-"""A camera's calibration, and what it means for one image."""
+"""A camera's calibration, and the camera model that it gives for an image."""
 
 import re
 from dataclasses import dataclass, field, replace
@@ -18,7 +18,7 @@ _RECTIFIED_TOPIC = re.compile(r"(?<![a-z])(rect|undistort)")
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
-    """All that a CameraInfo says."""
+    """The content of a CameraInfo. `size` is the width and height in pixels."""
 
     projection: Array
     """P: 3x4, for the rectified image."""
@@ -37,14 +37,14 @@ class Calibration:
 
     @property
     def is_kittis(self) -> bool:
-        """KITTI's converters put rectified images on `image_raw`, and R and the baseline in TF."""
+        """Whether this is from KITTI, whose `image_raw` is rectified, with R and baseline in TF."""
         # ROS keeps P[2, 3] at 0. KITTI does not, but for its left grey camera.
         is_named_so = _KITTI_FRAME.fullmatch(self.frame_id) and 1220 < max(self.size) < 1245
         return bool(self.projection[2, 3] or is_named_so)
 
     @property
     def baseline(self) -> Array:
-        """Where P's last column puts the pair's first camera, as seen from this one."""
+        """The position of a stereo pair's first camera in this one's optical frame, in metres."""
         return np.linalg.solve(self.projection[:, :3], self.projection[:, 3])
 
     def guess_rectified(self) -> tuple[bool, str]:
@@ -70,11 +70,16 @@ class Calibration:
     def camera_model(
         self, shape: tuple[int, ...], is_rectified: bool, has_own_frame: bool
     ) -> CameraModel:
-        """`has_own_frame` says that TF puts the image's frame at this eye of a stereo pair."""
-        turn = np.eye(3) if self.is_kittis else self.rectification
-        shift = np.zeros(3) if self.is_kittis or has_own_frame else self.baseline
+        """Return the model for an image of this height and width.
+
+        `has_own_frame` says that TF already includes this stereo camera's baseline.
+        """
+        rotation = np.eye(3) if self.is_kittis else self.rectification
+        translation = np.zeros(3) if self.is_kittis or has_own_frame else self.baseline
         own = self.rectified() if is_rectified or self.matrix is None else self
-        extrinsics = rigid(turn, shift) if is_rectified else rigid(np.eye(3), turn.T @ shift)
+        extrinsics = rigid(rotation, translation)
+        if not is_rectified:
+            extrinsics = rigid(np.eye(3), rotation.T @ translation)
         assert own.matrix is not None
         (fx, _, cx), (_, fy, cy), _ = (self.to_image(shape) @ own.matrix).tolist()
         return CameraModel(
@@ -110,7 +115,7 @@ class Calibration:
         )
 
     def _coefficients(self) -> tuple[tuple[float, ...], tuple[float, float], bool]:
-        """Return the radial and the tangential ones, and whether they are a fisheye's."""
+        """Return the radial and tangential distortion, and whether the model is a fisheye."""
         d = (*self.distortion, *[0.0] * 8)
         if not np.isfinite(d).all():
             raise PdfnetError("camera_info's distortion is not finite; calibrate the camera")

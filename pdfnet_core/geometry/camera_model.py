@@ -19,7 +19,10 @@ _UNDISTORTING_STEPS = 5
 
 @dataclass(frozen=True)
 class CameraModel:
-    """Points and rays are (3, N) in the image's frame. A pixel's middle has whole coordinates."""
+    """Intrinsics in pixels, where a pixel's centre has whole coordinates, and distortion.
+
+    Points and rays are (3, N), in metres in the optical frame that the image's header names.
+    """
 
     focal: tuple[float, float]
     center: tuple[float, float]
@@ -29,7 +32,7 @@ class CameraModel:
     tangential: tuple[float, float] = (0, 0)
     is_fisheye: bool = False
     extrinsics: Array | None = field(default=None, compare=False)
-    """From the image's frame to the lens's own, where rectifying or a baseline parts the two."""
+    """4x4, from the header's frame to the camera's own, for rectification or a stereo baseline."""
 
     @property
     def origin(self) -> Array:
@@ -37,7 +40,7 @@ class CameraModel:
 
     @property
     def max_angle(self) -> float:
-        """The angle from the lens's axis beyond which nothing is in the picture."""
+        """The angle from the optical axis, in radians, beyond which nothing is in the image."""
         return float(_radius_table(self)[0][-1])
 
     def project(self, points: Array) -> tuple[Array, Array, Array]:
@@ -49,24 +52,20 @@ class CameraModel:
             ranges *= math.cos(self.max_angle)
             inside = np.flatnonzero(is_clear & (points[2] > ranges))
             across, down = self._distort(*points.take(inside, 1))
-        u, v = (
-            f * at + (c + 0.5)
-            for f, at, c in zip(self.focal, (across, down), self.center, strict=True)
-        )
+        u = self.focal[0] * across + (self.center[0] + 0.5)
+        v = self.focal[1] * down + (self.center[1] + 0.5)
         seen = np.flatnonzero((u >= 0) & (u < self.shape[1]) & (v >= 0) & (v < self.shape[0]))
         return inside[seen], u[seen].astype(np.int32), v[seen].astype(np.int32)
 
     def rays(self, columns: Array, rows: Array) -> Array:
         """Return the direction, of length 1, in which each pixel looks from `origin`."""
         rays = self.camera_rays(columns, rows)
-        return (
-            rays
-            if self.extrinsics is None
-            else np.einsum("ji,jn->in", self.extrinsics[:3, :3], rays)
-        )
+        if self.extrinsics is not None:
+            rays = np.einsum("ji,jn->in", self.extrinsics[:3, :3], rays)
+        return rays
 
     def camera_rays(self, columns: Array, rows: Array) -> Array:
-        """Return the same in the lens's own frame."""
+        """Return each pixel's unit ray in the camera's own frame, without `extrinsics`."""
         seen = np.array([columns, rows], float) - np.reshape(self.center, (2, 1))
         seen /= np.reshape(self.focal, (2, 1))
         angles, radii = _radius_table(self)
@@ -92,16 +91,14 @@ class CameraModel:
         return x * factor + dx, y * factor + dy
 
     def _radial_factor(self, squared: Array) -> Array:
-        numerator, denominator = (
-            (self.radial, ()) if self.is_fisheye else (self.radial[:3], self.radial[3:])
-        )
-        return _polynomial(numerator, squared) / _polynomial(denominator, squared)
+        split = 4 if self.is_fisheye else 3
+        return _polynomial(self.radial[:split], squared) / _polynomial(self.radial[split:], squared)
 
     def _tangential_shift(self, x: Array, y: Array) -> tuple[Array, Array]:
         (p1, p2), squared = self.tangential, x * x + y * y
-        return 2 * p1 * x * y + p2 * (squared + 2 * x * x), p1 * (
-            squared + 2 * y * y
-        ) + 2 * p2 * x * y
+        dx = 2 * p1 * x * y + p2 * (squared + 2 * x * x)
+        dy = p1 * (squared + 2 * y * y) + 2 * p2 * x * y
+        return dx, dy
 
 
 def _polynomial(coefficients: tuple[float, ...], x: Array) -> Array:
@@ -114,14 +111,13 @@ def _polynomial(coefficients: tuple[float, ...], x: Array) -> Array:
 
 @lru_cache(maxsize=8)
 def _radius_table(camera: CameraModel) -> tuple[Array, Array]:
-    """Tabulate angles from the axis against radii in the picture, while they grow together."""
+    """Tabulate angles in radians against distorted radii, as far as both increase."""
     angles = np.linspace(0, math.radians(150 if camera.is_fisheye else 89), 3000)
     ideal = angles if camera.is_fisheye else np.tan(angles)
     with np.errstate(all="ignore"):
         radii = ideal * camera._radial_factor(ideal * ideal)
-        corner = (
-            np.maximum(camera.center, np.subtract(camera.shape[::-1], camera.center)) / camera.focal
-        )
+        corner = np.maximum(camera.center, np.subtract(camera.shape[::-1], camera.center))
+        corner = corner / camera.focal
         # Well past the picture's corners the table is of no use, and would only admit more points.
         valid = np.append((np.diff(radii) > 0) & (radii[:-1] < 1.2 * np.hypot(*corner)), False)
     count = int(np.argmin(valid)) + 1

@@ -1,4 +1,4 @@
-"""Places on the earth."""
+"""Satellite fixes."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ EQUATOR_RADIUS = 6_378_137.0
 
 @dataclass(frozen=True)
 class Fix:
-    """Where a satellite receiver, the header's frame, was: in degrees of WGS 84, and metres."""
+    """The position of the receiver, whose frame the header names, in WGS 84 degrees and metres."""
 
     header: Header
     latitude: float

@@ -13,7 +13,7 @@ from pdfnet_core.geometry.scan import Scan
 
 
 class LidarOdometry:
-    """Its frame is the lidar's at the first scan."""
+    """Gives 4x4 poses of the lidar, in the frame that it had at the first scan."""
 
     def __init__(self) -> None:
         if [int(part) for part in kiss_icp.__version__.split(".")[:2]] < [1, 3]:
@@ -30,7 +30,7 @@ class LidarOdometry:
         self._last: Scan | None = None
 
     def pose(self, scan: Scan, recent: Sequence[Scan]) -> Array:
-        """`recent` holds `scan`, newest first. Those since the last call are registered too."""
+        """Register the `recent` scans, given newest first, up to `scan`, and return its pose."""
         start = recent.index(self._last) if self._last in recent else len(recent)
         for own in reversed(recent[recent.index(scan) : start]):
             points = own.points[np.isfinite(own.points).all(1)]

@@ -1,4 +1,4 @@
-"""The history of one frame in its parent."""
+"""The history of one transform, from a child frame to its parent."""
 
 from bisect import bisect_left
 from typing import NamedTuple
@@ -11,11 +11,11 @@ from pdfnet_core.geometry.rigid import interpolate, pose_distance
 _SAMPLES_KEPT, _RUNS_KEPT = 2048, 3
 # A stamp further than this behind or ahead of the last one is of another run of the clock.
 _LATE_NS, _EARLY_NS = SECOND, 10 * SECOND
-# How far outside its samples a link is guessed, while it moves and while it stands.
-_REACH_NS, _STILL_REACH_NS = 3 * SECOND // 20, SECOND // 2
-# Over a longer gap, a vehicle that went further than this may have gone any way.
+# Outside its samples, a moving link is extrapolated for this long, and a still one is held.
+_EXTRAPOLATION_NS, _HOLD_NS = 3 * SECOND // 20, SECOND // 2
+# A gap that is longer than both of these is not interpolated.
 _GAP_NS, _GAP_METRES = 3 * SECOND // 2, 1.0
-_STILL = 1e-4
+_STILL_TOLERANCE = 1e-4
 
 
 class _Sample(NamedTuple):
@@ -24,18 +24,20 @@ class _Sample(NamedTuple):
 
 
 class Link:
-    """When time jumps, a new run of samples begins. The last runs stay, for frames still to come,
-    so that neither a looping bag nor a stray stamp erases anything.
+    """Holds stamped 4x4 matrices, and interpolates between them.
+
+    When time jumps, a new run of samples begins. The last few runs are kept, so that a looping bag
+    or a stray stamp erases nothing that a later frame needs.
     """
 
     def __init__(self, parent: str, child: str, static: bool) -> None:
         self.parent, self.child, self.static = parent, child, static
         self.has_moved = False
         self._runs: list[list[_Sample]] = []
-        self._asked: _Sample | None = None
+        self._cached: _Sample | None = None
 
     def add(self, stamp_ns: int, matrix: Array) -> None:
-        self._asked = None
+        self._cached = None
         if self.static:
             self._runs.clear()
         run = self._take_run(stamp_ns)
@@ -61,19 +63,20 @@ class Link:
     def at(self, stamp_ns: int) -> Array:
         if self.static:
             return self._runs[0][0].matrix
-        if not self._asked or self._asked.stamp_ns != stamp_ns:
-            self._asked = _Sample(stamp_ns, self._interpolate(stamp_ns))
-        return self._asked.matrix
+        if not self._cached or self._cached.stamp_ns != stamp_ns:
+            self._cached = _Sample(stamp_ns, self._interpolate(stamp_ns))
+        return self._cached.matrix
 
     def _interpolate(self, stamp_ns: int) -> Array:
         run = min(self._runs, key=lambda run: _time_outside(run, stamp_ns))
         index = max(1, min(_index(run, stamp_ns), len(run) - 1))
         before, after = run[index - 1 : index + 1] if len(run) > 1 else 2 * run
         outside, gap = _time_outside(run, stamp_ns), after.stamp_ns - before.stamp_ns
-        if outside <= _STILL_REACH_NS and _is_still(before.matrix, after.matrix):
+        if outside <= _HOLD_NS and _is_still(before.matrix, after.matrix):
             return before.matrix
         is_lost = gap > _GAP_NS and pose_distance(before.matrix, after.matrix)[0] > _GAP_METRES
-        if outside > _REACH_NS or (is_lost and stamp_ns not in (before.stamp_ns, after.stamp_ns)):
+        is_sample = stamp_ns in (before.stamp_ns, after.stamp_ns)
+        if outside > _EXTRAPOLATION_NS or (is_lost and not is_sample):
             raise PdfnetError(
                 f"TF has nothing for '{self.child}' near the image's time; check the clocks"
             )
@@ -94,4 +97,4 @@ def _time_outside(run: list[_Sample], stamp_ns: int) -> int:
 
 
 def _is_still(one: Array, other: Array) -> bool:
-    return bool(abs(one - other).max() < _STILL)
+    return bool(abs(one - other).max() < _STILL_TOLERANCE)

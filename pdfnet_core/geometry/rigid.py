@@ -1,4 +1,7 @@
-"""Rigid motions, as 4x4 matrices."""
+"""Rigid transforms, as 4x4 matrices in metres.
+
+Rotations go through OpenCV's Rodrigues, since SciPy's Rotation is slower to import and to call.
+"""
 
 import math
 from collections.abc import Sequence
@@ -18,20 +21,20 @@ def rigid(rotation: Array, translation: Array) -> Array:
 
 
 def from_euler(roll: float, pitch: float, yaw: float) -> Array:
-    """Return the rotation about x, then y, then z."""
+    """Return the 3x3 rotation about the fixed axes x, then y, then z, by angles in radians."""
     x, y, z = (cv2.Rodrigues(axis)[0] for axis in np.diag([roll, pitch, yaw]).astype(float))
     return np.asarray(z @ y @ x)
 
 
 def from_quaternion(xyzw: Sequence[float]) -> Array:
-    """SciPy's rotations would cost each node 50 MB."""
+    """Return the 3x3 rotation of a quaternion, which need not be normalised."""
     sine = math.hypot(*xyzw[:3])
-    turn = np.array(xyzw[:3]) * 2 * math.atan2(sine, xyzw[3]) / (sine or 1)
-    return np.asarray(cv2.Rodrigues(turn)[0])
+    rotation = np.array(xyzw[:3]) * 2 * math.atan2(sine, xyzw[3]) / (sine or 1)
+    return np.asarray(cv2.Rodrigues(rotation)[0])
 
 
 def to_quaternion(rotation: Array) -> Array:
-    """Return x, y, z and w. The products of each with all four are linear in the matrix."""
+    """Return the unit quaternion x, y, z, w of a 3x3 rotation, by Shepperd's method."""
     trace, skew = rotation.trace(), (rotation - rotation.T)[[2, 0, 1], [1, 2, 0]]
     products = np.block(
         [[rotation + rotation.T + (1 - trace) * np.eye(3), skew[:, None]], [skew, 1 + trace]]
@@ -41,22 +44,22 @@ def to_quaternion(rotation: Array) -> Array:
 
 
 def is_rotation(matrix: Array) -> bool:
-    """Calibration files round their numbers, hence the slack."""
+    """Say whether a 3x3 matrix is a rotation, allowing for a calibration file's rounding."""
     if not (abs(matrix) < 1.01).all():
         return False
     return bool(abs(matrix @ matrix.T - np.eye(3)).max() < 0.02 and np.linalg.det(matrix) > 0)
 
 
 def inverse(matrix: Array) -> Array:
-    turn = matrix[:3, :3].T
-    return rigid(turn, -turn.dot(matrix[:3, 3]))
+    rotation = matrix[:3, :3].T
+    return rigid(rotation, -rotation.dot(matrix[:3, 3]))
 
 
 def interpolate(start: Array, end: Array, share: float) -> Array:
-    """Go this share of the way from `start` to `end`, straight and turning evenly, as tf2 does."""
-    turn = cv2.Rodrigues(start[:3, :3].T @ end[:3, :3])[0]
-    place = start[:3, 3] + share * (end[:3, 3] - start[:3, 3])
-    return rigid(start[:3, :3] @ cv2.Rodrigues(share * turn)[0], place)
+    """Return the pose at this share of the way, by lerp and slerp. Past 1, it extrapolates."""
+    rotation = cv2.Rodrigues(start[:3, :3].T @ end[:3, :3])[0]
+    position = start[:3, 3] + share * (end[:3, 3] - start[:3, 3])
+    return rigid(start[:3, :3] @ cv2.Rodrigues(share * rotation)[0], position)
 
 
 def pose_distance(one: Array, other: Array) -> tuple[float, float]:
@@ -66,7 +69,7 @@ def pose_distance(one: Array, other: Array) -> tuple[float, float]:
 
 
 def move(matrix: Array, points: Array) -> Array:
-    """Return the points (3, N) in the matrix's other frame, in their own precision."""
+    """Apply the transform to points (3, N), keeping their dtype."""
     matrix = matrix.astype(points.dtype)
     # Not a matrix product, which would wake BLAS's threads and leave them spinning.
     moved: Array = np.einsum("ij,jn->in", matrix[:3, :3], points)

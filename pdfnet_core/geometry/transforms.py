@@ -1,4 +1,4 @@
-"""The tree of coordinate frames, as /tf, /tf_static and odometry tell it."""
+"""The tree of coordinate frames, built from /tf, /tf_static and odometry."""
 
 import logging
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from pdfnet_core.geometry.rigid import inverse
 
 _log = logging.getLogger(__name__)
 _WORLDS = ("odom", "map", "world")
-"""From the vehicle upwards."""
+"""The usual fixed frames, in order from the vehicle to the tree's root."""
 # A link that has not been sent for this long has been given up.
 _SILENT_NS = SECOND
 _Step = tuple[Link, bool]
@@ -33,9 +33,7 @@ class Transform:
 
 @dataclass(frozen=True, eq=False)
 class Odometry:
-    """The pose of `child`. Unlike a transform it may be of any frame of the vehicle's tree, and it
-    is used only where TF does not link the two.
-    """
+    """The 4x4 pose of `child` in the header's frame, used only where TF does not link the two."""
 
     header: Header
     child: str
@@ -59,11 +57,11 @@ class TransformTree:
     def add(self, item: Transform | Odometry) -> None:
         parent, child = strip_slash(item.header.frame_id), strip_slash(item.child)
         if isinstance(item, Odometry):
-            self._odometry = _kept(self._odometry, parent, child, False)
+            self._odometry = _same_or_new(self._odometry, parent, child, False)
             self._odometry.add(item.header.stamp_ns, item.matrix)
             return
         known = self._left_out.pop((parent, child), None) or self._links.get(child)
-        link = _kept(known, parent, child, item.static)
+        link = _same_or_new(known, parent, child, item.static)
         link.add(item.header.stamp_ns, item.matrix)
         if not item.static:
             self._now_ns = item.header.stamp_ns
@@ -72,7 +70,7 @@ class TransformTree:
 
     @property
     def loop(self) -> str:
-        """Name the loop and the fix, while a link that closes one is still being sent."""
+        """A message that names a loop in TF and its fix, or empty once the loop has stopped."""
         if not self._loop:
             return ""
         link, message = self._loop
@@ -83,7 +81,7 @@ class TransformTree:
         return self._ancestry(frame)[-1]
 
     def unlinked_poses(self, frame: str) -> Link | None:
-        """Return a pose that is being sent, but of something that TF does not link to the frame."""
+        """Return a moving link whose child TF does not connect to this frame, if there is one."""
         links = [*self._links.values(), *filter(None, [self._odometry])]
         poses = [
             link
@@ -91,7 +89,7 @@ class TransformTree:
             if (link is self._odometry or not _is_mounting(link))
             and not (link.child in _WORLDS or self.links(link.child, frame))
         ]
-        # Wheels and arms move too, further down.
+        # Wheels and arms move too, so the link nearest the root is taken.
         return min(poses, key=lambda link: len(self._ancestry(link.parent)), default=None)
 
     def lookup(self, target: str, source: str, stamp_ns: int) -> Array:
@@ -130,26 +128,20 @@ class TransformTree:
         ]
 
     def has_reached(self, target: str, source: str, stamp_ns: int) -> bool:
-        """Say whether a lookup has nothing more to wait for."""
+        """Say whether every link of this lookup has samples up to the stamp."""
         steps = self._route(target, source)
         return steps is not None and all(link.has_reached(stamp_ns) for link, _ in steps)
 
     def worlds(self, frame: str) -> list[str]:
         """Return the frames that this one moves in, up to the root of its tree."""
-        links, odometry = (
-            [self._links[child] for child in self._ancestry(frame)[:-1]],
-            self._odometry,
-        )
+        links = [self._links[child] for child in self._ancestry(frame)[:-1]]
         worlds = [link.parent for link in dropwhile(_is_mounting, links)]
-        is_bridged = (
-            odometry and odometry.parent not in worlds and self.links(odometry.parent, frame)
-        )
-        if odometry and is_bridged and not set(worlds) & set(_WORLDS):
-            return worlds + self._ancestry(odometry.parent)
+        if self._odometry and self.links(odom := self._odometry.parent, frame):
+            return worlds + self._ancestry(odom) if {odom, *_WORLDS}.isdisjoint(worlds) else worlds
         return worlds
 
     def _insert(self, link: Link) -> None:
-        """Of the links that would make a loop, the likeliest mistake is left out."""
+        """Add a link. If it closes a loop, leave out the link that is most likely a mistake."""
         above, wrong = self._ancestry(link.parent), None
         if link.child in above:
             below = above[: above.index(link.child)]
@@ -170,7 +162,7 @@ class TransformTree:
             self._restore()
 
     def _restore(self) -> None:
-        """A static link is sent only once, so it is put back when its loop has opened."""
+        """Put back the static links whose loop has opened, since they are not sent again."""
         for key, link in list(self._left_out.items()):
             is_free = link.child not in self._links and link.child != self.root(link.parent)
             if link.static and is_free:
@@ -207,12 +199,12 @@ class TransformTree:
 
 
 def strip_slash(frame: str) -> str:
-    """ROS 1 bags may put a slash in front."""
+    """Return a frame's or topic's name without the leading slash that ROS 1 bags may have."""
     return frame.lstrip("/")
 
 
 def _likeliest_mistake(new: Link, others: list[Link]) -> Link:
-    """`others` lead from the new link's parent up to its child."""
+    """Choose a loop's link to drop. `others` lead from the new link's parent up to its child."""
 
     def rank(frame: str) -> int:
         return _WORLDS.index(frame) if frame in _WORLDS else -1
@@ -230,10 +222,10 @@ def _likeliest_mistake(new: Link, others: list[Link]) -> Link:
 
 
 def _is_mounting(link: Link) -> bool:
-    """A mounting may come on /tf too, and a vehicle may not have started yet."""
+    """Say whether a link is a sensor's fixed mounting, even if it is sent on /tf."""
     return link.static or not (link.has_moved or link.parent in _WORLDS)
 
 
-def _kept(link: Link | None, parent: str, child: str, static: bool) -> Link:
+def _same_or_new(link: Link | None, parent: str, child: str, static: bool) -> Link:
     is_same = link and (link.parent, link.child, link.static) == (parent, child, static)
     return link if link and is_same else Link(parent, child, static)

@@ -1,4 +1,4 @@
-"""What a camera sees of a scan."""
+"""Projecting a cloud or a depth image into a camera's image."""
 
 import math
 from dataclasses import dataclass
@@ -18,23 +18,26 @@ _ANGLE_TOLERANCE = 0.02
 
 @dataclass(frozen=True, eq=False)
 class PointsInView:
-    """The range points that the camera sees."""
+    """The points that fall inside the image, with the pixel of each."""
 
     camera: CameraModel
     points: Array
-    """(3, N), in the camera's optical frame."""
+    """(3, N), in metres in the camera's optical frame."""
     columns: Array
     rows: Array
 
 
 def view_points(points: Array, camera: CameraModel) -> PointsInView:
-    """`points` is (3, N), in the camera's optical frame."""
+    """Project points (3, N), in metres in the camera's optical frame."""
     seen, columns, rows = camera.project(points)
     return PointsInView(camera, points.take(seen, axis=1), columns, rows)
 
 
 def view_cloud(scan: Scan, first: Array, last: Array, camera: CameraModel) -> PointsInView:
-    """`first` and `last` take the cloud to the camera, at its first and its last point's time."""
+    """Deskew a cloud and project it.
+
+    `first` and `last` are 4x4, from the lidar to the optical frame, at the sweep's start and end.
+    """
     kept = _in_view_cone(scan.points.T, first, last, camera)
     own = scan.points.T.take(kept, 1)
     points = move(first, own)
@@ -67,9 +70,8 @@ def view_depths(depths: Array, camera: CameraModel) -> PointsInView:
             f"{shape[1]}x{shape[0]}; give the depth that is registered to the colour camera"
         )
     rays, columns, rows = _depth_rays(camera, height, width)
-    valid = np.flatnonzero(
-        np.isfinite(depths) & (depths > MIN_RANGE_METRES) & (rays[2] > 0).reshape(height, -1)
-    )
+    is_ahead = (rays[2] > 0).reshape(height, -1)
+    valid = np.flatnonzero(np.isfinite(depths) & (depths > MIN_RANGE_METRES) & is_ahead)
     points = rays.take(valid, axis=1) * depths.ravel()[valid].astype(np.float32)
     if camera.extrinsics is not None:
         points = move(inverse(camera.extrinsics), points)
@@ -78,7 +80,7 @@ def view_depths(depths: Array, camera: CameraModel) -> PointsInView:
 
 @lru_cache(maxsize=1)
 def _depth_rays(camera: CameraModel, height: int, width: int) -> tuple[Array, Array, Array]:
-    """Return each depth pixel's ray to a depth of 1 in the lens's own frame, and its pixel."""
+    """Return each depth pixel's ray to z = 1 in the camera's own frame, and its image pixel."""
     rows, columns = np.mgrid[:height, :width].reshape(2, -1) + 0.5
     columns, rows = columns * camera.shape[1] / width, rows * camera.shape[0] / height
     rays = camera.camera_rays(columns - 0.5, rows - 0.5)

@@ -1,4 +1,4 @@
-"""The messages that results become, built alike for a live topic and for a bag."""
+"""Building the results' messages, in the same way for a live topic and for a bag."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
@@ -17,6 +17,7 @@ from pdfnet_core.mapping.grid import Raster
 
 _ENCODINGS = {"uint8": "mono8", "uint16": "mono16", "float32": "32FC1"}
 _POINT_TYPES = {"uint32": 6, "float32": 7}
+_MARKER = "visualization_msgs/msg/Marker"
 _CUBE, _TEXT, _DELETE_ALL = 1, 9, 3
 _CAPTION_METRES = 0.6
 # RViz takes a caption's scale.x for the width of a space, and makes it huge if that is 0.
@@ -79,14 +80,14 @@ class Messages:
     def landmarks(
         self, header: Any, landmarks: Sequence[Placement], to_target: Array = _SAME_FRAME
     ) -> Any:
-        """`to_target` takes the placements to the header's frame. The boxes turn with them."""
-        turn, shift = to_target[:3, :3], to_target[:3, 3]
-        orientation, entries = self.quaternion(turn), []
+        """Build a Detection3DArray. `to_target` (4x4) takes placements to the header's frame."""
+        rotation, translation = to_target[:3, :3], to_target[:3, 3]
+        orientation, entries = self.quaternion(rotation), []
         for placement in landmarks:
-            pose = self.pose(turn @ placement.position + shift, orientation)
+            pose = self.pose(rotation @ placement.position + translation, orientation)
             size = self.xyz("Vector3", placement.size)
             box = self.make("vision_msgs/msg/BoundingBox3D", center=pose, size=size)
-            covariance = turn @ np.reshape(placement.covariance, (3, 3)) @ turn.T
+            covariance = rotation @ np.reshape(placement.covariance, (3, 3)) @ rotation.T
             placed = self._with_covariance(pose, covariance)
             entries.append(self._entry("3D", header, placement.detection, placed, box))
         return self.make("vision_msgs/msg/Detection3DArray", header=header, detections=entries)
@@ -98,16 +99,14 @@ class Messages:
         to_target: Array = _SAME_FRAME,
         up: tuple[int, int, int] = (0, -1, 0),
     ) -> Any:
-        """A box and a caption for each placement, in place of the last ones."""
-        turn, shift = to_target[:3, :3], to_target[:3, 3]
-        orientation = self.quaternion(turn)
-        marker = partial(
-            self.make, "visualization_msgs/msg/Marker", header=header, frame_locked=True
-        )
+        """Build a MarkerArray that replaces the last one, with a box and a caption for each."""
+        rotation, translation = to_target[:3, :3], to_target[:3, 3]
+        orientation = self.quaternion(rotation)
+        marker = partial(self.make, _MARKER, header=header, frame_locked=True)
         shown = [marker(action=_DELETE_ALL)]
         for index, placement in enumerate(landmarks):
-            found, middle = placement.detection, turn @ placement.position + shift
-            above = turn @ up * (np.abs(up) @ placement.size / 2 + _CAPTION_METRES)
+            found, middle = placement.detection, rotation @ placement.position + translation
+            above = rotation @ up * (np.abs(up) @ placement.size / 2 + _CAPTION_METRES)
             box = marker(
                 id=index,
                 ns="boxes",
@@ -131,7 +130,7 @@ class Messages:
     def cloud(
         self, header: Any, points: Array, more: Mapping[str, Array], is_dense: bool = False
     ) -> Any:
-        """`points` is (3, N), and `more` has further fields of float32 or uint32."""
+        """Build a PointCloud2 of points (3, N) in metres, with `more` float32 or uint32 fields."""
         columns = {**dict(zip("xyz", points.astype("<f4", copy=False), strict=True)), **more}
         table = np.stack([column.view("<u4") for column in columns.values()], axis=1)
         field = partial(self.make, "sensor_msgs/msg/PointField", count=1)
@@ -152,15 +151,15 @@ class Messages:
         )
 
     def occupancy(self, header: Any, raster: Raster, to_target: Array = _SAME_FRAME) -> Any:
-        """`to_target` turns the raster's axes to those of the header's frame."""
-        (height, width), turn = raster.cells.shape, to_target[:3, :3]
+        """Build an OccupancyGrid. `to_target` rotates the raster's axes to the header's frame."""
+        (height, width), rotation = raster.cells.shape, to_target[:3, :3]
         about = self.make(
             "nav_msgs/msg/MapMetaData",
             map_load_time=header.stamp,
             resolution=raster.resolution,
             width=width,
             height=height,
-            origin=self.pose(turn @ (*raster.origin, raster.height), self.quaternion(turn)),
+            origin=self.pose(rotation @ (*raster.origin, raster.height), self.quaternion(rotation)),
         )
         data = self.pack(raster.cells)
         return self.make("nav_msgs/msg/OccupancyGrid", header=header, info=about, data=data)
@@ -189,19 +188,14 @@ class Messages:
         return self.make(kind, pose=pose, covariance=covariance.ravel())
 
     def _entry(self, kind: str, header: Any, detection: Detection, pose: Any, box: Any) -> Any:
-        """A light's colour is a second hypothesis, after the class."""
-        guesses = [
+        """Build a Detection2D or Detection3D. A light's colour is its second hypothesis."""
+        hypotheses = [
             self.make("vision_msgs/msg/ObjectHypothesis", class_id=name, score=detection.score)
             for name in (detection.name, *filter(None, [detection.state]))
         ]
         results = [
-            self.make("vision_msgs/msg/ObjectHypothesisWithPose", hypothesis=guess, pose=pose)
-            for guess in guesses
+            self.make("vision_msgs/msg/ObjectHypothesisWithPose", hypothesis=hypothesis, pose=pose)
+            for hypothesis in hypotheses
         ]
-        return self.make(
-            f"vision_msgs/msg/Detection{kind}",
-            header=header,
-            results=results,
-            bbox=box,
-            id=detection.id,
-        )
+        name = f"vision_msgs/msg/Detection{kind}"
+        return self.make(name, header=header, results=results, bbox=box, id=detection.id)

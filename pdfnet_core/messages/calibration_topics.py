@@ -19,27 +19,25 @@ def camera_info_topic(image_topic: str) -> str:
 def info_by_name(image_topic: str, topics: Collection[str]) -> str | None:
     """Return the topic below the image's, as AirSim has it, or else the conventional one."""
     names = f"{_TRANSPORT.sub('', image_topic)}/camera_info", camera_info_topic(image_topic)
-    return next(
-        (own for name in names for own in topics if strip_slash(own) == strip_slash(name)), None
-    )
+    found = (own for name in names for own in topics if strip_slash(own) == strip_slash(name))
+    return next(found, None)
 
 
 def info_by_frame(image_topic: str, frame: str, frames: Mapping[str, str]) -> str | None:
-    """Choose among CameraInfo topics, given their frames. None is better than another camera's."""
+    """Return the one CameraInfo topic whose frame and name fit the image's, or else None."""
     words = _words(image_topic)
 
     def fits(topic: str) -> bool:
-        strange = _words(topic) - words
+        extra = _words(topic) - words
         if not (frame and frames[topic]):
-            return not strange
+            return not extra
         # A stereo pair may share one frame.
-        return strip_slash(frames[topic]) == strip_slash(frame) and not (
-            strange & _EYES and words & _EYES
-        )
+        is_other_eye = extra & _EYES and words & _EYES
+        return strip_slash(frames[topic]) == strip_slash(frame) and not is_other_eye
 
-    likeness = {own: len(_words(own) & words) - len(_words(own) - words) for own in frames}
-    best, *others = sorted(filter(fits, frames), key=lambda own: -likeness[own]) or [""]
-    return best if best and all(likeness[own] < likeness[best] for own in others) else None
+    similarity = {own: len(_words(own) & words) - len(_words(own) - words) for own in frames}
+    best, *others = sorted(filter(fits, frames), key=lambda own: -similarity[own]) or [""]
+    return best if best and all(similarity[own] < similarity[best] for own in others) else None
 
 
 def _words(topic: str) -> set[str]:

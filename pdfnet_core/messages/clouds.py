@@ -22,7 +22,7 @@ def check_point_count(count: int) -> None:
 
 
 def cloud_points(message: Any) -> Array:
-    """Return float32 (N, 3)."""
+    """Return the points as float32 (N, 3), in metres in the cloud's frame."""
     fields = {field.name: field for field in message.fields}
     if any(name not in fields or fields[name].datatype not in _FLOATS for name in "xyz"):
         raise PdfnetError("the cloud has no float fields x, y and z; correct the publisher")

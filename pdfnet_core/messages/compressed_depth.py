@@ -54,7 +54,7 @@ def _decode_file(data: Array) -> Array:
 
 
 def _decode_rvl(data: Array) -> Array:
-    """Wilson's RVL: a count of empty pixels, a count of valid ones, a step for each; and again."""
+    """Decode RVL: repeated counts of empty and valid pixels, then the valid ones' deltas."""
     if len(data) < _RVL_SIZE.size:
         raise _damaged()
     width, height = _RVL_SIZE.unpack_from(data.data)

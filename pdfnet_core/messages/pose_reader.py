@@ -15,7 +15,7 @@ _POSES_HELD = 100
 
 
 class PoseReader:
-    """Takes such a pose for `base_link`'s, or else for that of the root of the camera's mounting.
+    """Reads poses. One without a child frame is of `base_link`, or else the camera's TF root.
 
     `child` overrides that, and a message's own child frame. `fix` tells a user how to set it.
     """
@@ -40,7 +40,7 @@ class PoseReader:
         return links
 
     def read(self, message: Any) -> list[Odometry]:
-        stated = sensors.read_odometry(message, "")
+        stated = sensors.read_odometry(message)
         poses = [replace(pose, child=self._child or pose.child) for pose in stated]
         if all(pose.child for pose in poses):
             return poses

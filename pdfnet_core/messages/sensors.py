@@ -1,4 +1,4 @@
-"""Reading the messages that place a pixel in space, from rclpy or from a bag."""
+"""Reading clouds, depths, calibrations, poses and fixes, from rclpy's or a bag's messages."""
 
 import math
 from typing import Any
@@ -13,11 +13,7 @@ from pdfnet_core.geometry.header import SECOND, Header
 from pdfnet_core.geometry.rigid import from_quaternion, is_rotation, rigid
 from pdfnet_core.geometry.scan import Scan
 from pdfnet_core.geometry.transforms import Odometry, Transform
-from pdfnet_core.messages.clouds import (
-    check_point_count,
-    cloud_points,
-    cloud_times,
-)
+from pdfnet_core.messages.clouds import check_point_count, cloud_points, cloud_times
 from pdfnet_core.messages.compressed_depth import decode_depths
 from pdfnet_core.messages.encodings import message_rows
 
@@ -55,12 +51,12 @@ def read_depth(message: Any) -> Scan:
 def read_camera(message: Any, image_topic: str = "") -> Calibration:
     """Read a CameraInfo, of ROS 2 or ROS 1."""
     d, k, r, p = (getattr(message, name) for name in ("dkrp" if hasattr(message, "k") else "DKRP"))
-    matrix, turn, projection = (np.array(values, float).reshape(3, -1) for values in (k, r, p))
+    matrix, rotation, projection = (np.array(values, float).reshape(3, -1) for values in (k, r, p))
     if not projection.any():
-        projection[:, :3], turn = matrix, np.eye(3)
+        projection[:, :3], rotation = matrix, np.eye(3)
     if not is_projection(projection):
         raise PdfnetError("camera_info has no focal length in P or K; calibrate the camera")
-    if turn.any() and not is_rotation(turn):
+    if rotation.any() and not is_rotation(rotation):
         raise PdfnetError("camera_info's R is no rotation; calibrate the camera")
     roi = message.roi
     return Calibration(
@@ -69,7 +65,7 @@ def read_camera(message: Any, image_topic: str = "") -> Calibration:
         matrix if is_projection(matrix) else None,
         tuple(map(float, d)),
         message.distortion_model,
-        turn if turn.any() else np.eye(3),
+        rotation if rotation.any() else np.eye(3),
         (int(roi.x_offset), int(roi.y_offset), int(roi.width), int(roi.height)),
         (int(message.binning_x), int(message.binning_y)),
         bool(roi.do_rectify),
@@ -93,10 +89,10 @@ def read_transforms(message: Any, static: bool) -> list[Transform]:
     ]
 
 
-def read_odometry(message: Any, child: str = "base_link") -> list[Odometry]:
+def read_odometry(message: Any) -> list[Odometry]:
     """Read an Odometry, PoseStamped, PoseWithCovarianceStamped or TransformStamped.
 
-    `child` serves where the message names none. It gives nothing while the odometry is lost.
+    The child frame is empty if the message names none. An invalid pose gives an empty list.
     """
     if hasattr(message, "transform"):
         matrix = _pose(message.transform.translation, message.transform.rotation)
@@ -104,7 +100,7 @@ def read_odometry(message: Any, child: str = "base_link") -> list[Odometry]:
         pose = getattr(message.pose, "pose", message.pose)
         matrix = _pose(pose.position, pose.orientation)
     header = Header(read_header(message.header).stamp_ns, message.header.frame_id or "odom")
-    child = getattr(message, "child_frame_id", "") or child
+    child = getattr(message, "child_frame_id", "")
     return [] if matrix is None else [Odometry(header, child, matrix)]
 
 
@@ -118,8 +114,9 @@ def read_fix(message: Any) -> list[Fix]:
     return [Fix(read_header(message.header), latitude, longitude, message.altitude)]
 
 
-def _pose(place: Any, turn: Any) -> Array | None:
-    xyz, xyzw = [place.x, place.y, place.z], [turn.x, turn.y, turn.z, turn.w]
+def _pose(position: Any, rotation: Any) -> Array | None:
+    xyz = [position.x, position.y, position.z]
+    xyzw = [rotation.x, rotation.y, rotation.z, rotation.w]
     if not (math.hypot(*xyz) < _FURTHEST_METRES and 0.5 < math.hypot(*xyzw) < 2):
         return None
     return rigid(from_quaternion(xyzw), np.array(xyz))

@@ -75,7 +75,7 @@ def full_type(name: str) -> str:
 
 
 def is_livox(kind: str) -> bool:
-    """Forks of the driver rename its package."""
+    """Say whether this is Livox's CustomMsg, under any name that a fork gives its package."""
     return "livox" in kind.lower() and kind.endswith("/msg/CustomMsg")
 
 
@@ -88,7 +88,7 @@ def is_depth(topic: str, kind: str) -> bool:
 
 
 def is_vehicle_pose(topic: str, kind: str) -> bool:
-    """Goals and detected things are sent in the same types as a vehicle's pose."""
+    """Say whether a topic is likely the vehicle's pose, and not a goal's or a detected thing's."""
     return kind == ODOMETRY or (kind in POSES and not _OTHER_POSES.search(topic.lower()))
 
 

@@ -32,7 +32,7 @@ def _make(name: str, /, **fields: Any) -> Any:
 
 @cache
 def _defaults(name: str) -> dict[str, Any]:
-    """rosbags wants every field, where rclpy fills in zeros."""
+    """Return a zero for each field of a message type, since rosbags needs every field given."""
     defaults: dict[str, Any] = {}
     details: Any
     for field, (kind, details) in typestore(False).fielddefs[name][1]:

@@ -19,7 +19,7 @@ from pdfnet_core.images import encode_image
 
 
 def cvat_labels(classes: LabelSet) -> bytes:
-    """Return the task's raw labels. A mask's background becomes a shape, so it needs one too."""
+    """Return the JSON for a CVAT task's labels, with one for the background, as CVAT needs."""
     labels = [
         {"name": name, "color": f"#{bytes(color).hex()}", "type": "any", "attributes": []}
         for name, color in _colors(classes).items()
@@ -28,11 +28,11 @@ def cvat_labels(classes: LabelSet) -> bytes:
 
 
 def cvat_archive(classes: LabelSet, masks: Mapping[str, bytes]) -> bytes:
-    """`masks` has each frame's labels as a PNG, by the frame's name."""
+    """Return the zip file. `masks` maps each frame's name to its labels, encoded as PNG."""
     archive = io.BytesIO()
     with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as opened:
         opened.writestr("annotations.xml", _annotations(classes, masks))
-        # A label map has no way to write these.
+        # labelmap.txt cannot hold such names.
         if not any(":" in name or name.startswith("#") for name in classes.names):
             for path, content in _mask_set(classes, masks):
                 opened.writestr(path, content)
@@ -71,7 +71,7 @@ def _annotations(classes: LabelSet, masks: Mapping[str, bytes]) -> bytes:
 
 
 def _mask(inside: Array) -> dict[str, str]:
-    """Return its box, and run lengths along the box's rows that begin with unset pixels."""
+    """Return a mask's box in pixels, and its run lengths in the box, starting with a run of 0s."""
     left, top, width, height = cv2.boundingRect(inside.view(np.uint8))
     pixels = inside[top : top + height, left : left + width].ravel()
     changes = np.flatnonzero(np.diff(pixels, prepend=False))

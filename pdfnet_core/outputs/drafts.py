@@ -19,14 +19,16 @@ from pdfnet_core.outputs.cvat_drafts import cvat_archive, cvat_labels
 from pdfnet_core.outputs.frame_choice import FrameSelector
 from pdfnet_core.outputs.labelme_drafts import LABELME, VERSION, marked
 
-TOOLS = ("cvat", "labelme")
 _CVAT_MASKS, _CVAT_LABELS = "cvat.zip", "cvat-labels.json"
 FOR_TOOLS = _CVAT_MASKS, _CVAT_LABELS, LABELME
-_SPECK = 6
+_MIN_POLYGON_PIXELS = 6
 
 
 class Drafts:
-    """With `pick`, only that many are written, at the end. `redraft` labels those anew."""
+    """Writes frames with draft masks, for a person to correct.
+
+    With `pick`, only that many are written, on closing. `redraft` is another model to label them.
+    """
 
     def __init__(
         self,
@@ -37,14 +39,13 @@ class Drafts:
         redraft: Callable[[Pixels], Segmentation] | None = None,
     ) -> None:
         self._folder, self._classes, self._tool, self._redraft = folder, classes, tool, redraft
-        self._choice = FrameSelector[tuple[str, Pixels, Pixels]](pick) if pick else None
+        self._selector = FrameSelector[tuple[str, Pixels, Pixels]](pick) if pick else None
         self._for_cvat: dict[str, bytes] = {}
 
     def add(self, frame: Frame) -> None:
-        if self._choice:
-            self._choice.offer(
-                (frame.name, frame.rgb, frame.labels), frame.rgb, frame.labels, frame.confidence
-            )
+        if self._selector:
+            draft = frame.name, frame.rgb, frame.labels
+            self._selector.offer(draft, frame.rgb, frame.labels, frame.confidence)
         else:
             self.write(frame.name, frame.rgb, frame.labels)
 
@@ -60,7 +61,7 @@ class Drafts:
 
     def close(self) -> None:
         try:
-            for draft in self._choice.chosen() if self._choice else ():
+            for draft in self._selector.chosen() if self._selector else ():
                 self.write(*draft)
         finally:
             if self._for_cvat:
@@ -72,15 +73,15 @@ class Drafts:
 
 
 def _labelme(name: str, labels: Pixels, classes: LabelSet) -> dict[str, Any]:
-    """A polygon has no holes, so what lies in one comes later, and is drawn over it."""
+    """Return labelme's JSON. Polygons have no holes, so smaller ones are drawn over larger."""
     outlines = []
     for label in np.unique(labels).tolist():
-        contours, links = cv2.findContours(
+        contours, hierarchy = cv2.findContours(
             (labels == label).view(np.uint8), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE
         )
-        for contour, (*_, parent) in zip(contours, links[0], strict=True):
+        for contour, (*_, parent) in zip(contours, hierarchy[0], strict=True):
             area = cv2.contourArea(contour) + cv2.arcLength(contour, True) / 2 + 1
-            if parent < 0 and area >= _SPECK:
+            if parent < 0 and area >= _MIN_POLYGON_PIXELS:
                 outlines.append((area, label, contour[:, 0].tolist()))
     shapes = [
         {

@@ -65,7 +65,7 @@ def not_ours(path: Path) -> PdfnetError:
 
 
 def _our_files(folder: Path) -> list[Path]:
-    """The record comes last, so that a removal which is cut short can be done again."""
+    """List our files, with `detections.jsonl` last so that a stopped removal can be repeated."""
     names = _recorded_pictures(folder / LINES)
     if names is None:
         return []
@@ -82,7 +82,7 @@ def _our_files(folder: Path) -> list[Path]:
 
 
 def _recorded_pictures(path: Path) -> list[str] | None:
-    """Return None unless we wrote the file. A kill or a full disk may have cut its last line."""
+    """Return the pictures that `detections.jsonl` names, or None if we did not write it."""
     if not path.is_file():
         return None
     names: list[str] = []
@@ -91,6 +91,7 @@ def _recorded_pictures(path: Path) -> list[str] | None:
             try:
                 record = json.loads(line)
             except ValueError:
+                # A kill or a full disk may have cut the last line.
                 is_cut = not line.endswith(b"\n") and _LINE_START.startswith(line[:11])
                 return names if is_cut else None
             if not (isinstance(record, dict) and record.keys() >= _LINE_KEYS):
@@ -120,5 +121,5 @@ def _is_unfinished(path: Path) -> bool:
     with path.open("rb") as file:
         head = file.read(64)
         file.seek(max(0, path.stat().st_size - 8))
-        # A finished one ends as it begins.
+        # A finished MCAP file ends with the magic bytes that it starts with.
         return not head or (b"rosbags" in head and file.read() != head[:8])

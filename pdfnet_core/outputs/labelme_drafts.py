@@ -1,4 +1,4 @@
-"""The mark on our drafts for labelme, which later tells whether a draft or its mask changed."""
+"""Hashes in our drafts for labelme, which show whether a user changed a draft or its mask."""
 
 import hashlib
 import json
@@ -15,28 +15,28 @@ _MARK = "pdfnet_draft"
 
 
 def marked(keys: dict[str, Any], labels: Pixels) -> dict[str, Any]:
-    """labelme keeps the keys that it does not know."""
-    return keys | {_MARK: {"shapes": _of_shapes(keys), "mask": _of_mask(labels)}}
+    """Return the draft with its hashes under a key of ours, which labelme keeps when it saves."""
+    return keys | {_MARK: {"shapes": _shapes_hash(keys), "mask": _mask_hash(labels)}}
 
 
 def is_untouched(text: bytes, keys: dict[str, Any]) -> bool:
     if _MARK in keys:
-        return bool(keys[_MARK]["shapes"] == _of_shapes(keys))
-    # Earlier releases wrote one line without a mark, and labelme indents what it saves.
+        return bool(keys[_MARK]["shapes"] == _shapes_hash(keys))
+    # A draft of release 0.1 has no hashes. It is one line, until labelme saves it indented.
     return keys.get("version") == VERSION and b"\n" not in text.strip()
 
 
 def was_drafted_from(keys: dict[str, Any], labels: Pixels) -> bool:
-    """Without a mark, the mask is taken to be unchanged."""
-    return _MARK not in keys or bool(keys[_MARK]["mask"] == _of_mask(labels))
+    """Say whether the mask is the one that was drafted. A draft without hashes counts as so."""
+    return _MARK not in keys or bool(keys[_MARK]["mask"] == _mask_hash(labels))
 
 
-def _of_shapes(keys: dict[str, Any]) -> str:
+def _shapes_hash(keys: dict[str, Any]) -> str:
     shapes = [
         (own["label"], np.ravel(own["points"]).astype(float).tolist()) for own in keys["shapes"]
     ]
     return hashlib.sha256(json.dumps(shapes).encode()).hexdigest()[:16]
 
 
-def _of_mask(labels: Pixels) -> str:
+def _mask_hash(labels: Pixels) -> str:
     return hashlib.sha256(labels.tobytes()).hexdigest()[:16]

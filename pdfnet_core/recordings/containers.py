@@ -1,4 +1,4 @@
-"""Whether a video file is whole. OpenCV takes a cut for the end, and skips damage in silence."""
+"""Checks that a video file is whole. OpenCV reports neither a cut nor skipped damage."""
 
 import struct
 from collections.abc import Iterator
@@ -41,14 +41,14 @@ def mp4_video_track(path: Path) -> VideoTrack | None:
         for kind, start, end in _boxes(file, *movie):
             track = start, min(end, movie[1])
             if kind == b"trak" and _content(file, track, b"mdia", b"hdlr")[8:12] == b"vide":
-                return _read_track(file, track, _clock(_content(file, movie, b"mvhd"))[0])
+                return _read_track(file, track, _time_scale(_content(file, movie, b"mvhd"))[0])
     return None
 
 
 def _read_track(file: IO[bytes], track: _Span, movie_rate: int) -> VideoTrack:
-    rate, ticks = _clock(_content(file, track, b"mdia", b"mdhd"))
+    rate, ticks = _time_scale(_content(file, track, b"mdia", b"mdhd"))
     edits = _content(file, track, b"edts", b"elst")
-    # An edit shows a length of the media from some tick on. From -1, it is a pause.
+    # Each edit has a duration and a first tick. A first tick of -1 marks a pause.
     shown = [
         min(length / movie_rate, (ticks - first) / rate)
         for length, first in struct.iter_unpack(">Qq4x" if any(edits[:1]) else ">Ii4x", edits[8:])
@@ -61,8 +61,8 @@ def _read_track(file: IO[bytes], track: _Span, movie_rate: int) -> VideoTrack:
     return VideoTrack(sum(shown) if shown else ticks / rate, longest / rate)
 
 
-def _clock(header: bytes) -> tuple[int, int]:
-    """Return the ticks a second and the length in ticks, of a movie's or a medium's header."""
+def _time_scale(header: bytes) -> tuple[int, int]:
+    """Return the time scale in ticks a second, and the duration in ticks, of an mvhd or mdhd."""
     rate, ticks = struct.unpack_from(">20xIQ" if any(header[:1]) else ">12xII", header)
     return rate, ticks
 
@@ -94,7 +94,7 @@ def _boxes(file: IO[bytes], position: int, end: int) -> Iterator[tuple[bytes, in
 
 
 def _is_whole_matroska(file: IO[bytes], length: int) -> bool:
-    """Walk from element to element, down to the frames."""
+    """Say whether every element, down to the frames, is valid and ends within its parent."""
     position, end = 0, length
     while position < end:
         file.seek(position)

@@ -1,4 +1,4 @@
-"""Telling what kind of input a path is."""
+"""Opening any kind of input as a recording."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence

@@ -20,7 +20,7 @@ from pdfnet_core.recordings.recording import RecordedFrame, Recording
 _log = logging.getLogger(__name__)
 _CAMERA_FRAME, _LIDAR_FRAME = "camera_color_left", "velo_link"
 _IMU_FRAME, _WORLD_FRAME = "base_link", "odom"
-_LIDAR_HEIGHT = 1.73
+_LIDAR_HEIGHT_METRES = 1.73
 
 
 def find_drive(folder: Path) -> Path:
@@ -55,9 +55,8 @@ def open_drive(drive: Path, geometry: bool) -> Recording:
             yield from poses.get(name, ())
             if name in scans:
                 yield from _read_scan(*scans[name])
-            yield RecordedFrame(
-                name, Header(stamps[name], _CAMERA_FRAME), stamps[name], partial(read_rgb, image)
-            )
+            header = Header(stamps[name], _CAMERA_FRAME)
+            yield RecordedFrame(name, header, header.stamp_ns, partial(read_rgb, image))
 
     has_geometry = bool(scans or poses)
     return Recording(items, len(images), DEFAULT_RATE, has_geometry, "cloud" if scans else None)
@@ -93,7 +92,7 @@ def _calibration(drive: Path, stamp_ns: int) -> list[Geometry]:
     camera, from_grey_camera = kitti_text.read_camera(cameras)
     mounting = inverse(from_grey_camera @ kitti_text.read_mounting(lidar))
     on_lidar = partial(Transform, Header(stamp_ns, _LIDAR_FRAME), static=True)
-    ground = rigid(np.eye(3), np.array([0, 0, -_LIDAR_HEIGHT]))
+    ground = rigid(np.eye(3), np.array([0, 0, -_LIDAR_HEIGHT_METRES]))
     return [camera, on_lidar(_CAMERA_FRAME, mounting), on_lidar("base_footprint", ground)]
 
 

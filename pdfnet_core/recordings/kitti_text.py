@@ -18,10 +18,9 @@ from pdfnet_core.messages.sensors import is_projection
 
 
 def read_stamps(path: Path, files: Sequence[Path]) -> dict[str, int]:
-    """Return each file's time, by its stem, which is its line's number.
+    """Return each file's time in nanoseconds, by its stem, which is the number of its line.
 
-    A drive leaves the line of a scan that it lost empty, and has no file of that number. Other
-    empty lines are an editor's.
+    A lost scan has an empty line and no file. Any other empty line is skipped.
     """
     if not path.is_file():
         raise PdfnetError(f"{path} not found; unpack the drive again")
@@ -58,7 +57,7 @@ def read_mounting(path: Path) -> Array:
 
 
 def read_oxts(path: Path, header: Header) -> tuple[Fix, Array]:
-    """Return where the IMU was, and how it was turned from east, north and up."""
+    """Return the IMU's fix, and the 3x3 rotation from its frame to east, north and up."""
     try:
         values = np.asarray_chkfinite(" ".join(read_lines(path)).split()[:6], float).reshape(6)
     except ValueError:
@@ -94,9 +93,8 @@ def _rotation(path: Path, key: str) -> Array:
 
 
 def _numbers(path: Path, key: str, *shape: int) -> Array:
-    rows = {
-        name.strip(): row for name, _, row in (line.partition(":") for line in read_lines(path))
-    }
+    parts = (line.partition(":") for line in read_lines(path))
+    rows = {name.strip(): row for name, _, row in parts}
     try:
         values = np.array(rows[key].split(), float).reshape(shape)
         if (abs(values) < 1e7).all():

@@ -1,4 +1,4 @@
-"""A second name for a file, for libraries that misread its own."""
+"""A safe path to a file, for libraries that misread special characters in its name."""
 
 import re
 from collections.abc import Iterator

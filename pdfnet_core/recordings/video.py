@@ -51,7 +51,7 @@ def open_video(path: Path) -> Recording:
 
 
 def _decode(path: Path) -> Iterator[tuple[Pixels, int, bool]]:
-    """Yield each frame, its time, and whether reading failed just before it."""
+    """Yield each BGR frame, its time in nanoseconds, and whether the read before it failed."""
     capture, failures = _capture(path), 0
     # A bad frame and the file's end look alike, until a good frame follows.
     while failures < _MAX_BAD_FRAMES:
@@ -62,7 +62,11 @@ def _decode(path: Path) -> Iterator[tuple[Pixels, int, bool]]:
 
 
 def _ends_early(path: Path, frames: int, last_at: float, counted_seconds: float) -> bool:
-    """Too few frames are no proof: a trimmed MP4 hides some, and an AVI counts empty ones."""
+    """Say whether the last frame, at `last_at` seconds, comes before the video's stated end.
+
+    The frame count alone cannot tell, since a trimmed MP4 hides frames and an AVI counts empty
+    ones.
+    """
     if path.suffix.lower() == ".avi":
         return last_at + 1.5 * last_at / max(frames - 1, 1) < counted_seconds
     if track := mp4_video_track(path):
@@ -80,10 +84,9 @@ def _capture(path: Path) -> cv2.VideoCapture:
             f"{path} is not a video that OpenCV reads; give a whole video, an image, "
             "or a bag (.mcap, .db3, .bag)"
         )
+    width, height = capture.get(cv2.CAP_PROP_FRAME_WIDTH), capture.get(cv2.CAP_PROP_FRAME_HEIGHT)
     try:
-        check_size(
-            int(capture.get(cv2.CAP_PROP_FRAME_WIDTH)), int(capture.get(cv2.CAP_PROP_FRAME_HEIGHT))
-        )
+        check_size(int(width), int(height))
     except PdfnetError as error:
         raise PdfnetError(f"{path}: {error}") from error
     return capture

@@ -1,5 +1,6 @@
 """Tracking when the frames of several cameras come mixed, as from two publishers on one topic."""
 
+import itertools
 import logging
 import math
 from collections.abc import Sequence
@@ -24,10 +25,10 @@ class _Stream:
 
 
 class MultiCameraTracker:
-    """A frame continues the stream of its own frame id and size that it follows most closely."""
+    """Keeps a tracker for each camera. A frame's id, size and stamp say which one it is from."""
 
     def __init__(self) -> None:
-        self._first = Tracker()
+        self._ids = itertools.count(1)
         self._streams: list[_Stream] = []
         self._frames = self._returns = 0
 
@@ -52,8 +53,7 @@ class MultiCameraTracker:
         camera = frame_id, shape
         earlier = [s for s in self._streams if s.camera == camera and s.stamp_ns <= stamp_ns]
         if earlier:
-            # An equal stamp is the last resort: a converter's, or the end of a loop's last round.
+            # A stream with an equal stamp comes last, since it may be a looping bag's last round.
             return min(earlier, key=lambda stream: stamp_ns - stream.stamp_ns or math.inf)
-        tracker = self._first.sibling() if self._frames else self._first
-        self._streams.append(_Stream(tracker, camera, stamp_ns, self._frames))
+        self._streams.append(_Stream(Tracker(self._ids), camera, stamp_ns, self._frames))
         return self._streams[-1]

@@ -16,7 +16,7 @@ from pdfnet_core.arrays import Array, Pixels
 from pdfnet_core.classes import group_of
 from pdfnet_core.detection.detection import Detection
 from pdfnet_core.detection.lamps import steady_color
-from pdfnet_core.tracking.flow import moves, small_grey, traceable_share
+from pdfnet_core.tracking.flow import optical_flow, small_grey, tracked_share
 from pdfnet_core.tracking.likeness import resembles, thumbnail
 
 _NOMINAL_PERIOD = 0.1
@@ -24,12 +24,11 @@ _MEMORY_SECONDS = 0.65
 _MEMORY_FRAMES = 3
 _COLOR_FRAMES = 3
 _GATE = 8.0
-_UNPROVEN_COST = 2.0
+_TENTATIVE_COST = 2.0
 _MISS_COST = 2.0
 _SHIFTS_TRIED = 16
-# Photographs can resemble each other. Of a film, this share of the corners can be traced, and
-# that for this many frames in a row.
-_LEAST_TRACEABLE, _FILM_FRAMES = 0.6, 10
+# Frames count as video once this share of their corners is tracked for this many in a row.
+_MIN_TRACKED_SHARE, _VIDEO_FRAMES = 0.6, 10
 # Lengths are in frame widths, so that they hold for any resolution; rates are for a second.
 _POSITION_NOISE = 0.003
 _UNKNOWN_SPEED = 0.02
@@ -53,18 +52,20 @@ class _Track:
 
 
 class Tracker:
-    def __init__(self) -> None:
-        self._ids = itertools.count(1)
+    """Tracks one camera's detections. Trackers that share `ids` never give the same id."""
+
+    def __init__(self, ids: Iterator[int] | None = None) -> None:
+        self._ids = ids or itertools.count(1)
         self._tracks: list[_Track] = []
         self._last: tuple[int, tuple[int, ...]] | None = None
         self._now = 0.0
         self._thumbnail: Array | None = None
         self._greys: deque[Pixels] = deque(maxlen=2)
-        self._follows: deque[bool] = deque(maxlen=_FILM_FRAMES)
+        self._follows: deque[bool] = deque(maxlen=_VIDEO_FRAMES)
         """Whether each of the last pictures followed from the one before."""
 
     def see(self, rgb: Pixels) -> None:
-        """Start anew unless this picture resembles the last. Call it before `update`."""
+        """Take the next image, before `update`. All tracks end if it is of another scene."""
         self._greys.append(small_grey(rgb))
         last, self._thumbnail = self._thumbnail, thumbnail(rgb)
         if last is None:
@@ -73,14 +74,8 @@ class Tracker:
         if earlier.shape != later.shape or not resembles(last, self._thumbnail):
             self._last = None
             self._follows.append(False)
-        elif sum(self._follows) < _FILM_FRAMES:
-            self._follows.append(traceable_share(earlier, later) >= _LEAST_TRACEABLE)
-
-    def sibling(self) -> "Tracker":
-        """Return a new tracker that gives none of this one's ids."""
-        sibling = Tracker()
-        sibling._ids = self._ids
-        return sibling
+        elif sum(self._follows) < _VIDEO_FRAMES:
+            self._follows.append(tracked_share(earlier, later) >= _MIN_TRACKED_SHARE)
 
     def update(
         self, detections: Sequence[Detection], stamp_ns: int, shape: tuple[int, ...]
@@ -92,29 +87,28 @@ class Tracker:
         """
         before = self._now
         has_history = self._advance(stamp_ns, shape)
-        centers = (
-            np.reshape([d.center for d in detections], (-1, 2)) - np.flip(shape) / 2
-        ) / shape[1]
+        pixels = np.reshape([d.center for d in detections], (-1, 2))
+        centers = (pixels - np.flip(shape) / 2) / shape[1]
         sizes = np.reshape([d.box[2:] for d in detections], (-1, 2)) / shape[1]
         matches = self._match([group_of(d.name) for d in detections], centers, sizes)
         for track in self._tracks:
             track.misses += 1
-        shown, newcomers = [], []
+        shown, births = [], []
         for index, detection in enumerate(detections):
             if index in matches:
                 track = matches[index]
-                self._follow(track, centers[index], sizes[index])
+                self._correct(track, centers[index], sizes[index])
             else:
                 track = _Track(group_of(detection.name), centers[index], sizes[index], self._now)
                 self._tracks.append(track)
-                newcomers.append((track, detection))
+                births.append((track, detection))
             track.colors.append(detection.state)
             if track.hits > 1 or not (has_history and all(self._follows)):
                 track.id = track.id or str(next(self._ids))
                 shown.append(replace(detection, id=track.id, state=steady_color(track.colors)))
-        if newcomers and has_history and len(self._greys) == 2:
-            self._start_moving(newcomers, shape[1], self._now - before)
-        self._tracks = [track for track in self._tracks if self._is_remembered(track)]
+        if births and has_history and len(self._greys) == 2:
+            self._initialize_velocities(births, shape[1], self._now - before)
+        self._tracks = [track for track in self._tracks if self._is_alive(track)]
         return shown
 
     def _advance(self, stamp_ns: int, shape: tuple[int, ...]) -> bool:
@@ -127,26 +121,26 @@ class Tracker:
         self._now += elapsed
         return True
 
-    def _start_moving(
-        self, newcomers: Sequence[tuple[_Track, Detection]], width: int, elapsed: float
+    def _initialize_velocities(
+        self, births: Sequence[tuple[_Track, Detection]], width: int, elapsed: float
     ) -> None:
-        """In a row of posts, one taken to stand still would be matched to its neighbour."""
+        """Give new tracks a velocity from optical flow, so that a row of posts keeps its ids."""
         earlier, later = self._greys
-        places = np.array([detection.center for _, detection in newcomers]) / width
-        for (track, _), move in zip(newcomers, moves(earlier, later, places), strict=True):
+        centers = np.array([detection.center for _, detection in births]) / width
+        for (track, _), move in zip(births, optical_flow(earlier, later, centers), strict=True):
             if np.isfinite(move).all():
                 track.velocity, track.is_velocity_known = move / elapsed, True
 
-    def _is_remembered(self, track: _Track) -> bool:
+    def _is_alive(self, track: _Track) -> bool:
         if not track.id:
             return track.misses <= 1
         return track.misses < _MEMORY_FRAMES or self._now - track.seen_at < _MEMORY_SECONDS
 
-    def _follow(self, track: _Track, center: Array, size: Array) -> None:
+    def _correct(self, track: _Track, center: Array, size: Array) -> None:
         elapsed = self._now - track.seen_at
         velocity = (center - track.center) / elapsed
         # The mean velocity since the last sighting lags behind that of an approaching object.
-        velocity = velocity * (1 + elapsed * _expansion(track.center[None], velocity[None])[0])
+        velocity = velocity * (1 + elapsed * _expansion_rate(track.center[None], velocity[None])[0])
         weight = max(1 / track.hits, elapsed / (elapsed + 0.05))
         track.velocity = track.velocity + weight * (velocity - track.velocity)
         track.center, track.size, track.seen_at = center, size, self._now
@@ -163,20 +157,20 @@ class Tracker:
         # A region that gains or loses a piece moves its centre by half of that piece.
         offsets = np.sign(offsets) * np.maximum(abs(offsets) - abs(sizes - known) / 2, 0)
         growth = np.log((sizes + _POSITION_NOISE) / (known + _POSITION_NOISE))
-        costs = 2 * (growth**2).sum(2) + _UNPROVEN_COST * np.array([[not t.id] for t in tracks])
+        costs = 2 * (growth**2).sum(2) + _TENTATIVE_COST * np.array([[not t.id] for t in tracks])
         costs[np.array([[track.group] for track in tracks]) != np.array(groups)] = _GATE
-        costs += [[self._staleness(track)] for track in tracks]
+        costs += [[self._miss_cost(track)] for track in tracks]
         costs += (offsets[..., 1] / spread[:, 1:]) ** 2
-        costs = self._with_best_turn(costs, offsets[..., 0], spread[:, :1])
+        costs = self._add_lateral_cost(costs, offsets[..., 0], spread[:, :1])
         return {column: tracks[row] for row, column in greedy_assignment(costs, _GATE)}
 
-    def _staleness(self, track: _Track) -> float:
-        """What was seen only briefly, and then no more, is likelier gone than hidden."""
+    def _miss_cost(self, track: _Track) -> float:
+        """Return the cost of a track's missed frames, which is higher if it had few hits."""
         periods = max((self._now - track.seen_at) / _NOMINAL_PERIOD - 1, 0)
         return _MISS_COST * min(track.misses, periods) / math.sqrt(track.hits)
 
-    def _with_best_turn(self, costs: Array, sideways: Array, spread: Array) -> Array:
-        """Add the cost of sideways offsets, less the shift that a turn gives everything at once."""
+    def _add_lateral_cost(self, costs: Array, sideways: Array, spread: Array) -> Array:
+        """Add the cost of sideways offsets, less the shift that the camera's yaw gives to all."""
         reach = _MAX_TURN * (self._now - max(track.seen_at for track in self._tracks))
         suggested = sideways[(costs < _GATE / 2) & (abs(sideways) < reach)]
         steps, counts = np.unique(np.round(suggested / _POSITION_NOISE), return_counts=True)
@@ -188,27 +182,28 @@ class Tracker:
         return best
 
     def _predict(self) -> tuple[Array, Array]:
-        """Return where each track should be now, and how far off that may be."""
+        """Return each track's predicted centre and its standard deviation, in frame widths."""
         centers = np.array([track.center for track in self._tracks])
         velocities = np.array([track.velocity for track in self._tracks])
         elapsed = self._now - np.array([[track.seen_at] for track in self._tracks])
-        nearing = np.minimum(_expansion(centers, velocities)[:, None] * elapsed, 0.6)
+        nearing = np.minimum(_expansion_rate(centers, velocities)[:, None] * elapsed, 0.6)
         ahead = velocities * elapsed / (1 - nearing)
         is_new = np.array([[not track.is_velocity_known] for track in self._tracks])
-        doubt = np.where(is_new, _UNKNOWN_SPEED + _UNKNOWN_EXPANSION * abs(centers), _SPEED_CHANGE)
+        unknown = _UNKNOWN_SPEED + _UNKNOWN_EXPANSION * abs(centers)
+        drift = np.where(is_new, unknown, _SPEED_CHANGE) * elapsed
         sizes = np.array([track.size for track in self._tracks])
-        return centers + ahead, _POSITION_NOISE + doubt * elapsed + 0.25 * abs(ahead) + 0.1 * sizes
+        return centers + ahead, _POSITION_NOISE + drift + 0.25 * abs(ahead) + 0.1 * sizes
 
 
 def greedy_assignment(costs: Array, gate: float) -> Iterator[tuple[int, int]]:
-    """Pair rows with columns, best first. SciPy's optimal solver would cost the node 50 MB."""
+    """Yield pairs of a row and a column, cheapest first, below `gate`. It overwrites `costs`."""
     while costs.min() < gate:
         row, column = divmod(int(costs.argmin()), costs.shape[1])
         costs[row] = costs[:, column] = gate
         yield row, column
 
 
-def _expansion(centers: Array, velocities: Array) -> Array:
-    """Return one over each object's time to contact; near the middle of the frame, nearly 0."""
+def _expansion_rate(centers: Array, velocities: Array) -> Array:
+    """Return each object's inverse time to contact, in 1/s. It is near 0 at the image's centre."""
     rates: Array = centers[:, 0] * velocities[:, 0] / (centers[:, 0] ** 2 + 0.05**2)
     return rates.clip(0, 2.5)

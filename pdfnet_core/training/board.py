@@ -1,4 +1,7 @@
-"""TensorBoard's event file. Its own writer has a thread, where a full disk is a traceback."""
+"""TensorBoard's event file, written in the caller's thread.
+
+SummaryWriter writes from a thread of its own, which prints a traceback when the disk is full.
+"""
 
 import time
 from pathlib import Path

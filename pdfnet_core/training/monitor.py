@@ -1,4 +1,4 @@
-"""What a person watching a run sees: the data first, then curves and pictures in TensorBoard."""
+"""A training run's reports: its data's statistics, and curves and pictures for TensorBoard."""
 
 import logging
 from collections.abc import Sequence

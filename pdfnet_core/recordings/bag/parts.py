@@ -50,7 +50,7 @@ def listed_parts(folder: Path) -> list[Path]:
 
 
 def find_parts(path: Path) -> Parts:
-    """Go by a folder's metadata or, where that names none of its files, by their numbers."""
+    """Return a bag's files: those that its metadata lists, or else those numbered as one bag."""
     if not path.is_dir():
         return Parts([path], [])
     present: dict[Path, Path] = {}
@@ -70,7 +70,7 @@ def find_parts(path: Path) -> Parts:
 
 
 def _with_unlisted(listed: list[Path], unlisted: Sequence[Path]) -> list[Path]:
-    """The metadata may have been written or copied before the recording's last parts."""
+    """Add the later parts of the same recording, which metadata copied early does not list."""
     recordings = {_recording_and_number(name)[0] for name in listed}
     own = [name for name in unlisted if _recording_and_number(name)[0] in recordings]
     by_number = {_recording_and_number(name)[1]: name for name in (*listed, *own)}

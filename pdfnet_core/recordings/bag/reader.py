@@ -29,18 +29,17 @@ _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 
 @cache
 def typestore(ros1: bool) -> Typestore:
-    """The standard types. A bag's own definitions add nothing, and many bags have none."""
+    """Return the standard types. A bag's own definitions add nothing, and many bags have none."""
     store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_HUMBLE)
-    for name, fields in (
-        DEFINITIONS | {"tf/msg/tfMessage": DEFINITIONS["tf2_msgs/msg/TFMessage"]}
-    ).items():
+    old_tf = {"tf/msg/tfMessage": DEFINITIONS["tf2_msgs/msg/TFMessage"]}
+    for name, fields in (DEFINITIONS | old_tf).items():
         if name not in store.fielddefs:
             store.register(get_types_from_msg(fields, name))
     return store
 
 
 class BagReader:
-    """Reads each part on its own: by its index, or else front to back."""
+    """Reads each file of a bag by its index or, if that is lost, from front to back."""
 
     # A damaged file makes the readers raise nearly anything, hence the broad handlers.
 
@@ -86,7 +85,7 @@ class BagReader:
             raise PdfnetError(f"the message is no valid {kind}; record it again") from error
 
     def _add_topic(self, topic: str, kind: str, encoding: str) -> None:
-        """An MCAP file may hold ROS 1's messages, or JSON under a ROS type's name."""
+        """Note a topic's type. An MCAP file may hold ROS 1 messages, or JSON under a ROS name."""
         is_ros = encoding in ("cdr", "ros1", "")
         self.types[topic] = full_type(kind) if is_ros else f"{kind} as {encoding}"
         if encoding == "ros1":
@@ -146,12 +145,8 @@ class BagReader:
     def _open(self, stored: Path) -> Iterator[Any]:
         if Path(f"{stored}-wal").exists():
             raise ValueError("rosbags would skip the messages in SQLite's write-ahead log")
-        with (
-            plain_path(stored) as plain,
-            rosbag1.Reader(plain)
-            if stored_name(stored).suffix == ".bag"
-            else rosbag2.Reader(plain) as reader,
-        ):
+        kind = rosbag1.Reader if stored_name(stored).suffix == ".bag" else rosbag2.Reader
+        with plain_path(stored) as plain, kind(plain) as reader:
             yield reader
 
     @contextmanager

@@ -1,6 +1,7 @@
 """Reading a bag front to back. A recorder that was killed leaves no index, which rosbags needs.
 
 Each scanner yields the whole messages, then raises if the file does not end as it should.
+The mcap library is not used, since it drops every message of the chunk that was cut.
 """
 
 import bz2

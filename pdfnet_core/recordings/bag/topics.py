@@ -20,7 +20,7 @@ _PICTURES = (topic_types.IMAGE, topic_types.COMPRESSED)
 
 
 class Bag(Protocol):
-    """What a library that reads bags must give."""
+    """A bag reader, backed by rosbags or by rosbag2_py."""
 
     @property
     def path(self) -> Path: ...
@@ -65,15 +65,15 @@ def image_topic(bag: Bag, wanted: str | None) -> str:
 def geometry_topics(bag: Bag, image: str, wanted: TopicChoices) -> GeometryTopics | None:
     """Return None if the bag has no calibration, or neither scans nor poses to go with it."""
     _refuse_unreadable(bag, [strip_slash(name) for name in (wanted.cloud, wanted.odometry) if name])
-    scans = _tried(lambda: _scan_topic(bag, image, wanted.cloud), wanted.cloud, "no 3D positions")
+    scans = _or_warn(lambda: _scan_topic(bag, image, wanted.cloud), wanted.cloud, "no 3D positions")
     poses, transforms = _pose_topic(bag, wanted.odometry), _of_type(bag, *topic_types.TF)
     moving = next((name for name in transforms if not name.endswith("_static")), None)
     fixes = min(_of_type(bag, topic_types.FIX), key=_preference, default=None)
     if not (scans or poses or moving):
-        _name_unused(bag, image, {})
+        _log_unused(bag, image, {})
         return None
-    _name_unused(bag, image, {"ranges": scans, "poses": poses or moving, "fixes": fixes})
-    info = _tried(
+    _log_unused(bag, image, {"ranges": scans, "poses": poses or moving, "fixes": fixes})
+    info = _or_warn(
         lambda: _info_topic(bag, image, wanted.camera_info),
         any(wanted),
         f"no 3D positions and no map from {scans or poses or moving}",
@@ -82,7 +82,7 @@ def geometry_topics(bag: Bag, image: str, wanted: TopicChoices) -> GeometryTopic
 
 
 def first_messages(bag: Bag, topics: Collection[str]) -> dict[str, Any]:
-    """Return each topic's first message. Damage is left for the reading proper to report."""
+    """Return each topic's first message. Damage is ignored here, and reported by the full read."""
     messages: dict[str, Any] = {}
     with suppress(PdfnetError), closing(bag.records(topics)) as records:
         for topic, _, data in records:
@@ -100,7 +100,7 @@ def _refuse_unreadable(bag: Bag, topics: list[str]) -> None:
             raise PdfnetError(f"{bag.path}, {name} ({kind}): {reason}")
 
 
-def _tried(choose: Callable[[], str | None], is_asked_for: object, loss: str) -> str | None:
+def _or_warn(choose: Callable[[], str | None], is_asked_for: object, loss: str) -> str | None:
     try:
         return choose()
     except PdfnetError as error:
@@ -124,7 +124,7 @@ def _scan_topic(bag: Bag, image: str, wanted: str | None) -> str | None:
 
 
 def _depth_topics(bag: Bag, image: str, images: list[str]) -> list[str]:
-    """Of several, keep those that hold depths, in the camera's frame, and in one transport."""
+    """Return the depth topics. Of several, keep one transport of each in the camera's frame."""
     found = [name for name in images if topic_types.is_depth(name, bag.types[name])]
     if len(found) < 2:
         return found
@@ -171,8 +171,8 @@ def _info_topic(bag: Bag, image: str, wanted: str | None) -> str:
     )
 
 
-def _name_unused(bag: Bag, image: str, used: Mapping[str, str | None]) -> None:
-    """`used` has the topic that gives each kind of content. It is a warning where none does."""
+def _log_unused(bag: Bag, image: str, used: Mapping[str, str | None]) -> None:
+    """Log the geometry topics that are not used. `used` maps each kind of content to its topic."""
     groups: dict[tuple[int, str], list[str]] = defaultdict(list)
     for name, kind in sorted(bag.types.items()):
         held = topic_types.content(name, kind)
@@ -203,7 +203,7 @@ def _of_type(bag: Bag, *kinds: str) -> list[str]:
 
 
 def _preference(topic: str) -> tuple[bool, int]:
-    """robot_localization calls its estimates filtered; else the shortest name is the usual one."""
+    """Return a sort key: robot_localization's `filtered` topics first, then the shortest name."""
     return "filtered" not in topic, len(topic)
 
 
