@@ -29,6 +29,7 @@
     target_frame: ""    # The frame of the outputs; empty for the camera's.
     autostart: true     # Configure and activate without a lifecycle manager.
 
+# Keep min_points to pose_frame the same as locate_node's, and each frame is located only once.
 /**/map_node:
   ros__parameters:
     map_frame: ""       # The map's frame; empty for the root of the camera's TF tree.

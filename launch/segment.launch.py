@@ -8,7 +8,6 @@ from launch import Action, LaunchContext, LaunchDescription
 from launch.actions import DeclareLaunchArgument, OpaqueFunction, Shutdown
 from launch.events.process import ProcessExited
 from launch_ros.actions import Node
-from launch_ros.utilities import make_namespace_absolute, prefix_namespace
 
 Values = dict[str, object]
 CONFIG = Path(__file__).parent.parent / "config"
@@ -49,18 +48,13 @@ def stop_on_failure(event: ProcessExited, context: LaunchContext) -> None:
         raise RuntimeError(f"{event.process_name} failed; its reason is above")
 
 
-def overriding(namespace: str, values: dict[str, Values]) -> list[Path]:
+def overriding(values: dict[str, Values]) -> list[Path]:
     """Return a parameter file that overrides each named node's values, if there are any.
 
-    ROS merges the files' sections by name, and the last new name wins, not the last file. So the
-    values go under both names that the user's file may have for the node.
+    ROS merges the files' sections by name, and the last new name wins, not the last file.
+    `/**/**/NODE` matches what `/**/NODE` does, but is a name that the user's file does not have.
     """
-    sections = {
-        f"{prefix}/{node}": {"ros__parameters": own}
-        for prefix in ("/**", namespace.rstrip("/"))
-        for node, own in values.items()
-        if own
-    }
+    sections = {f"/**/**/{node}": {"ros__parameters": own} for node, own in values.items() if own}
     if not sections:
         return []
     with NamedTemporaryFile("w", encoding="utf-8", prefix="launch_params_", delete=False) as file:
@@ -84,15 +78,12 @@ def nodes(context: LaunchContext) -> list[Action]:
         {"respawn": True, "respawn_delay": 1.0} if on["respawn"] else {"on_exit": stop_on_failure}
     )
 
-    pushed = context.launch_configurations.get("ros_namespace")
-    namespace = make_namespace_absolute(prefix_namespace(pushed, given["namespace"])) or ""
-
     def chosen(*names: str) -> Values:
         return {name: given[name] for name in names if given[name]}
 
     def ours(executable: str, values: dict[str, Values], **options: object) -> Node:
         """`values` has the overriding parameters of each node in the process."""
-        overrides = overriding(namespace, {node: clock | own for node, own in values.items()})
+        overrides = overriding({node: clock | own for node, own in values.items()})
         return Node(
             package="pdfnet_ros",
             executable=executable,

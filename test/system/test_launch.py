@@ -1,5 +1,6 @@
 """The launch file under launch_testing: `colcon test`, or `launch_test` on this file."""
 
+import json
 import tempfile
 import unittest
 from pathlib import Path
@@ -27,6 +28,11 @@ def generate_test_description():
     arguments = {"bag": drive.name, "loop": "true", "cloud": "/lidar", "use_sim_time": "true"}
     maps = tempfile.TemporaryDirectory()
     arguments |= {"map_frame": "odom", "map_folder": maps.name}
+    # Every kind of section gives a frame that the argument must override.
+    wrong = {"ros__parameters": {"map_frame": "nowhere"}}
+    params = Path(maps.name, "params.yaml")
+    params.write_text(json.dumps(dict.fromkeys(["/**/map_node", "/pdfnet/map_node", "/**"], wrong)))
+    arguments["params"] = str(params)
     segment = IncludeLaunchDescription(
         f"{get_package_share_directory('pdfnet_ros')}/launch/segment.launch.py",
         launch_arguments=arguments.items(),
@@ -44,6 +50,8 @@ class TestRunning(unittest.TestCase):
             mapped = node.collect(Detection3DArray, "/pdfnet/landmarks")
             wait_until(lambda: any(message.detections for message in mapped), 60)
             wait_until(lambda: labels and any(message.detections for message in placed), 60)
+            self.assertEqual(node.count_subscribers("/lidar"), 1)
+        self.assertEqual(mapped[-1].header.frame_id, "odom")
         self.assertEqual((labels[0].width, labels[0].encoding), (1242, "mono8"))
 
 
