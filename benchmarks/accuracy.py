@@ -14,7 +14,7 @@ from pdfnet_core import Segmenter
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.datasets import Dataset, open_dataset
 from pdfnet_core.datasets.boxes import BOXES, BoxedFrame, boxed_frames, split_images
-from pdfnet_core.detection.objects import KINDS
+from pdfnet_core.detection.objects import CATEGORIES
 from pdfnet_core.detection.settings import DetectionSettings
 from pdfnet_core.drawing.overlay import contact_sheet, draw_overlay
 from pdfnet_core.evaluation.box_scoring import match_boxes
@@ -38,7 +38,7 @@ _SHEET_FRAMES = 20
 
 def report_masks(segmenter: Segmenter, dataset: Dataset, title: str) -> None:
     scores = score(segmenter, segmenter.classes, dataset)
-    small = fmean(iou for name, iou in scores.class_iou.items() if name in KINDS)
+    small = fmean(iou for name, iou in scores.class_iou.items() if name in CATEGORIES)
     print(f"{title}, {scores.frames} frames: mIoU {scores.miou:.1f}, small classes {small:.1f}")
     print("  " + ", ".join(f"{name} {iou:.0f}" for name, iou in scores.class_iou.items()))
     print(f"  calibration error {scores.calibration_error:.1f}%")

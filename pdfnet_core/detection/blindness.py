@@ -16,10 +16,10 @@ BLIND = "the camera is blind"
 _SAMPLES, CELLS = (256, 144), (32, 18)
 _BLACK, _DARK, _WHITE = 8, 12, 250
 # Shares of the cells. The darkest night frames have several times as much.
-_LEAST_LIT, _LEAST_UNDAZZLED, _LEAST_DETAILED = 0.05, 0.15, 0.03
+_MIN_LIT, _MIN_UNDAZZLED, _MIN_DETAILED = 0.05, 0.15, 0.03
 # Grey levels by which a cell must differ from its neighbours: at least, and by the pixels' noise.
 _DETAIL, _DETAIL_BY_NOISE = 3, 0.6
-_LEAST_PATCH = np.ones((5, 5), np.uint8)
+_MIN_PATCH = np.ones((5, 5), np.uint8)
 
 
 class Blindness(NamedTuple):
@@ -47,16 +47,16 @@ def find_blindness(rgb: Pixels) -> Blindness:
     noise = np.mean(cv2.mean(cv2.absdiff(samples[:, 1:], samples[:, :-1]))[:3])
     detail = cv2.absdiff(cells, cv2.blur(cells, (3, 3))).max(2)
     cause = ""
-    if np.mean(brightest > _DARK) < _LEAST_LIT:
+    if np.mean(brightest > _DARK) < _MIN_LIT:
         cause = f"{BLIND}: its picture is black; uncover the lens, or check the exposure"
-    elif np.mean(~is_white) < _LEAST_UNDAZZLED:
+    elif np.mean(~is_white) < _MIN_UNDAZZLED:
         cause = f"{BLIND}: its picture is white; shade the lens, or check the exposure"
-    elif np.mean(detail > max(_DETAIL, _DETAIL_BY_NOISE * noise)) < _LEAST_DETAILED:
+    elif np.mean(detail > max(_DETAIL, _DETAIL_BY_NOISE * noise)) < _MIN_DETAILED:
         cause = f"{BLIND}: its picture has no detail; clean or uncover the lens"
     is_clipped = (is_white | (brightest <= _BLACK)).view(np.uint8) * np.uint8(VOID)
-    return Blindness(cause, cv2.morphologyEx(is_clipped, cv2.MORPH_OPEN, _LEAST_PATCH))
+    return Blindness(cause, cv2.morphologyEx(is_clipped, cv2.MORPH_OPEN, _MIN_PATCH))
 
 
 def sampled(rgb: Pixels) -> Array:
-    """Return some of the pixels. All of them would take too long."""
+    """Return a small subsample of the picture, since checking every pixel would be slow."""
     return cv2.resize(rgb, _SAMPLES, interpolation=cv2.INTER_NEAREST)

@@ -12,7 +12,7 @@ from pdfnet_core.detection.boxes import FoundBox
 from pdfnet_core.detection.detection import Detection
 
 # Shares of a box.
-_MOST_IGNORED, _LEAST_LABELLED = 0.5, 0.15
+_MAX_IGNORED, _MIN_LABELLED = 0.5, 0.15
 
 
 def with_masks(
@@ -33,10 +33,10 @@ def with_masks(
         left, top, width, height = found.box
         window = np.s_[top : top + height, left : left + width]
         own, free = labels[window], is_free[window]
-        if np.count_nonzero(own == VOID) > _MOST_IGNORED * own.size:
+        if np.count_nonzero(own == VOID) > _MAX_IGNORED * own.size:
             continue
         mask = cv2.LUT(own, tables[found.name]).view(bool) & free
-        if np.count_nonzero(mask) < _LEAST_LABELLED * np.count_nonzero(free):
+        if np.count_nonzero(mask) < _MIN_LABELLED * np.count_nonzero(free):
             middle = np.s_[height // 4 : height - height // 4, width // 4 : width - width // 4]
             mask[middle] = free[middle] & (own[middle] != VOID)
         free &= ~mask
@@ -44,6 +44,6 @@ def with_masks(
 
 
 def _depth_order(found: FoundBox) -> tuple[bool, int]:
-    """Small things go first, but of those on the ground, the one that reaches lowest."""
+    """Sort front to back: static objects by size, then movable ones by their lower edge."""
     _, top, width, height = found.box
     return (True, -top - height) if among(found.name, MOVABLE) else (False, width * height)

@@ -1,4 +1,4 @@
-"""From a network's box maps to boxes: the heat maps' peaks, less those that repeat a better one."""
+"""Decoding a network's box maps: the heat maps' peaks, after non-maximum suppression."""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -10,26 +10,29 @@ from pdfnet_core.arrays import Array
 from pdfnet_core.box_maps import GEOMETRY, HEAT, OFFSET, PRIOR, SIZE, UNIT_CELLS, BoxMaps
 from pdfnet_core.classes import among
 
-_LEAST_LOGIT = -1.8
-_MOST_PEAKS = 256
-_MOST_IOU = 0.3
+_MIN_LOGIT = -1.8
+_MAX_PEAKS = 256
+_MAX_IOU = 0.3
 _AROUND = np.mgrid[-1:2, -1:2].reshape(2, 1, 9)
 
 
 class FoundBox(NamedTuple):
     name: str
     score: float
-    """The chance that it is real."""
+    """The calibrated score, which is the probability that the object is real."""
     box: tuple[int, int, int, int]
     """Left, top, width and height, in the frame's pixels and within the frame."""
     evidence: tuple[float, float, float]
-    """What `BoxHead.calibration` multiplies."""
+    """The inputs of the calibrated score: 1, the peak's logit, and the box's log size."""
 
 
 def find_boxes(
     maps: BoxMaps, shape: tuple[int, ...], wanted: Collection[str], min_chance: float = 0
 ) -> list[FoundBox]:
-    """Return the boxes of the `wanted` classes and of their rivals, in a frame of `shape`."""
+    """Return the boxes of the `wanted` classes, in a frame of `shape`.
+
+    Classes that share a group with a wanted one are included, since they compete for an object.
+    """
     head, found = maps.head, []
     for members in head.groups:
         if any(among(head.classes[member], wanted) for member in members):
@@ -42,10 +45,10 @@ def _group_boxes(
 ) -> list[FoundBox]:
     heats = maps.planes[HEAT]
     heat = heats[members].max(0) + np.float32(PRIOR)
-    peaks = np.flatnonzero((heat > _LEAST_LOGIT) & (heat >= cv2.dilate(heat, np.ones((3, 3)))))
+    peaks = np.flatnonzero((heat > _MIN_LOGIT) & (heat >= cv2.dilate(heat, np.ones((3, 3)))))
     if not len(peaks):
         return []
-    peaks = peaks[np.argsort(-heat.take(peaks), kind="stable")[:_MOST_PEAKS]]
+    peaks = peaks[np.argsort(-heat.take(peaks), kind="stable")[:_MAX_PEAKS]]
     rows, columns = np.divmod(peaks, heat.shape[1])
     classes = np.take(members, heats[:, rows, columns][members].argmax(0))
     centers, sizes = _mean_boxes(maps.planes, heat, rows, columns)
@@ -62,7 +65,7 @@ def _group_boxes(
         FoundBox(
             maps.head.classes[classes[i]], float(scores[i]), tuple(boxes[i]), tuple(evidence[i])
         )
-        for i in _distinct(edges)
+        for i in _non_maximum_suppression(edges)
         if scores[i] >= min_chance
     ]
 
@@ -79,12 +82,12 @@ def _mean_boxes(planes: Array, heat: Array, rows: Array, columns: Array) -> tupl
     return (centers * weights).sum(2).T, (sizes * weights).sum(2).T
 
 
-def _distinct(edges: Array) -> list[int]:
-    """Non-maximum suppression of boxes that come best first. Empty ones go too."""
+def _non_maximum_suppression(edges: Array) -> list[int]:
+    """Return the indices that non-maximum suppression keeps, of boxes sorted best first."""
     lows, highs = edges[:, :2], edges[:, 2:]
     areas = (highs - lows).prod(1)
     shared = (np.minimum(highs[:, None], highs) - np.maximum(lows[:, None], lows)).clip(0).prod(2)
-    repeats = shared > _MOST_IOU * (areas[:, None] + areas - shared)
+    repeats = shared > _MAX_IOU * (areas[:, None] + areas - shared)
     kept, is_gone = [], areas == 0
     for index in range(len(edges)):
         if not is_gone[index]:

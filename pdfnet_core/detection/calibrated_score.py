@@ -1,4 +1,4 @@
-"""The chance that an object is real: a logistic function of its confidence, size and shape.
+"""A region's calibrated score: a logistic function of its confidence, size and shape.
 
 `python -m tools.weights.fit_scores` fits the weights in region_scores.json.
 """
@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 
 from pdfnet_core.detection.regions import Region
 
-Kind = Literal["pole", "sign", "light", "other"]
+Category = Literal["pole", "sign", "light", "other"]
 
 WEIGHTS_FILE = Path(__file__).with_name("region_scores.json")
 WEIGHTS: dict[str, dict[str, float]] = json.loads(WEIGHTS_FILE.read_bytes())
@@ -19,22 +19,23 @@ _AMPLE_HEIGHT, _AMPLE_SIDE, _AMPLE_SLENDERNESS = 100, 24, 16
 
 
 class Evidence(NamedTuple):
-    """Each measure is bounded, so that an object unlike those of the fit gets no wild score."""
+    """The score's inputs. Each is bounded, so that an unusual object gets no extreme score."""
 
     bias: float
     confidence: float
     """The log odds of its pixels' mean confidence."""
     smallness: float
-    """0 from an ample size on, and 1 more for each halving."""
+    """It is 0 for a large object, and grows by 1 each time the size halves."""
     oddness: float
-    """The same for a pole's slenderness; for others, the doublings from a square."""
+    """The log2 by which a pole is too stout, or by which another box differs from a square."""
     hollowness: float
     """The share of its box that it leaves empty."""
 
 
-def measure(kind: Kind, region: Region, confidence: float, unit: float) -> Evidence:
+def measure(category: Category, region: Region, confidence: float, unit: float) -> Evidence:
+    """`confidence` is the region's mean, from 0 to 1, and `unit` is the frame's `unit_length`."""
     area, (_, _, width, height) = region.area, region.box
-    if kind == "pole":
+    if category == "pole":
         smallness = math.log2(_AMPLE_HEIGHT * unit / height)
         oddness = math.log2(_AMPLE_SLENDERNESS * area / height**2)
     else:
@@ -50,7 +51,8 @@ def measure(kind: Kind, region: Region, confidence: float, unit: float) -> Evide
     )
 
 
-def chance(kind: Kind, evidence: Evidence) -> float:
-    weights = WEIGHTS[kind]
+def calibrated_score(category: Category, evidence: Evidence) -> float:
+    """Return the probability that the object is real."""
+    weights = WEIGHTS[category]
     odds = sum(weights[name] * value for name, value in evidence._asdict().items())
     return 1 / (1 + math.exp(-odds))

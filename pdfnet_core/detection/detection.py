@@ -15,7 +15,7 @@ MAX_DETECTIONS = 256
 class Detection:
     name: str
     score: float
-    """The chance that it is real."""
+    """The calibrated score, which is the probability that the object is real."""
     box: tuple[int, int, int, int]
     """Left, top, width and height, in the frame's pixels."""
     id: str = ""

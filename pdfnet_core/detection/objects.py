@@ -9,13 +9,13 @@ from pdfnet_core.box_maps import BoxMaps
 from pdfnet_core.classes import among, class_table, spelling
 from pdfnet_core.detection.box_masks import with_masks
 from pdfnet_core.detection.boxes import find_boxes
-from pdfnet_core.detection.calibrated_score import Kind, chance, measure
+from pdfnet_core.detection.calibrated_score import Category, calibrated_score, measure
 from pdfnet_core.detection.detection import MAX_DETECTIONS, Detection
 from pdfnet_core.detection.poles import find_poles
 from pdfnet_core.detection.regions import COLUMNS, ROWS, NeckCutter, Region, connected_regions
 
 DEFAULT_MIN_CHANCE = 0.3
-KINDS: dict[str, Kind] = {
+CATEGORIES: dict[str, Category] = {
     "pole": "pole",
     "traffic sign": "sign",
     "sign": "sign",
@@ -24,22 +24,23 @@ KINDS: dict[str, Kind] = {
 
 _KITTI_SIDE = math.sqrt(1242 * 375)
 # Lengths, in `unit_length`.
-_LEAST_SIDE, _LEAST_HALF, _TWO_OBJECTS, _SLIVER = 4, 6, 14, 4
+_MIN_SIDE, _MIN_HALF, _TWO_OBJECTS, _SLIVER = 4, 6, 14, 4
 _NECKS = {"sign": 0.5, "light": 0.5, "other": 0.25}
 # Reflections on the bonnet begin this far down the frame.
 _BONNET = 0.8
 # The share of a region's best confidence that the pixels of a sign or light must have.
 _CORE = 0.55
-# Noise has any number of regions, each of which may span the frame.
-_MOST_FRAMES_OF_BOXES = 4
+# A limit on the regions' total box area, in frames, which bounds the time for noisy labels.
+_MAX_FRAMES_OF_BOXES = 4
 
 
-def kind_of(name: str) -> Kind:
-    return KINDS.get(spelling(name), "other")
+def category_of(name: str) -> Category:
+    """Return whether a class is a pole, a sign, a light or something else, however it is spelt."""
+    return CATEGORIES.get(spelling(name), "other")
 
 
 def unit_length(shape: Sequence[int]) -> float:
-    """Return the length that is to this frame what one pixel is to KITTI's."""
+    """Return the frame's scale: how many of its pixels match one pixel of a KITTI frame."""
     return math.sqrt(shape[0] * shape[1]) / _KITTI_SIDE
 
 
@@ -68,9 +69,11 @@ def find_objects(
     # A model with boxes has learnt where the bonnet is.
     bonnet_row = math.inf if box_maps else _BONNET * len(labels)
     for name in (name for name in names if among(name, wanted) and not among(name, boxed)):
-        kind = kind_of(name)
+        category = category_of(name)
         for shape in _shapes(labels, confidence, names, name, bonnet_row):
-            score = chance(kind, measure(kind, shape, shape.mean_of(confidence) / 255, unit))
+            score = calibrated_score(
+                category, measure(category, shape, shape.mean_of(confidence) / 255, unit)
+            )
             if score >= min_chance:
                 detections.append(Detection(name, score, shape.box, mask=shape.mask.view(bool)))
     if min_area > 1 or min_score:
@@ -88,46 +91,50 @@ def _passes(found: Detection, confidence: Pixels, min_area: int, min_score: floa
 def _shapes(
     labels: Pixels, confidence: Pixels, names: Sequence[str], name: str, bonnet_row: float
 ) -> list[Region]:
-    kind, unit = kind_of(name), unit_length(labels.shape)
-    least_area = (_LEAST_SIDE * unit) ** 2
+    category, unit = category_of(name), unit_length(labels.shape)
+    min_pixels = (_MIN_SIDE * unit) ** 2
     regions = connected_regions(
-        labels == names.index(name), least_area, _MOST_FRAMES_OF_BOXES * labels.size
+        labels == names.index(name), min_pixels, _MAX_FRAMES_OF_BOXES * labels.size
     )
-    if kind == "pole":
-        mounted = [i for i, other in enumerate(names) if kind_of(other) in ("sign", "light")]
+    if category == "pole":
+        mounted = [i for i, other in enumerate(names) if category_of(other) in ("sign", "light")]
         shapes = [
             pole for pole in find_poles(regions, labels, mounted, unit) if pole.top < bonnet_row
         ]
     else:
-        if kind != "other":
+        if category != "other":
             real = (
                 r for r in regions if r.top < bonnet_row or not _is_under_road(r, labels, names)
             )
-            regions = _cores(real, confidence, least_area)
+            regions = _cores(real, confidence, min_pixels)
         cut = NeckCutter(
-            (COLUMNS, ROWS), _NECKS[kind], _LEAST_HALF * unit, _TWO_OBJECTS * unit, fills_holes=True
+            (COLUMNS, ROWS),
+            _NECKS[category],
+            _MIN_HALF * unit,
+            _TWO_OBJECTS * unit,
+            fills_holes=True,
         )
         shapes = list(islice((part for region in regions for part in cut(region)), MAX_DETECTIONS))
     return [shape for shape in shapes if not _is_sliver(shape, labels.shape, _SLIVER * unit)]
 
 
-def _cores(regions: Iterable[Region], confidence: Pixels, least_area: float) -> Iterator[Region]:
-    """A network blurs neighbours into one region, but is unsure of the pixels between them."""
+def _cores(regions: Iterable[Region], confidence: Pixels, min_pixels: float) -> Iterator[Region]:
+    """Split regions at unsure pixels, where a network has blurred neighbours together."""
     for region in regions:
         own = confidence[region.top : region.bottom, region.left : region.right] * region.mask
         sure = own >= max(1, round(_CORE * int(own.max())))
-        cores = connected_regions(sure, least_area, _MOST_FRAMES_OF_BOXES * sure.size)
+        cores = connected_regions(sure, min_pixels, _MAX_FRAMES_OF_BOXES * sure.size)
         placed = [Region(region.left + c.left, region.top + c.top, c.mask) for c in cores]
         yield from placed or [region]
 
 
 def _is_under_road(region: Region, labels: Pixels, names: Sequence[str]) -> bool:
-    """From a car, only a reflection on the bonnet is low in the frame with road above it."""
+    """Say whether road is just above it, as it is above a reflection on the bonnet."""
     above = labels[region.top - 1, region.left : region.right]
     return bool(class_table(tuple(names), ("road",))[above].mean() > 0.5)
 
 
 def _is_sliver(region: Region, shape: Sequence[int], thin: float) -> bool:
-    """Networks see little context at the frame's edge, and leave thin strips along it."""
+    """Say whether it is a thin strip along the frame's edge, where networks often err."""
     height, width = shape
     return min(region.right, width - region.left, region.bottom, height - region.top) <= thin

@@ -1,4 +1,4 @@
-"""Poles from regions, which a wire can join and a sign can cut."""
+"""Finding single poles in regions, which wires may join and signs may cut in two."""
 
 from collections.abc import Iterable, Sequence
 from itertools import islice
@@ -9,19 +9,19 @@ from pdfnet_core.arrays import Array, Pixels
 from pdfnet_core.detection.regions import COLUMNS, NeckCutter, Region, join
 
 # Lengths, in `objects.unit_length`.
-_LEAST_UPRIGHT, _TWO_POLES, _SLACK = 12, 10, 1.5
+_MIN_UPRIGHT, _TWO_POLES, _SLACK = 12, 10, 1.5
 # Shares of an upright's height.
 _NECK, _ARM, _SHORT_ARM = 0.35, 0.2, 0.5
-_LEAST_STEEPNESS = 2.0
-_MOST_PIECES = 256
+_MIN_STEEPNESS = 2.0
+_MAX_PIECES = 256
 
 
 def find_poles(
     regions: Iterable[Region], labels: Pixels, mounted: Sequence[int], unit: float
 ) -> list[Region]:
     """`mounted` are the labels of things that hang on a pole, and so hide a stretch of it."""
-    cut = NeckCutter((COLUMNS,), _NECK, _LEAST_UPRIGHT * unit, _TWO_POLES * unit, fills_holes=False)
-    uprights = islice((part for region in regions for part in _uprights(region, cut)), _MOST_PIECES)
+    cut = NeckCutter((COLUMNS,), _NECK, _MIN_UPRIGHT * unit, _TWO_POLES * unit, fills_holes=False)
+    uprights = islice((part for region in regions for part in _uprights(region, cut)), _MAX_PIECES)
     hides, slack = np.bincount(np.array(mounted, int), minlength=256), _SLACK * unit
     stacks: list[list[Region]] = []
     for piece in sorted(uprights, key=lambda piece: piece.top):
@@ -41,7 +41,7 @@ def find_poles(
 
 
 def _uprights(region: Region, cut: NeckCutter) -> list[Region]:
-    """A lone pole keeps a short arm, such as a lamp's."""
+    """Split a region into upright pieces. A lone pole keeps a short arm, such as a lamp's."""
     parts = cut(region)
     if len(parts) == 1 and region.width <= _SHORT_ARM * region.height:
         return parts
@@ -62,8 +62,8 @@ def _is_near(upper: Region, lower: Region, labels: Pixels, hides: Array) -> bool
 
 
 def _is_upright(region: Region) -> bool:
-    """A slanting wire has a tall box, but no tall column."""
-    if region.height >= _LEAST_STEEPNESS * region.width:
+    """Say whether it is tall and thin. A slanting wire has a tall box, but no tall column."""
+    if region.height >= _MIN_STEEPNESS * region.width:
         return True
     tallest = int(region.mask.sum(0, np.int32).max())
-    return tallest >= _LEAST_STEEPNESS * region.area / region.height
+    return tallest >= _MIN_STEEPNESS * region.area / region.height

@@ -15,7 +15,7 @@ _MAX_CUTS_DEEP = 6
 
 
 class Region:
-    """`mask` is uint8 of 0 and 1, with no empty border."""
+    """A set of pixels. `mask` is uint8 of 0 and 1, and fills its box with no empty border."""
 
     def __init__(self, left: int, top: int, mask: Array) -> None:
         self.left, self.top, self.mask = left, top, mask
@@ -56,10 +56,10 @@ class NeckCutter:
     between: tuple[int, ...]
     """`COLUMNS`, `ROWS` or both."""
     ratio: float
-    least_side: float
-    """A side that is fewer pixels across counts for nothing."""
-    least_length: float
-    """A region that is shorter has no room for two objects."""
+    min_side: float
+    """A cut must leave parts that are at least this many pixels across."""
+    min_length: float
+    """A region of fewer pixels than this in length is not cut."""
     fills_holes: bool
 
     def __call__(self, region: Region, depth: int = 0) -> list[Region]:
@@ -74,9 +74,9 @@ class NeckCutter:
     def _neck(self, mask: Array, lines: int) -> tuple[float, int]:
         """Return the narrowest neck's width as a share of its lesser side's, and its place."""
         mask = mask.T if lines == ROWS else mask
-        if mask.shape[1] < max(self.least_length, 2) or len(mask) < self.least_side:
+        if mask.shape[1] < max(self.min_length, 2) or len(mask) < self.min_side:
             return 1, 0
-        return _native.neck(mask, self.fills_holes, self.least_side)
+        return _native.neck(mask, self.fills_holes, self.min_side)
 
 
 def join(regions: Sequence[Region]) -> Region:

@@ -11,7 +11,7 @@ import numpy as np
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.classes import Color, LabelSet, color_for
 from pdfnet_core.detection.detection import Detection
-from pdfnet_core.detection.objects import kind_of
+from pdfnet_core.detection.objects import category_of
 from pdfnet_core.drawing.layout import Box, Layout, draw_leader
 from pdfnet_core.drawing.text import lettering, printable
 from pdfnet_core.frame import Frame
@@ -126,7 +126,7 @@ def _grown(box: Box, margin: int) -> Box:
 
 
 def _rank(detection: Detection) -> int:
-    return {"sign": 0, "light": 0, "other": 1, "pole": 2}[kind_of(detection.name)]
+    return {"sign": 0, "light": 0, "other": 1, "pole": 2}[category_of(detection.name)]
 
 
 def _color(detection: Detection) -> Color:
@@ -137,7 +137,7 @@ def _color(detection: Detection) -> Color:
 def _class_color(name: str) -> Color:
     """Return a colour that is light enough to stand out at night and to carry dark text."""
     red, green, blue = ((value + 255) // 2 for value in color_for(name))
-    return _CATEGORY_COLORS.get(kind_of(name), (red, green, blue))
+    return _CATEGORY_COLORS.get(category_of(name), (red, green, blue))
 
 
 @lru_cache(maxsize=256)

@@ -15,13 +15,16 @@ _OPTICAL = "give the images an optical frame, with z ahead and y down, and 'opti
 
 
 def has_own_frame(tree: TransformTree, header: Header, baseline: Array) -> bool:
-    """Say whether a stereo pair's second eye is in TF, and not only in P's last column."""
+    """Say whether a stereo pair's second camera has a TF frame, and not only P's last column."""
     if not baseline.any() or "right" in header.frame_id.lower():
         return True
     for frame in tree.mounted_with(header.frame_id):
-        first_eye = tree.lookup(header.frame_id, frame, header.stamp_ns)
-        is_parallel = first_eye[:3, :3].trace() > 2.99
-        if is_parallel and np.linalg.norm(first_eye[:3, 3] - baseline) < 0.1 * abs(baseline).max():
+        first_camera = tree.lookup(header.frame_id, frame, header.stamp_ns)
+        is_parallel = first_camera[:3, :3].trace() > 2.99
+        if (
+            is_parallel
+            and np.linalg.norm(first_camera[:3, 3] - baseline) < 0.1 * abs(baseline).max()
+        ):
             return True
     return False
 
@@ -35,9 +38,10 @@ def check_optical(tree: TransformTree, header: Header) -> None:
 
 
 def check_cloud(frame: str, points: Array, to_camera: Array, seen: int) -> None:
-    """Refuse a cloud (3, N), of which `seen` points are in view, if it lies around the z axis.
+    """Refuse a cloud that is out of view, or that shows the camera's frame to have z up.
 
-    A lidar's points spread along the ground, so the way in which they spread least is up.
+    `points` is (3, N) in the lidar's frame, and `seen` counts those in view. A lidar's points
+    spread along the ground, so the direction in which they spread least is up.
     """
     sample = move(to_camera, points[:, :: max(1, points.shape[1] // _SAMPLE)])
     sample = sample[:, np.isfinite(sample).all(0)]

@@ -14,13 +14,14 @@ _BLANK = f"{BLIND}: its picture is black, white or blank; check the lens and the
 _FROZEN = f"{BLIND}: its picture is frozen while the vehicle moves; restart its driver"
 _SAME_LEVELS, _SAME_MEAN, _SAME_LABELS = 3, 0.3, 0.0005
 _STILL_METRES, _STILL_RADIANS, _JUMP_METRES = 0.1, 0.02, 20.0
-_SCENE_METRES, _PROBES, _EDGE, _LEAST_CHANGE = 10.0, (36, 160), 2, 0.002
+_SCENE_METRES, _PROBES, _EDGE, _MIN_CHANGE = 10.0, (36, 160), 2, 0.002
 
 
 class FreezeDetector:
-    """A picture that repeats is frozen only if the camera has moved: a rendered one has no noise.
+    """Reports a picture that repeats while the camera moves.
 
-    The nodes that follow segment_node have no pictures, so there the labels stand in for them.
+    A repeat alone proves nothing, since a standing simulated camera has no noise. The nodes that
+    follow segment_node have no pictures, so there the labels stand in for them.
     """
 
     def __init__(self) -> None:
@@ -54,7 +55,7 @@ class FreezeDetector:
 
 
 def _is_repeat(shown: Array, earlier: Array) -> bool:
-    """A video's codec repeats a picture only nearly."""
+    """Compare two pictures or label images, allowing for a video codec's noise."""
     if shown.shape != earlier.shape:
         return False
     if shown.ndim == 2:
@@ -64,7 +65,7 @@ def _is_repeat(shown: Array, earlier: Array) -> bool:
 
 
 def _should_change(labels: Pixels, camera: CameraModel, motion: Array) -> bool:
-    """The labels of an empty straight road stay the same while the camera moves along it."""
+    """Say whether that motion would change the labels. On an empty straight road it does not."""
     if min(labels.shape) <= 2 * _EDGE:
         return False
     sides = zip(labels.shape, _PROBES, strict=True)
@@ -78,4 +79,4 @@ def _should_change(labels: Pixels, camera: CameraModel, motion: Array) -> bool:
     there = labels[down, across]
     # What is void is mostly fixed in the picture.
     differs = (there != own[seen]) & is_inner[seen] & (np.maximum(there, own[seen]) != VOID)
-    return bool(not len(seen) or differs.mean() > _LEAST_CHANGE)
+    return bool(not len(seen) or differs.mean() > _MIN_CHANGE)

@@ -7,7 +7,7 @@ from statistics import median
 import numpy as np
 
 from pdfnet_core.arrays import Array
-from pdfnet_core.detection.objects import kind_of
+from pdfnet_core.detection.objects import category_of
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.frame import Placement
 from pdfnet_core.geometry.header import Header
@@ -19,7 +19,7 @@ _POSITIONS_KEPT, _IDS_KEPT = 64, 512
 
 
 class OutlierGate:
-    """Only poles, signs and lights are held to this, since anything else may move."""
+    """Gates the positions of poles, signs and lights. Other classes may move, and always pass."""
 
     def __init__(self, scene: Scene) -> None:
         self._scene, self._jumps, self._world = scene, JumpDetector(), ""
@@ -28,7 +28,7 @@ class OutlierGate:
 
     def __call__(self, placements: Sequence[Placement], header: Header) -> Sequence[Placement]:
         """Return those that agree with their ids' earlier ones; without a pose, all of them."""
-        if not (world := self._scene.steady_frame(header.frame_id)):
+        if not (world := self._scene.fixed_frame(header.frame_id)):
             return placements
         try:
             pose = self._scene.to_frame(world, header)
@@ -44,15 +44,15 @@ class OutlierGate:
         return agreeing
 
     def _agrees(self, placement: Placement, on_ground: Array) -> bool:
-        """It agrees if, with it, all of the id's positions are near their median."""
+        """Say whether the id's positions, with this one, are all near their median."""
         found = placement.detection
-        if not found.id or kind_of(found.name) == "other":
+        if not found.id or category_of(found.name) == "other":
             return True
         x, y = (on_ground @ (*placement.position, 1)).tolist()
         self._positions[found.id] = earlier = self._positions.pop(found.id, [])
         positions = [*earlier, (x, y)]
         middle = [median(axis) for axis in zip(*positions, strict=True)]
-        # Of two, the median is half-way, which would let a neighbour's position in.
+        # The median of two is half-way between them, so the full tolerance is too lax.
         tolerance = _TOLERANCE / 2 if len(earlier) == 1 else _TOLERANCE
         if any(math.dist(position, middle) > tolerance for position in positions):
             return False

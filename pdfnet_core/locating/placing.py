@@ -1,4 +1,7 @@
-"""Placing detections in space, from the range points that fall on their own pixels."""
+"""Placing detections in space, from the range points that fall on their own pixels.
+
+Points are (3, N), in metres in the camera's optical frame.
+"""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -16,10 +19,10 @@ from pdfnet_core.locating.settings import LocateSettings
 _THINNEST = 0.05
 # Points belong together while their ranges differ by less than this, in metres and as a share.
 _GAP, _GAP_SHARE = 0.3, 0.01
-_LEAST_SHARE = 0.2
+_MIN_SHARE = 0.2
 # In metres. Points that reach further are of a neighbour in the row, or of the ground.
 _LONGEST = {"person": 2.0, "rider": 2.0, "bicycle": 2.5, "motorcycle": 3.0, "car": 6.0}
-# What more points do not average out: a sensor's bias in metres, and its mounting's in radians.
+# Errors that more points do not average out: range bias in metres, and mounting error in radians.
 _RANGE_SIGMA, _BEARING_SIGMA = 0.04, 0.002
 
 
@@ -35,7 +38,7 @@ def place_detections(frame: Frame, seen: PointsInView, settings: LocateSettings)
     owned = [_own_points(found, columns, rows, labels, classes) for found in detections]
     if not any(map(len, owned)):
         return []
-    # NumPy's cost is in its calls, so from here on all detections go together.
+    # Most of NumPy's time goes on each call's overhead, so all detections are processed together.
     owners = np.repeat(range(len(owned)), list(map(len, owned)))
     points = seen.points[:, chosen[np.concatenate(owned)]].astype(float)
     clusters = _nearest_clusters(points, owners, settings.min_points, settings.max_range)
@@ -61,7 +64,7 @@ def _unit_widths(detections: Sequence[Detection], camera: CameraModel) -> Array:
 def _own_points(
     detection: Detection, columns: Array, rows: Array, labels: Pixels, classes: Sequence[str]
 ) -> Array:
-    """Without its mask, a detection takes every pixel of its class in its box."""
+    """Return the indices of the points on its mask or, without one, on its class in its box."""
     left, top, width, height = detection.box
     inside: Array = np.flatnonzero(
         (columns >= left) & (columns < left + width) & (rows >= top) & (rows < top + height)
@@ -75,9 +78,10 @@ def _own_points(
 def _nearest_clusters(
     points: Array, owners: Array, min_points: int, max_range: float
 ) -> dict[int, Array]:
-    """A mask's edge catches the background, and a few strays in front; the object lies between.
+    """Return, by detection, the indices of its nearest large cluster of ranges.
 
-    Return the indices of each owner's cluster. `owners` ascend.
+    A mask's edge also catches the background, and a few stray points in front. `owners` holds each
+    point's detection, in ascending order.
     """
     ranges = _lengths(points)
     order = np.lexsort((ranges, owners))
@@ -87,7 +91,7 @@ def _nearest_clusters(
     runs, clusters = map(slice, starts, [*starts[1:], len(order)]), {}
     for owner, group in groupby(runs, lambda run: int(owners[run.start])):
         own = [(run.stop - run.start, run) for run in group]
-        enough = max(min_points, _LEAST_SHARE * max(size for size, _ in own))
+        enough = max(min_points, _MIN_SHARE * max(size for size, _ in own))
         nearest = next((run for size, run in own if size >= enough), None)
         if nearest and ranges[nearest.start] <= max_range:
             clusters[owner] = order[nearest]
@@ -104,9 +108,10 @@ def _densest(cluster: Array, ranges: Array, metres: float) -> Array:
 def _place(
     detections: Sequence[Detection], points: Array, sizes: Sequence[int], camera: CameraModel
 ) -> list[Placement]:
-    """The height comes from the points too: a mask gains and loses its tip from frame to frame.
+    """Return each detection's position, size and covariance.
 
-    `points` are those of each detection in turn.
+    `points` holds `sizes[i]` points for each detection in turn. The height comes from the points
+    too, because a mask gains and loses its tip from frame to frame.
     """
     counts = np.array(sizes)
     starts = counts.cumsum() - counts

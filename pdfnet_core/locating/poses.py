@@ -23,10 +23,12 @@ LIDAR_WORLD = "lidar_odometry"
 _OPEN_FRAMES = 20
 _VEHICLE_FRAME = "base_link"
 _GROUND_FRAMES = ("base_footprint", _VEHICLE_FRAME)
-_LEAST_HEIGHT, _UPRIGHT = 0.05, 0.7
+_MIN_HEIGHT, _UPRIGHT = 0.05, 0.7
 
 
 class Poses:
+    """Finds each frame's pose in TF or, failing that, by lidar odometry."""
+
     def __init__(self, scene: Scene, map_frame: str) -> None:
         self._scene, self._chosen, self._world = (
             scene,
@@ -46,6 +48,7 @@ class Poses:
             frame.unposed = str(error)
 
     def has_reached(self, header: Header) -> bool:
+        """Say whether TF has the poses up to the header's time, or is not their source."""
         world = self._choose(header.frame_id)
         is_in_tf = world not in ("", LIDAR_WORLD)
         return not is_in_tf or self._scene.transforms.has_reached(world, *header[::-1])
@@ -77,7 +80,7 @@ class Poses:
                 upward: Array = tree.lookup(base, header.frame_id, header.stamp_ns)[2]
                 # Aircraft and boats have z down, which is then also the picture's down.
                 upward = -upward if upward[1] > _UPRIGHT and upward[3] < 0 else upward
-                return upward if upward[3] > _LEAST_HEIGHT else None
+                return upward if upward[3] > _MIN_HEIGHT else None
         return None
 
     def _of_vehicle(self, header: Header, camera_pose: Array) -> Array | None:

@@ -58,19 +58,22 @@ class Scene:
         """Say whether TF has all that takes the nearest scan to this frame."""
         scan, tree = self.nearest_scan(header.stamp_ns, np.inf), self.transforms
         source = header.frame_id if scan.is_depth_image else scan.header.frame_id
-        target = self.steady_frame(header.frame_id) or header.frame_id
+        target = self.fixed_frame(header.frame_id) or header.frame_id
         needed = [(header.frame_id, header.stamp_ns), *((source, ns) for ns in scan.span_ns)]
         return all(tree.has_reached(target, frame, stamp_ns) for frame, stamp_ns in needed)
 
-    def steady_frame(self, frame: str) -> str | None:
-        """Return the frame to measure motion in. `odom` is smooth, where `map` may jump."""
+    def fixed_frame(self, frame: str) -> str | None:
+        """Return the fixed frame to measure motion in. `odom` comes first, as `map` may jump."""
         worlds = self.transforms.worlds(frame)
         return "odom" if "odom" in worlds else next(reversed(worlds), None)
 
     def camera_model(
         self, header: Header, shape: tuple[int, ...], rectified: bool | None = None
     ) -> CameraModel:
-        """`rectified` overrides what the calibration and the images' topic suggest."""
+        """Return the camera model for images of that height and width.
+
+        `rectified` overrides what the calibration and the images' topic suggest.
+        """
         calibration = self.calibration
         if calibration is None:
             raise PdfnetError("no camera_info has arrived; check its topic")
@@ -89,6 +92,7 @@ class Scene:
         return calibration.camera_model(shape, rectified, is_in_tf)
 
     def nearest_scan(self, stamp_ns: int, max_offset: float) -> Scan:
+        """Return the scan nearest to that time. It must be within `max_offset` seconds."""
         if not self.scans:
             raise PdfnetError("no cloud or depth image has arrived; check its topic")
         scan = min(self.scans, key=lambda scan: abs(scan.header.stamp_ns - stamp_ns))
@@ -105,7 +109,7 @@ class Scene:
         return self.transforms.lookup(target, header.frame_id, header.stamp_ns)
 
     def view(self, header: Header, camera: CameraModel, scan: Scan) -> PointsInView:
-        """Return the scan's points where the camera saw them at the header's time."""
+        """Return the scan's points in the optical frame as it was at the header's time."""
         if scan.is_depth_image:
             frame_checks.check_registered(self.transforms, header, scan.header)
             seen = view_depths(scan.points, camera)
@@ -122,7 +126,7 @@ class Scene:
         """Return the matrices from `source` at two times to the camera at the header's time."""
         lookup, camera = self.transforms.lookup, header.frame_id
         mounting = lookup(camera, source, header.stamp_ns)
-        if world := self.steady_frame(camera):
+        if world := self.fixed_frame(camera):
             try:
                 from_world = inverse(lookup(world, camera, header.stamp_ns))
                 return [from_world @ lookup(world, source, stamp_ns) for stamp_ns in span_ns]

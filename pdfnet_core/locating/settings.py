@@ -17,5 +17,5 @@ class LocateSettings:
 
     @property
     def is_rectified(self) -> bool | None:
-        """None leaves it to the calibration and the images' topic."""
+        """Whether the images are rectified, or None to go by the calibration and their topic."""
         return None if self.image_kind == "auto" else self.image_kind == "rectified"

@@ -51,5 +51,5 @@ class Synchronizer:
             return False
         if poses and not poses.has_reached(header):
             return False
-        targets = [settings.target_frame or camera, scene.steady_frame(camera) or camera]
+        targets = [settings.target_frame or camera, scene.fixed_frame(camera) or camera]
         return all(scene.transforms.has_reached(target, camera, stamp_ns) for target in targets)

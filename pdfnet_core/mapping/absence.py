@@ -1,4 +1,4 @@
-"""Whether a frame should have shown a thing, and does not."""
+"""Negative evidence: the candidates that a frame should have shown, and does not."""
 
 from collections.abc import Sequence
 
@@ -11,9 +11,9 @@ from pdfnet_core.geometry.camera_model import CameraModel
 from pdfnet_core.geometry.rigid import inverse, move
 from pdfnet_core.mapping.landmark import Candidate
 
-_PLAIN_RANGE, _LEAST_PIXELS, _MARGIN = 25.0, 3.0, 8
+_PLAIN_RANGE, _MIN_PIXELS, _MARGIN = 25.0, 3.0, 8
 _HEIGHTS = np.array([0.25, 0.5, 0.75])
-_NEARER, _LEAST_POINTS = 0.5, 3
+_NEARER, _MIN_POINTS = 0.5, 3
 _FLAT = ("terrain",)
 # Metres by which a thing's lower end may miss the ground, and by which a camera may be above it.
 _STANDING, _HIGHEST_CAMERA = 0.6, 2.5
@@ -27,17 +27,19 @@ def missed(
     drivable: tuple[str, ...],
     candidates: Sequence[Candidate],
 ) -> Array:
-    """It is in plain view if it is near and wide enough, and the sensors see as far as its place.
+    """Return for each candidate whether it is in plain view and yet not detected.
 
-    `ground` is the ground's upward normal in the camera's frame, and the camera's height.
+    It is in plain view if it is near and wide enough, and the sensors see as far as its position.
+    `pose` leads from the camera's optical frame to the map's level axes. `ground` is the ground's
+    upward normal in the optical frame, then the camera's height in metres.
     """
     is_missed = np.zeros(len(candidates), bool)
     x, y, bottom, top, width = np.array(
-        [(*c.spot[:2], c.bottom, c.top, c.width) for c in candidates]
+        [(*c.estimate[:2], c.bottom, c.top, c.width) for c in candidates]
     ).T
     distances = np.hypot(x - pose[0, 3], y - pose[1, 3])
     pixels = width * camera.focal[0] / np.maximum(distances, 0.1)
-    is_plain = (distances < _PLAIN_RANGE) & (pixels > _LEAST_PIXELS)
+    is_plain = (distances < _PLAIN_RANGE) & (pixels > _MIN_PIXELS)
     if not is_plain.any():
         return is_missed
     heights = bottom[:, None] + _HEIGHTS * (top - bottom)[:, None]
@@ -46,26 +48,29 @@ def missed(
     is_plain = is_plain[inside // 3] & (columns > _MARGIN) & (columns < camera.shape[1] - _MARGIN)
     names = tuple(frame.classes)
     for index in set((inside[is_plain] // 3).tolist()):
-        own, thing = is_plain & (inside // 3 == index), candidates[index]
-        reach, is_own = int(pixels[index] / 2) + 3, class_table(names, (thing.name,))
+        own, candidate = is_plain & (inside // 3 == index), candidates[index]
+        reach, is_own = int(pixels[index] / 2) + 3, class_table(names, (candidate.name,))
         left, right = max(columns[own].min() - reach, 0), columns[own].max() + reach
         beside = frame.usable_labels[rows[own], left:right]
         is_covered = (beside == VOID).any() or class_table(names, MOVABLE)[beside].mean() > 0.5
         if is_covered or is_own[beside].any() or not is_own.any():
             continue
         ranges = _ranges(frame, left, right, rows[own].min() - reach, rows[own].max() + reach)
-        if len(ranges) >= _LEAST_POINTS:
+        if len(ranges) >= _MIN_POINTS:
             nearest = np.linalg.norm(samples[:, inside[own]], axis=0).min()
             is_missed[index] = np.mean(ranges < nearest - _NEARER) <= 0.4
-        elif not thing.id:
+        elif not candidate.id:
             is_missed[index] = True
-        elif not thing.is_seen_from_another_level(pose[2, 3]):
+        elif not candidate.is_seen_from_another_level(pose[2, 3]):
             is_sky = class_table(names, ("sky",))[beside].mean() > 0.9
-            is_missed[index] = is_sky or _shows_foot(frame, camera, pose, ground, drivable, thing)
+            is_missed[index] = is_sky or _shows_foot(
+                frame, camera, pose, ground, drivable, candidate
+            )
     return is_missed
 
 
 def _ranges(frame: Frame, left: int, right: int, top: int, bottom: int) -> Array:
+    """Return the ranges, in metres, of the scan's points within those pixel bounds."""
     if not (seen := frame.points):
         return np.empty(0)
     strip = np.flatnonzero((seen.columns >= left) & (seen.columns < right))
@@ -81,12 +86,15 @@ def _shows_foot(
     pose: Array,
     ground: Array | None,
     drivable: tuple[str, ...],
-    thing: Candidate,
+    candidate: Candidate,
 ) -> bool:
-    """A building on a thing's pixels is behind it if the ground where it stood is in view."""
-    foot = move(inverse(pose), np.array([[thing.spot.x], [thing.spot.y], [thing.bottom]]))
+    """Say whether the ground that it stood on is in view, so that nothing can be hiding it."""
+    foot = move(
+        inverse(pose),
+        np.array([[candidate.estimate.x], [candidate.estimate.y], [candidate.bottom]]),
+    )
     if ground is None:
-        is_standing = 0 < pose[2, 3] - thing.bottom < _HIGHEST_CAMERA
+        is_standing = 0 < pose[2, 3] - candidate.bottom < _HIGHEST_CAMERA
     else:
         is_standing = abs(ground[:3] @ foot[:, 0] + ground[3]) < _STANDING
     _, columns, rows = camera.project(foot)

@@ -9,7 +9,7 @@ from pdfnet_core.detection.detection import Detection
 
 CROP_SIDE = 192
 # A map keeps every crop in memory, so each must stay at a few kilobytes.
-_JPEG = cv2.IMWRITE_JPEG_QUALITY, 65, cv2.IMWRITE_JPEG_OPTIMIZE, 1
+_JPEG = cv2.IMWRITE_JPEG_QUALITY, 50, cv2.IMWRITE_JPEG_OPTIMIZE, 1
 # The square is this many times the box's shorter side and its longer one, and so many pixels.
 _AROUND_SHORTER, _AROUND_LONGER, _MIN_SIDE = 4.0, 1.3, 96
 _MARK, _OUTLINE, _MARGIN = (255, 228, 60), (22, 24, 30), 4

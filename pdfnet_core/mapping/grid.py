@@ -1,4 +1,7 @@
-"""A drivable grid, which grows in tiles with the area that is seen, and in levels with a garage."""
+"""The occupancy grid. It grows in tiles with the area that is seen, and has a level per storey.
+
+Positions are in metres in the map's level axes.
+"""
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,21 +13,21 @@ import numpy as np
 from pdfnet_core.arrays import Array
 from pdfnet_core.geometry.rigid import move
 from pdfnet_core.mapping import tile
-from pdfnet_core.mapping.tile import BLANK, BLOCK, BLOCKS, MOST_VOTES, TILE, UNSEEN, Tile, by_cell
+from pdfnet_core.mapping.tile import BLANK, BLOCK, BLOCKS, MAX_VOTES, TILE, UNSEEN, Tile, by_cell
 
 RESOLUTION = 0.2
 FREE, OCCUPIED, UNKNOWN = 0, 100, -1
 LEVEL_GAP = 1.6
 """Ground this many metres above or below other ground is another level."""
-# Fewer blocks above one another are an edge or a bad pose, and no storey.
-_LEAST_LEVEL_BLOCKS = 12
+# Fewer blocks than this above one another come from a kerb or a bad pose, and are not a storey.
+_MIN_LEVEL_BLOCKS = 12
 # Ground between two of a lidar's rings counts as free if they are this near.
 _RING_GAP = np.ones((5, 5), np.uint8)
 _APART_METRES = 2000.0
-# This near, what was last seen on a cell may still be there, under the picture's edge.
+# Within this many metres, an object may still be on a cell although it is below the camera's view.
 _BLIND_METRES = 10.0
 _NOWHERE = np.empty((3, 0))
-# Where cells are put together, the last of these among them holds.
+# When cells are merged, the state that comes last here wins.
 _STATES = np.array([FREE, UNKNOWN, OCCUPIED], np.int8)
 
 Key = tuple[int, int]
@@ -32,23 +35,31 @@ Key = tuple[int, int]
 
 
 class Raster(NamedTuple):
-    """As an OccupancyGrid has it: int8, with x along a row, and y growing from row to row."""
+    """Cells as in an OccupancyGrid message: int8, with x along a row and y from row to row.
+
+    `origin` is the corner of the first cell, and `resolution` is a cell's side, both in metres.
+    """
 
     cells: Array
     origin: tuple[float, float]
     resolution: float
     height: float = 0.0
-    """Of the ground where the vehicle is."""
+    """The z of the ground under the vehicle, in metres."""
 
 
 class Marks(NamedTuple):
-    """The places on the ground, (3, N) each, that one frame shows. In a cell, a later kind wins."""
+    """One frame's occupancy measurements, as positions (3, N) on the ground.
+
+    Where several fall into one cell, the later field wins.
+    """
 
     unsure: Array = _NOWHERE
     """Ground that is not seen to be free. No gap between rings is closed near it."""
     free: Array = _NOWHERE
     passing: Array = _NOWHERE
-    """Under people and vehicles whose feet are out of sight, so their leaving would be too."""
+    """Under people and vehicles whose feet are hidden. It does not change a free cell, because
+    their leaving would not be seen either.
+    """
     resting: Array = _NOWHERE
     """Where people and vehicles touch the ground."""
     fixed: Array = _NOWHERE
@@ -62,7 +73,7 @@ class Grid:
         self._things = np.empty((2, 0), int)
         """The cells that the last frame saw something on."""
         self.height: float | None = None
-        """Of the ground that was last seen free."""
+        """The z of the ground that was last seen free, in metres."""
         self._in_view: dict[Key, Array] = {}
         """For each block, the tile that the last frame saw there, or -1."""
 
@@ -110,20 +121,21 @@ class Grid:
             for index in set(owners.tolist()):
                 votes, own = stack[index].votes().copy(), owners == index
                 old = votes[row[own], column[own]]
-                if ((old <= 0) | (old > MOST_VOTES)).any():
+                if ((old <= 0) | (old > MAX_VOTES)).any():
                     votes[row[own], column[own]] = 2
                     stack[index] = Tile.pack(votes, stack[index].heights())
             self.tiles[key] = tuple(stack)
 
     def moved(self, matrix: Array) -> "Grid":
+        """Return the grid resampled after a rigid transform (4, 4)."""
         moved = Grid()
         for places, votes in self._seen_places(matrix):
             is_occupied = _STATES[_ranks(votes)] == OCCUPIED
-            # As they are also unsure, no unknown gap between them is closed.
+            # Passing all places as unsure keeps the unknown gaps between them open.
             moved.add(Marks(places, places[:, ~is_occupied], fixed=places[:, is_occupied]))
-        # Afterwards, so that a neighbouring tile's free ground outvotes none of them.
+        # Obstacles go in last, so that a neighbouring tile's free ground cannot outvote them.
         for places, votes in self._seen_places(matrix):
-            moved.add(Marks(resting=places[:, votes > MOST_VOTES]))
+            moved.add(Marks(resting=places[:, votes > MAX_VOTES]))
             if (is_occupied := _STATES[_ranks(votes)] == OCCUPIED).any():
                 moved.occupy(places[:, is_occupied])
         return moved
@@ -170,13 +182,17 @@ class Grid:
         return Raster(cells, (x, y), RESOLUTION * TILE / side)
 
     def fits_in(self, raster: Raster | None) -> bool:
+        """Say whether the raster spans every tile."""
         if not (raster and self.tiles):
             return not self.tiles
         span = (np.ptp(list(self.tiles), axis=0) + 0.5) * TILE * RESOLUTION
         return bool((span < np.multiply(raster.cells.shape, raster.resolution)).all())
 
     def around(self, place: tuple[float, float], reach: int) -> Raster | None:
-        """Return the vehicle's level, `reach` tiles around a place, with what was last on it."""
+        """Return the grid within `reach` tiles of a place, on the vehicle's level.
+
+        Cells that people or vehicles were last seen on are occupied.
+        """
         x, y = (int(side / RESOLUTION // TILE) for side in place)
         keys = [key for key in _around((y, x), reach) if key in self.tiles]
         if not keys:
@@ -187,7 +203,7 @@ class Grid:
         for key in keys:
             row, column = (key - low) * TILE
             votes[row : row + TILE, column : column + TILE] = self._votes(key, None)
-        cells, (rows, columns) = _STATES[_ranks(votes)], np.nonzero(votes > MOST_VOTES)
+        cells, (rows, columns) = _STATES[_ranks(votes)], np.nonzero(votes > MAX_VOTES)
         dx, dy = left + columns * RESOLUTION - place[0], bottom + rows * RESOLUTION - place[1]
         is_near = np.hypot(dx, dy) < _BLIND_METRES
         cells[rows[is_near], columns[is_near]] = OCCUPIED
@@ -229,7 +245,7 @@ class Grid:
         levels = [
             float(np.median(own[stacked]))
             for own, stacked in zip(heights, is_stacked, strict=True)
-            if stacked.sum() >= _LEAST_LEVEL_BLOCKS
+            if stacked.sum() >= _MIN_LEVEL_BLOCKS
         ]
         return levels if len(levels) > 1 else ()
 
@@ -268,8 +284,8 @@ def main_part(places: Array) -> Array:
 
 
 def _ranks(votes: Array) -> Array:
-    """Return each cell's index into `_STATES`. A covered one is unknown."""
-    return np.asarray((votes > 0) * np.int8(2) + (votes == UNSEEN) - (votes > MOST_VOTES))
+    """Return each cell's index into `_STATES`. A covered free cell counts as unknown."""
+    return np.asarray((votes > 0) * np.int8(2) + (votes == UNSEEN) - (votes > MAX_VOTES))
 
 
 def _around(key: Key, reach: int) -> Iterator[Key]:

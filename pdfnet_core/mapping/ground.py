@@ -1,4 +1,4 @@
-"""Which places on the ground a frame shows to be free, and which occupied."""
+"""The inverse sensor models: which ground a frame shows to be free, and which occupied."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -9,7 +9,7 @@ import numpy as np
 
 from pdfnet_core.arrays import Array, Pixels
 from pdfnet_core.classes import MOVABLE, VOID, class_table
-from pdfnet_core.detection.objects import KINDS
+from pdfnet_core.detection.objects import CATEGORIES
 from pdfnet_core.frame import Frame
 from pdfnet_core.geometry.camera_model import CameraModel
 from pdfnet_core.geometry.rigid import move
@@ -18,10 +18,10 @@ from pdfnet_core.mapping.grid import LEVEL_GAP, RESOLUTION, Marks
 from pdfnet_core.mapping.surface import Surface, fit_plane
 
 _RANGE, _CAMERA_RANGE = 20.0, 14.0
-_MOST_POINTS, _MOST_FEET = 12_000, 4_000
+_MAX_POINTS, _MAX_FEET = 12_000, 4_000
 # Metres above the road that are still ground, what with camber and kerbs.
 _GROUND = 0.35
-# A void point this near is on the vehicle itself.
+# A void point within this many metres is on the vehicle itself.
 _OWN_RANGE = 3.0
 _BEHIND_FREE = 0.4
 # A label spills onto what is behind a thing by this share of the picture's width, at most.
@@ -29,18 +29,19 @@ _SPILL, _BEHIND_THING = 1 / 80, 0.7
 
 
 class _Tables(NamedTuple):
-    """For each label, whether it is of the kind."""
+    """Lookup tables that say of each label whether it belongs to a group of classes."""
 
     road: Array
     movable: Array
     upright: Array
-    """So thin that most points on its pixels are of what is behind it."""
+    """Poles, signs and lights: so thin that most points on their pixels lie behind them.
+    """
     obstacle: Array
 
 
 @lru_cache(maxsize=4)
 def _tables(names: tuple[str, ...], drivable: tuple[str, ...]) -> _Tables:
-    road, upright = class_table(names, drivable), class_table(names, tuple(KINDS))
+    road, upright = class_table(names, drivable), class_table(names, tuple(CATEGORIES))
     obstacle = ~(road | class_table(names, ("sky",)))
     obstacle[VOID] = False
     return _Tables(road, class_table(names, MOVABLE), upright, obstacle)
@@ -57,7 +58,11 @@ class _Samples(NamedTuple):
 
 
 class ScannedGround:
-    """What stands on the ground is occupied by its shape or by its label. What hangs is not."""
+    """Measures occupancy with a lidar or a depth image.
+
+    What stands on the ground is an obstacle by its height or by its label. What hangs more than
+    `clearance` metres above the ground is not.
+    """
 
     def __init__(self) -> None:
         self._plane: Array | None = None
@@ -71,7 +76,7 @@ class ScannedGround:
         drivable: Sequence[str],
         clearance: float,
     ) -> Marks:
-        step, kinds = len(seen.rows) // _MOST_POINTS + 1, _tables((*frame.classes,), (*drivable,))
+        step, tables = len(seen.rows) // _MAX_POINTS + 1, _tables((*frame.classes,), (*drivable,))
         rows, columns = seen.rows[::step], seen.columns[::step]
         labels = frame.usable_labels.take(rows * frame.usable_labels.shape[1] + columns).astype(
             np.intp
@@ -79,7 +84,7 @@ class ScannedGround:
         x, y, z = points = pose[:3, :3].astype(np.float32) @ seen.points[:, ::step]
         hits, is_void = _Samples(labels, rows, columns, np.hypot(x, y)), labels == VOID
         is_near = (hits.ranges < _RANGE) & ~(is_void & (hits.ranges < _OWN_RANGE))
-        is_road = kinds.road[labels]
+        is_road = tables.road[labels]
         if (plane := fit_plane(points[:, is_near & is_road])) is not None:
             self._plane = plane
         if self._plane is None:
@@ -87,9 +92,9 @@ class ScannedGround:
         surface = Surface(self._plane, points[:, is_road | is_void])
         floor = surface.height(x, y)
         height, width = z - floor, frame.usable_labels.shape[1]
-        is_high, can_move = height >= _GROUND, kinds.movable[labels]
+        is_high, can_move = height >= _GROUND, tables.movable[labels]
         is_low = ~is_high & (height > -LEVEL_GAP)
-        is_lying = is_low & kinds.obstacle[labels] & ~kinds.upright[labels]
+        is_lying = is_low & tables.obstacle[labels] & ~tables.upright[labels]
         spilt = np.flatnonzero(is_lying & can_move)
         in_front = _nearest_alike(hits.where(spilt), hits.where(is_high & can_move), width)
         is_lying[spilt[in_front < hits.ranges[spilt] - _BEHIND_THING]] = False
@@ -106,14 +111,14 @@ class ScannedGround:
         )
         marks = Marks(*(places.compress(own, 1) for own in chosen))
         # What the lidar misses, between its rays or its rings, is placed by the picture.
-        names, down, across = _feet(frame.usable_labels, kinds, pose[2, :3])
+        names, down, across = _feet(frame.usable_labels, tables, pose[2, :3])
         feet = _Samples(names, down, across, np.zeros(len(names)))
         placed = hits.where((is_high | is_lying) & ~is_road & ~is_void)
         feet = feet.where(np.isinf(_nearest_alike(feet, placed, width)))
         met, spots = surface.meet(pose[:3, :3] @ camera.rays(feet.columns, feet.rows))
         is_near = np.hypot(*spots[:2]) < _RANGE
         spots = spots[:, is_near] + (pose[:3, :3] @ camera.origin + pose[:3, 3])[:, None]
-        return _with_things(marks, spots, kinds.movable[feet.labels[met[is_near]]])
+        return _with_things(marks, spots, tables.movable[feet.labels[met[is_near]]])
 
 
 def _with_things(marks: Marks, places: Array, can_move: Array) -> Marks:
@@ -140,33 +145,34 @@ def _nearest_alike(asked: _Samples, known: _Samples, width: int) -> Array:
     return np.asarray(near.take(cells[:count]))
 
 
-def _feet(labels: Pixels, kinds: _Tables, up: Array) -> tuple[Array, Array, Array]:
+def _feet(labels: Pixels, tables: _Tables, up: Array) -> tuple[Array, Array, Array]:
     """Return the labels, rows and columns of the pixels where an obstacle meets free ground."""
     # Of these codes, only an obstacle's less the road's makes 2.
-    codes = cv2.LUT(labels, (kinds.road + 3 * kinds.obstacle).astype(np.uint8)).ravel()
+    codes = cv2.LUT(labels, (tables.road + 3 * tables.obstacle).astype(np.uint8)).ravel()
     step, lean = (1, up[0]) if abs(up[0]) > abs(up[1]) else (labels.shape[1], up[1])
     first, second = codes[:-step], codes[step:]
     pixels = np.flatnonzero((first - second if lean < 0 else second - first) == 2)
     if step == 1:
         pixels = pixels[(pixels + 1) % labels.shape[1] > 0]
     pixels += step * (lean >= 0)
-    pixels = pixels[:: len(pixels) // _MOST_FEET + 1]
+    pixels = pixels[:: len(pixels) // _MAX_FEET + 1]
     return labels.take(pixels).astype(np.intp), *np.divmod(pixels, labels.shape[1])
 
 
 def flat_ground(
     frame: Frame, camera: CameraModel, pose: Array, ground: Array, drivable: Sequence[str]
 ) -> Marks:
-    """Take the ground for a plane. `ground` is its upward normal and the camera's height.
+    """Measure occupancy with the camera alone, taking the ground for a plane.
 
-    A thing is occupied where it meets free ground in the picture. What is behind stays unknown.
+    `ground` is its upward normal in the optical frame, then the camera's height in metres. A cell
+    is occupied where an obstacle meets free ground in the picture. What is behind stays unknown.
     """
     lattice, pixels, nearer = _lattice(camera, *ground.round(3).tolist())
-    labels, kinds = frame.usable_labels.ravel(), _tables((*frame.classes,), (*drivable,))
+    labels, tables = frame.usable_labels.ravel(), _tables((*frame.classes,), (*drivable,))
     own = labels[pixels]
-    is_free, is_foot = kinds.road[own], kinds.obstacle[own] & kinds.road[labels[nearer]]
-    # A thin thing fits between the lattice's places.
-    names, rows, columns = _feet(frame.usable_labels, kinds, ground[:3])
+    is_free, is_foot = tables.road[own], tables.obstacle[own] & tables.road[labels[nearer]]
+    # A thin obstacle can fall between the lattice's points, so its feet are projected too.
+    names, rows, columns = _feet(frame.usable_labels, tables, ground[:3])
     rays, (up, height) = (
         camera.rays(columns, rows),
         (ground[:3], ground[3] + ground[:3] @ camera.origin),
@@ -175,13 +181,13 @@ def flat_ground(
     is_near = falls > height / np.hypot(height, _CAMERA_RANGE)
     feet = camera.origin[:, None] + rays[:, is_near] * height / falls[is_near]
     places = move(pose, np.hstack([lattice, feet]))
-    # The slope ahead is between the vehicle's own and none, so this is never a level off.
+    # The slope ahead lies between the vehicle's and none. The mean keeps marks on the right level.
     places[2] = (places[2] + pose[2, 3] - ground[3]) / 2
     places, feet = np.hsplit(places, [len(own)])
     return _with_things(
         Marks(places[:, ~is_free], places[:, is_free]),
         np.hstack([places[:, is_foot], feet]),
-        kinds.movable[np.concatenate([own[is_foot], names[is_near]])],
+        tables.movable[np.concatenate([own[is_foot], names[is_near]])],
     )
 
 
@@ -189,7 +195,10 @@ def flat_ground(
 def _lattice(
     camera: CameraModel, x: float, y: float, z: float, height: float
 ) -> tuple[Array, Array, Array]:
-    """Return places on the plane, their pixels, and those of places a little nearer."""
+    """Return points (3, N) on the ground in the optical frame, and two arrays of pixel indices.
+
+    The first has each point's pixel, and the second that of a point a little nearer the camera.
+    """
     up = np.array([x, y, z]) / np.linalg.norm([x, y, z])
     ahead = np.cross(up, [1, 0, 0] if abs(up[0]) < 0.9 else [0, 1, 0])
     axes = np.stack([ahead, np.cross(up, ahead)], 1) / np.linalg.norm(ahead)

@@ -1,4 +1,7 @@
-"""Which way is up in a world frame, and the level axes in which a map is made."""
+"""Which way is up in a world frame, and the level axes in which a map is made.
+
+The level axes are the frame's own, turned by the least rotation that makes z point up.
+"""
 
 import math
 
@@ -7,7 +10,7 @@ import numpy as np
 
 from pdfnet_core.arrays import Array
 from pdfnet_core.classes import class_table
-from pdfnet_core.detection.objects import kind_of
+from pdfnet_core.detection.objects import category_of
 from pdfnet_core.frame import Frame
 from pdfnet_core.geometry.rigid import rigid
 from pdfnet_core.mapping.surface import fit_plane
@@ -19,15 +22,19 @@ _USUAL_SLOPE = math.radians(9)
 _AXES = np.vstack([np.eye(3), -np.eye(3)])
 # A camera looks down more often than up.
 _PICTURE_UP = np.array([0, -0.97, -0.26])
-_LEAST_POLE_SPREAD = 25
+_MIN_POLE_SPREAD = 25
 
 
 def find_up(frame: Frame, drivable: tuple[str, ...]) -> Up:
-    """Go by the vehicle, or else the road, or else the picture. A mere slope leaves an axis up."""
+    """Return the unit vector that points up in the frame's world.
+
+    It comes from the vehicle's pose, or else the road's plane, or else the camera's orientation. If
+    it differs from a coordinate axis only by the road's slope, that axis is returned.
+    """
     assert frame.pose is not None
-    turn, labels = frame.pose[:3, :3], frame.usable_labels
+    rotation, labels = frame.pose[:3, :3], frame.usable_labels
     is_road = class_table(tuple(frame.classes), drivable)
-    up = picture = turn @ _PICTURE_UP
+    up = picture = rotation @ _PICTURE_UP
     axis = _AXES[(_AXES @ picture).argmax()]
     if frame.vehicle is not None:
         up = frame.vehicle[:3, 2]
@@ -39,28 +46,29 @@ def find_up(frame: Frame, drivable: tuple[str, ...]) -> Up:
         axes = rotation_to(picture)
         road = seen.points[:, is_road[labels[seen.rows, seen.columns]]]
         up = axis
-        if (plane := fit_plane(axes.T @ turn @ road)) is not None:
+        if (plane := fit_plane(axes.T @ rotation @ road)) is not None:
             up = axes @ [-plane[0], -plane[1], 1] / math.hypot(*plane[:2], 1)
     else:
         up = axis
     axis = _AXES[(_AXES @ up).argmax()]
-    if angle(up, axis) < _USUAL_SLOPE or _is_slope(frame, turn.T @ up, turn.T @ axis):
+    if angle(up, axis) < _USUAL_SLOPE or _is_slope(frame, rotation.T @ up, rotation.T @ axis):
         up = axis
     x, y, z = (round(value, 6) + 0.0 for value in up.tolist())
     return x, y, z
 
 
 def _is_slope(frame: Frame, ground_up: Array, axis: Array) -> bool:
-    """Poles stand upright on a slope, and lean with the ground in a tilted frame."""
+    """Say whether the ground slopes. If so, poles align with `axis` and not with its normal."""
     leanings = []
     for own in frame.measured:
         spreads, axes = np.linalg.eigh(np.reshape(own.covariance, (3, 3)))
-        if kind_of(own.detection.name) == "pole" and spreads[2] > _LEAST_POLE_SPREAD * spreads[1]:
+        if category_of(own.detection.name) == "pole" and spreads[2] > _MIN_POLE_SPREAD * spreads[1]:
             leanings.append(abs(axes[:, 2] @ axis) - abs(axes[:, 2] @ ground_up))
     return bool(leanings and np.median(leanings) > 0 and angle(ground_up, axis) < STEEPEST_ROAD)
 
 
 def angle(one: Array | Up, other: Array | Up) -> float:
+    """Return the angle between two vectors, in radians."""
     return math.atan2(np.linalg.norm(np.cross(one, other)), np.dot(one, other))
 
 

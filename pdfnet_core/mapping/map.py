@@ -13,14 +13,14 @@ from pdfnet_core.mapping.level import Z_UP, Up, levelling
 
 @dataclass(frozen=True)
 class Map:
-    """The landmarks are in `frame`, and the rest is in its level axes."""
+    """Landmarks are in `frame`, and the rest is in its level axes. Lengths are in metres."""
 
     frame: str
     landmarks: Sequence[Landmark] = ()
     path: Sequence[tuple[float, float]] = ()
-    """Places that the camera has been, each only once."""
+    """The x and y of places where the camera has been, each listed once."""
     fixes: Sequence[tuple[float, float, float, float]] = ()
-    """Places whose x, y, latitude and longitude are all known."""
+    """Satellite fixes: x and y, then latitude and longitude in degrees."""
     grid: Grid = field(default_factory=Grid, compare=False)
     up: Up = Z_UP
 

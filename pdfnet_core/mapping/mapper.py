@@ -1,4 +1,4 @@
-"""A drive's located frames, one by one, into its map."""
+"""Builds a drive's map from its located frames, one at a time."""
 
 import logging
 import math
@@ -17,7 +17,7 @@ from pdfnet_core.locating.poses import LIDAR_WORLD
 from pdfnet_core.mapping import sightings
 from pdfnet_core.mapping.absence import missed
 from pdfnet_core.mapping.atlas import FAR, Atlas
-from pdfnet_core.mapping.draft import Observation
+from pdfnet_core.mapping.builder import Observation
 from pdfnet_core.mapping.grid import Grid, Marks, Raster
 from pdfnet_core.mapping.ground import ScannedGround, flat_ground
 from pdfnet_core.mapping.landmarks import Landmarks
@@ -66,19 +66,19 @@ class Mapper:
 
     @property
     def frame(self) -> str:
-        return self._atlas.draft.frame
+        return self._atlas.builder.frame
 
     @property
     def up(self) -> Up:
-        return self._atlas.draft.up
+        return self._atlas.builder.up
 
     @property
     def landmarks(self) -> Landmarks:
-        return self._atlas.draft.landmarks
+        return self._atlas.builder.landmarks
 
     @property
     def grid(self) -> Grid:
-        return self._atlas.draft.grid
+        return self._atlas.builder.grid
 
     def clear(self) -> None:
         """Forget every map. The next one gets a new number."""
@@ -96,7 +96,7 @@ class Mapper:
             return
         if not (self._has_seen or frame.blind):
             if self._last is not None:
-                self._begin(Map(self.frame), self._atlas.draft.number)
+                self._begin(Map(self.frame), self._atlas.builder.number)
             self._has_seen = True
         self._held.append(frame)
         # A pose that is far from the last counts only once others have followed it.
@@ -111,7 +111,7 @@ class Mapper:
 
     def map(self) -> Map:
         """Return the map that the vehicle is in."""
-        return self._atlas.draft.map()
+        return self._atlas.builder.map()
 
     def maps(self) -> dict[int, Map]:
         """Return by number each map since the last `clear`. The vehicle is in the last."""
@@ -122,7 +122,7 @@ class Mapper:
         return self.grid.around(self.place, _NEARBY_TILES)
 
     def _follow(self, frame: Frame) -> None:
-        """Keep the map with the pose, whatever that does."""
+        """Tell the atlas of the first pose, and of any jump, restart or change of frame."""
         assert frame.pose is not None
         last, self._last = self._last, _position(frame)
         jump = self._jumps.see(frame.header.stamp_ns, frame.pose)
@@ -145,17 +145,19 @@ class Mapper:
         if frame.blind:
             blank = np.full_like(frame.usable_labels, VOID)
             frame = replace(frame, usable_labels=blank, detections=())
-        level = self._atlas.draft.level
+        level = self._atlas.builder.level
         pose = level @ frame.pose
-        eye = (pose[:3, :3] @ camera.origin + pose[:3, 3]).tolist()
-        self.place = round(eye[0], 2), round(eye[1], 2)
+        viewpoint = (pose[:3, :3] @ camera.origin + pose[:3, 3]).tolist()
+        self.place = round(viewpoint[0], 2), round(viewpoint[1], 2)
         ground, vehicle = self._ground(frame, pose), frame.vehicle
-        found = self._sight(frame, camera, pose, eye, None if vehicle is None else level @ vehicle)
+        found = self._sight(
+            frame, camera, pose, viewpoint, None if vehicle is None else level @ vehicle
+        )
         is_missed = partial(missed, frame, camera, pose, ground, self.settings.drivable)
-        seen = Observation(eye, found, is_missed, frame.rgb if frame.rgb.size else None)
+        seen = Observation(viewpoint, found, is_missed, frame.rgb if frame.rgb.size else None)
         if frame.is_repeat:
             seen = seen._replace(missed=lambda candidates: [False] * len(candidates))
-        # One stray pose would leave its piece of road behind for good.
+        # After a jump, wait for the pose to settle, since ground that is marked wrongly would stay.
         if self._unsettled:
             self._unsettled -= 1
         else:
@@ -173,20 +175,23 @@ class Mapper:
         frame: Frame,
         camera: CameraModel,
         pose: Array,
-        eye: list[float],
+        viewpoint: list[float],
         vehicle: Array | None,
     ) -> list[Sighting]:
         bearings = sightings.bearings(frame, camera, pose)
-        crossed = self._triangulator(bearings, eye, vehicle)
+        crossed = self._triangulator(bearings, viewpoint, vehicle)
         ranged = {own.detection: sightings.ranged(own, pose) for own in frame.measured}
         return [
-            sightings.sighting(bearing, spot, eye)
+            sightings.sighting(bearing, estimate, viewpoint)
             for bearing in bearings
-            if (spot := ranged.get(bearing.detection) or crossed.get(bearing))
+            if (estimate := ranged.get(bearing.detection) or crossed.get(bearing))
         ]
 
     def _ground(self, frame: Frame, pose: Array) -> Array | None:
-        """Without the vehicle's own frame, the ground is taken to be level."""
+        """Return the ground's upward normal in the optical frame, then the camera's height.
+
+        Without the vehicle's frame in TF, the ground is taken to be level.
+        """
         ground = (pose[2] * [1, 1, 1, 0]).round(2) if frame.ground is None else frame.ground.copy()
         ground[3] = self.settings.camera_height or ground[3]
         return ground if ground[3] > 0 else None
@@ -230,7 +235,7 @@ def _why_not_drivable(frame: Frame, drivable: tuple[str, ...]) -> str:
 
 
 def _fix(frame: Frame, level: Array) -> tuple[float, float, float, float] | None:
-    """Some drivers say 0, 0 while they have no fix."""
+    """Return x, y, latitude and longitude. Some drivers send 0, 0 while they have no fix."""
     if not frame.fix or not (frame.fix[0].latitude or frame.fix[0].longitude):
         return None
     fix, place = frame.fix

@@ -1,4 +1,4 @@
-"""A frame's detections as the map sees them: directions and places in the world."""
+"""A frame's detections as measurements for the map: bearings and positions in its level axes."""
 
 import math
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from pdfnet_core.detection.detection import Detection
 from pdfnet_core.frame import Frame, Placement
 from pdfnet_core.geometry.camera_model import CameraModel
 
-_PIXEL_DOUBT, _WIDTH_DOUBT, _HEADING_DOUBT = 1.0, 0.12, 0.0015
+_PIXEL_SIGMA, _WIDTH_SIGMA, _HEADING_SIGMA = 1.0, 0.12, 0.0015
 _EDGE = 2
 _ON_A_VEHICLE = 0.6
 # Across and down, in shares of a box: places just outside it.
@@ -22,7 +22,7 @@ _AROUND = np.array([(x, y) for x in (0, 0.5, 1) for y in (0, 0.25, 0.5, 0.75, 1)
 
 @dataclass(frozen=True, eq=False)
 class Bearing:
-    """Where a detection is, but not how far. Angles are in radians."""
+    """A detection's direction from the camera, in the level axes. Angles are in radians."""
 
     detection: Detection
     azimuth: float
@@ -30,14 +30,14 @@ class Bearing:
     width: float
     bottom: float
     top: float
-    """Slopes: metres above the camera for each metre along the ground."""
+    """`bottom` and `top` are slopes: metres above the camera for each metre along the ground."""
     is_cut: bool
     """The frame's upper or lower edge hides a part."""
     is_at_side: bool
 
 
-class Spot(NamedTuple):
-    """A place on the ground plane, and its covariance."""
+class Estimate(NamedTuple):
+    """A horizontal position in metres, and its covariance in square metres."""
 
     x: float
     y: float
@@ -45,21 +45,19 @@ class Spot(NamedTuple):
     xy: float
     yy: float
 
-    def widened(self, sigma: float) -> "Spot":
-        return self._replace(xx=self.xx + sigma**2, yy=self.yy + sigma**2)
-
     @property
     def sigma(self) -> float:
-        """Along its least certain direction."""
+        """The standard deviation along the least certain direction."""
         return math.sqrt((self.xx + self.yy) / 2 + math.hypot((self.xx - self.yy) / 2, self.xy))
 
-    def fused(self, other: "Spot") -> "Spot":
+    def fused(self, other: "Estimate") -> "Estimate":
+        """Return the Kalman update of this estimate with an independent one."""
         xx, xy, yy = self.xx + other.xx, self.xy + other.xy, self.yy + other.yy
         scale = 1 / (xx * yy - xy * xy)
         a, b = (self.xx * yy - self.xy * xy) * scale, (self.xy * xx - self.xx * xy) * scale
         c, d = (self.xy * yy - self.yy * xy) * scale, (self.yy * xx - self.xy * xy) * scale
         dx, dy = other.x - self.x, other.y - self.y
-        return Spot(
+        return Estimate(
             self.x + a * dx + b * dy,
             self.y + c * dx + d * dy,
             a * other.xx + b * other.xy,
@@ -69,22 +67,25 @@ class Spot(NamedTuple):
 
 
 class Sighting(NamedTuple):
-    """One observation of one thing, in metres in the map's frame."""
+    """One measurement of one object, in metres in the map's level axes."""
 
     bearing: Bearing
-    spot: Spot
+    estimate: Estimate
     bottom: float
     top: float
     width: float
-    eye: Sequence[float]
+    viewpoint: Sequence[float]
 
     @property
     def seen_from(self) -> float:
-        return self.eye[2]
+        return self.viewpoint[2]
 
 
 def bearings(frame: Frame, camera: CameraModel, pose: Array) -> list[Bearing]:
-    """Leave out people and vehicles, and what they surround, such as a lorry's lettering."""
+    """Return the bearings of static objects. `pose` leads from the optical frame to level axes.
+
+    People and vehicles are left out, and so is what they surround, such as a lorry's lettering.
+    """
     if not frame.detections:
         return []
     left, top, width, height = np.array([found.box for found in frame.detections], float).T
@@ -102,7 +103,7 @@ def bearings(frame: Frame, camera: CameraModel, pose: Array) -> list[Bearing]:
     azimuth = np.arctan2(rays[1, 0] + rays[1, 1], rays[0, 0] + rays[0, 1])
     angle = np.hypot(*(rays[:2, 0] - rays[:2, 1]))
     sigma = np.hypot(
-        _WIDTH_DOUBT * angle, math.hypot(_PIXEL_DOUBT / camera.focal[0], _HEADING_DOUBT)
+        _WIDTH_SIGMA * angle, math.hypot(_PIXEL_SIGMA / camera.focal[0], _HEADING_SIGMA)
     )
     slopes = np.sort(rays[2, 2:], axis=0)
     is_cut = (top < _EDGE) | (top + height > rows - _EDGE)
@@ -116,7 +117,7 @@ def bearings(frame: Frame, camera: CameraModel, pose: Array) -> list[Bearing]:
 
 
 def _upright(found: Detection) -> tuple[float, float, float]:
-    """Return the row, column and width of its middle. A pole's arm or lean widens only its box."""
+    """Return the row, column and width, in pixels, of its shaft without any arm or lean."""
     left, top, width, height = found.box
     if found.mask is None or height < 2 * width or not any(rows := found.mask.sum(0).tolist()):
         return top + height / 2, left + width / 2, width
@@ -125,15 +126,16 @@ def _upright(found: Detection) -> tuple[float, float, float]:
     return top + height / 2, left + centre, sum(rows) / height
 
 
-def ranged(placement: Placement, pose: Array) -> Spot:
-    turn = pose[:2, :3]
-    x, y = (turn @ placement.position + pose[:2, 3]).tolist()
-    (xx, xy), (_, yy) = (turn @ np.reshape(placement.covariance, (3, 3)) @ turn.T).tolist()
-    return Spot(x, y, xx, xy, yy)
+def ranged(placement: Placement, pose: Array) -> Estimate:
+    """Return a position that the range sensor has measured, in the level axes."""
+    rotation = pose[:2, :3]
+    x, y = (rotation @ placement.position + pose[:2, 3]).tolist()
+    (xx, xy), (_, yy) = (rotation @ np.reshape(placement.covariance, (3, 3)) @ rotation.T).tolist()
+    return Estimate(x, y, xx, xy, yy)
 
 
-def sighting(bearing: Bearing, spot: Spot, eye: list[float]) -> Sighting:
-    """Heights come from the picture, since a lidar misses the top of most things."""
-    distance = math.hypot(spot.x - eye[0], spot.y - eye[1])
-    bottom, top = (eye[2] + distance * slope for slope in (bearing.bottom, bearing.top))
-    return Sighting(bearing, spot, bottom, top, distance * bearing.width, eye)
+def sighting(bearing: Bearing, estimate: Estimate, viewpoint: list[float]) -> Sighting:
+    """Add heights to a position. They come from the picture, since a lidar misses most tops."""
+    distance = math.hypot(estimate.x - viewpoint[0], estimate.y - viewpoint[1])
+    bottom, top = (viewpoint[2] + distance * slope for slope in (bearing.bottom, bearing.top))
+    return Sighting(bearing, estimate, bottom, top, distance * bearing.width, viewpoint)

@@ -1,13 +1,13 @@
 """The shape of the ground around the camera: a plane, and the ramps that leave it.
 
-Points are (3, N), from the camera, along level axes.
+Points are (3, N), in metres from the camera, along the level axes.
 """
 
 import numpy as np
 
 from pdfnet_core.arrays import Array
 
-_PLANE_POINTS, _LEAST_PLANE_POINTS = 200, 20
+_PLANE_POINTS, _MIN_PLANE_POINTS = 200, 20
 _DAMPING = np.diag([1, 1, 1e-6])
 _SECTORS, _RINGS = 90, 28
 """A ring is a metre wide."""
@@ -19,9 +19,9 @@ _NOISE, _KERB = 0.08, 0.2
 def fit_plane(points: Array) -> Array | None:
     """Return a, b and c of z = a x + b y + c, for the nearer half of the points.
 
-    Starting level at the median, and trusting only what is near, ignores mislabelled points.
+    The fit is reweighted from a level plane at the median height, so it ignores mislabelled points.
     """
-    if points.shape[1] < _LEAST_PLANE_POINTS:
+    if points.shape[1] < _MIN_PLANE_POINTS:
         return None
     points = points[:, :: points.shape[1] // (2 * _PLANE_POINTS) + 1]
     points = points[:, np.hypot(*points[:2]).argsort()[: points.shape[1] // 2]]

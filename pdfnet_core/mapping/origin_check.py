@@ -1,23 +1,23 @@
-"""Finding out whether a frame is still where it was when a map was made in it.
+"""Checking whether a world frame still has the origin that it had when a map was made in it.
 
-Odometry starts again at 0 wherever the vehicle stands. Until the landmarks tell, each frame goes
-both into the earlier map and into a new one, and the earlier one is also kept as it was.
+Odometry restarts at 0 wherever the vehicle stands. Until landmarks decide the question, each frame
+goes both into the earlier map and into a new one. A snapshot of the earlier map is kept too.
 """
 
 from collections import Counter
 
-from pdfnet_core.mapping.draft import Draft, Observation
+from pdfnet_core.mapping.builder import MapBuilder, Observation
 from pdfnet_core.mapping.landmark import Candidate
 from pdfnet_core.mapping.map import Map
 
-_LEAST_WITNESSES, _FINAL_WITNESSES = 2, 20
+_MIN_WITNESSES, _FINAL_WITNESSES = 2, 20
 
 
-class Trial:
-    def __init__(self, earlier: Draft, number: int, is_presumed: bool) -> None:
+class OriginCheck:
+    def __init__(self, earlier: MapBuilder, number: int, is_presumed: bool) -> None:
         """`is_presumed` says that the frame is taken to be the same unless landmarks deny it."""
         self.earlier, self.joined = earlier.map(), earlier
-        self.alone = Draft(Map(earlier.frame, up=earlier.up), number)
+        self.alone = MapBuilder(Map(earlier.frame, up=earlier.up), number)
         self._is_presumed, self._first_id = is_presumed, earlier.landmarks.next_id
         self._sightings: Counter[Candidate] = Counter()
         self._misses: Counter[Candidate] = Counter()
@@ -40,15 +40,15 @@ class Trial:
                     self._denying.discard(own)
             elif own.id and own not in self._newcomers:
                 self._newcomers.add(own)
-                if self.earlier.grid.is_free(own.spot.x, own.spot.y, own.bottom):
+                if self.earlier.grid.is_free(own.estimate.x, own.estimate.y, own.bottom):
                     self._denying.add(own)
 
     @property
     def is_same_frame(self) -> bool:
         confirming, denying = len(self._confirming), len(self._denying)
         if self._is_presumed:
-            return denying < _LEAST_WITNESSES or denying <= 2 * confirming
-        enough = min(_LEAST_WITNESSES, len(self.earlier.landmarks))
+            return denying < _MIN_WITNESSES or denying <= 2 * confirming
+        enough = min(_MIN_WITNESSES, len(self.earlier.landmarks))
         return confirming >= enough and confirming > denying
 
     @property

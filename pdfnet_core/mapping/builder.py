@@ -1,4 +1,4 @@
-"""A map that is being made."""
+"""The changing state of one map: its landmarks, occupancy grid, path and satellite fixes."""
 
 import itertools
 from collections.abc import Iterable, Sequence
@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pdfnet_core.arrays import Array, Pixels
-from pdfnet_core.detection.objects import kind_of
+from pdfnet_core.detection.objects import category_of
 from pdfnet_core.geometry.rigid import inverse
 from pdfnet_core.mapping.grid import Grid, Marks
 from pdfnet_core.mapping.landmark import Candidate
@@ -22,19 +22,19 @@ _THINNEST, _THICKEST, _POLES_AT_ONCE = 0.04, 0.2, 50_000
 
 
 class Observation(NamedTuple):
-    """What one frame adds to a map, in its level axes."""
+    """What one frame adds to a map, in metres in the map's level axes."""
 
-    eye: Sequence[float]
+    viewpoint: Sequence[float]
     sightings: Sequence[Sighting]
     missed: Missed
     rgb: Pixels | None
     marks: Marks | None = None
     place: tuple[float, float] | None = None
-    """For the path, unless the pose is in doubt."""
+    """The camera's x and y for the path, or None just after the pose has jumped."""
     fix: tuple[float, float, float, float] | None = None
 
 
-class Draft:
+class MapBuilder:
     def __init__(self, start: Map, number: int) -> None:
         self.number = number
         """Tells the maps of one run apart."""
@@ -48,11 +48,15 @@ class Draft:
 
     def add(self, seen: Observation, min_sightings: int) -> Outcome:
         self._map = None
-        outcome = self.landmarks.add(seen.sightings, seen.eye, seen.missed, min_sightings, seen.rgb)
+        outcome = self.landmarks.add(
+            seen.sightings, seen.viewpoint, seen.missed, min_sightings, seen.rgb
+        )
         if seen.marks:
             self.grid.add(seen.marks)
         if seen.place:
-            self._occupy(self.landmarks.near([seen.eye, *(own.spot for own in outcome.seen)]))
+            self._occupy(
+                self.landmarks.near([seen.viewpoint, *(own.estimate for own in outcome.seen)])
+            )
             if (square := _square(seen.place, _PATH_STEP)) not in self._squares:
                 self._squares.add(square)
                 self.path.append(seen.place)
@@ -61,14 +65,14 @@ class Draft:
         return outcome
 
     def map(self) -> Map:
-        """Return a copy that later frames leave alone: the same one, until there is a frame."""
+        """Return a snapshot that later frames do not change. It is cached until the next frame."""
         if self._map is None:
             fixes, grid = list(self._fixes.values()), Grid(self.grid.tiles)
             landmarks = self.landmarks.believed()
             self._map = Map(self.frame, landmarks, list(self.path), fixes, grid, self.up)
         return self._map
 
-    def moved(self, correction: Array, frame: str, up: Up) -> "Draft":
+    def moved(self, correction: Array, frame: str, up: Up) -> "MapBuilder":
         """Return the same map in another frame. `correction` leads from this one to that."""
         matrix = levelling(up) @ correction @ inverse(self.level)
         height = self.grid.height or 0.0
@@ -79,18 +83,18 @@ class Draft:
 
         fixes = [(*shifted(fix), fix[2], fix[3]) for fix in self._fixes.values()]
         path = [shifted(place) for place in self.path]
-        moved = Draft(Map(frame, (), path, fixes, self.grid.moved(matrix), up), self.number)
-        self.landmarks.carry(matrix, moved.level)
+        moved = MapBuilder(Map(frame, (), path, fixes, self.grid.moved(matrix), up), self.number)
+        self.landmarks.transform(matrix, moved.level)
         moved.landmarks, moved._map = self.landmarks, None
         moved._occupy(moved.landmarks)
         return moved
 
     def _occupy(self, candidates: Iterable[Candidate]) -> None:
-        """The ground at a pole's foot is hit more often than the pole, and would outvote it."""
+        """Mark poles' cells occupied, since more points hit the ground there than the pole."""
         poles = (
-            (own.spot.x, own.spot.y, own.bottom, own.width)
+            (own.estimate.x, own.estimate.y, own.bottom, own.width)
             for own in candidates
-            if own.id and kind_of(own.name) == "pole"
+            if own.id and category_of(own.name) == "pole"
         )
         while self.grid.tiles and (some := list(itertools.islice(poles, _POLES_AT_ONCE))):
             table = np.array(some).T[..., None]
@@ -99,5 +103,5 @@ class Draft:
 
 
 def _square(place: Sequence[float], side: float) -> complex:
-    """A complex number takes a quarter of a tuple's memory."""
+    """Return the key of a square of `side` metres. A complex number is smaller than a tuple."""
     return complex(place[0] // side, place[1] // side)

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from pdfnet_core.geometry.rigid import from_euler, rigid
-from pdfnet_core.mapping.slide import Slide
+from pdfnet_core.mapping.side_slip import SideSlip
 
 
 def slid(poses):
-    slide = Slide()
+    slide = SideSlip()
     return [slide(pose) for pose in poses][-1]
 
 
