@@ -19,7 +19,7 @@ CELL = 4
 UNIT_CELLS = 8
 OFFSET, SIZE, GEOMETRY, EGO, HEAT = slice(0, 2), slice(2, 4), slice(0, 4), 4, slice(5, None)
 PRIOR = -4.0
-"""Add this to those last planes for a logit: the network has no bias, and most cells are empty."""
+"""The bias to add to the ego and heat planes to get logits. It is low, as most cells are empty."""
 MAX_BOX_CLASSES = WIDTH - HEAT.start
 UNCALIBRATED = (0.0, 1.0, 0.0)
 
@@ -58,7 +58,7 @@ class BoxHead:
 
 @dataclass(frozen=True, eq=False)
 class BoxMaps:
-    """One frame's planes."""
+    """One frame's output of the box branch."""
 
     head: BoxHead
     planes: Array

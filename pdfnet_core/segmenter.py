@@ -1,4 +1,4 @@
-"""The front door: an RGB frame in, labels and confidence out."""
+"""`Segmenter`, which turns an RGB frame into labels and confidence."""
 
 import logging
 import math
@@ -95,7 +95,7 @@ def checked_rgb(rgb: Pixels) -> Pixels:
 
 
 def _resize(rgb: Pixels, size: tuple[int, int]) -> Pixels:
-    """Halve, then interpolate: area averaging at any other ratio takes as long as the network."""
+    """Halve repeatedly, then interpolate. Area averaging would take as long as the network."""
     if rgb.size == 3:  # OpenCV 4.5 mistakes a single pixel for a scalar.
         rgb = rgb.repeat(2, axis=1)
     while rgb.shape[1] >= 2 * size[0] and rgb.shape[0] >= 2 * size[1]:

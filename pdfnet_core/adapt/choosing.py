@@ -18,7 +18,7 @@ from pdfnet_core.datasets import Dataset, open_dataset
 from pdfnet_core.model_file import Model, read_model, write_model
 
 SHARES = (1, 0.75, 0.5, 0.25, 0)
-"""Of the trained weights in a blend."""
+"""The share of the trained weights in each blend that is tried."""
 _COST_OF_FALLING, _NOTABLE_FALL = 2, 5
 _ENOUGH_OF_THE_GAIN = 0.7
 _LEARNT = "labelled"
@@ -34,11 +34,11 @@ def choose(job: Job, site: Site, start: Model | None, trained: Model) -> Model |
 
     def scores(model: Model) -> list[Scores]:
         segmenter = job.segmenter(model)
-        return [class_iou(own, is_partial, segmenter) for own in datasets.values()]
+        return [class_iou(dataset, is_partial, segmenter) for dataset in datasets.values()]
 
     found = {name: scores(model) for name, model in candidates.items()}
     before = scores(start) if start else [{} for _ in datasets]
-    merits = {name: _merit(own, before) for name, own in found.items()}
+    merits = {name: _merit(after, before) for name, after in found.items()}
     best = max(merits, key=merits.__getitem__)
     if next(iter(datasets)) == _LEARNT and start:
         best = _least_changed(merits, best)
@@ -63,9 +63,10 @@ def choose(job: Job, site: Site, start: Model | None, trained: Model) -> Model |
 
 
 def _least_changed(merits: Mapping[str, tuple[bool, float]], best: str) -> str:
-    """Frames that were learnt from cannot show what was forgotten, so take only most of the gain.
+    """Return the least-trained blend that still has most of the best one's gain.
 
-    `merits` ends with the blends, from the most trained to the least.
+    Training frames cannot show what was forgotten, so their best score is not trusted. `merits`
+    ends with the blends, from the most trained to the least.
     """
     is_no_worse, most = merits[best]
     least = list(merits.values())[-1][1]
@@ -74,6 +75,7 @@ def _least_changed(merits: Mapping[str, tuple[bool, float]], best: str) -> str:
 
 
 def blend(first: Model, trained: Model, share: float) -> Model:
+    """Interpolate between two models' weights. `share` is that of `trained`, from 0 to 1."""
     tensors = {
         name: np.float32(share) * values + np.float32(1 - share) * first.tensors[name]
         for name, values in trained.tensors.items()
@@ -95,7 +97,7 @@ def _candidates(
 
 
 def _to_judge_by(job: Job, site: Site) -> dict[str, Dataset]:
-    """The most telling frames come first."""
+    """Return the data sets on which models are compared, the most reliable first."""
     if site.held_back:
         return {"held-back": site.held_back}
     if not job.state.get("set_aside"):
@@ -105,7 +107,9 @@ def _to_judge_by(job: Job, site: Site) -> dict[str, Dataset]:
 
 
 def _merit(after: Sequence[Scores], before: Sequence[Scores]) -> tuple[bool, float]:
-    """First, be no worse on any frames. Then a class that falls counts more than one that rises."""
+    """Return a sort key: whether no set of frames got worse, then the mIoU less a penalty for each
+    class that fell.
+    """
     is_no_worse = all(_mean(new) >= _mean(old) for new, old in zip(after, before, strict=True))
     falls = {name: max(0, before[0].get(name, 0) - iou) for name, iou in after[0].items()}
     return is_no_worse, _mean(after[0]) - _COST_OF_FALLING * _mean(falls)

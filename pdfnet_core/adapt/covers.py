@@ -1,4 +1,4 @@
-"""Finding out from the painted pixels which of a model's classes each of a site's covers."""
+"""Working out from the painted pixels which of a model's classes each site class includes."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 
@@ -26,7 +26,7 @@ _KIN = (
 
 
 def count_overlaps(frames: Iterable[tuple[Pixels, Pixels]], guess: Guess) -> Array:
-    """Return the pixels of each painted label (a row) that get each guessed label (a column)."""
+    """Return a 256x256 confusion matrix: a row for each painted label, a column for each guess."""
     overlaps = np.zeros((VOID + 1) ** 2, np.int64)
     for rgb, labels in frames:
         cells = labels.astype(np.int32) * (VOID + 1) + guess(rgb)
@@ -82,7 +82,7 @@ def find_covers(
 
 
 def describe_covers(overlaps: Array, dataset: Dataset, known: Sequence[str]) -> list[str]:
-    """Say what each class covers beyond its name, and which people and vehicles have no class."""
+    """Return sentences on which model classes each site class includes, and which are lost."""
     owners, lines = dataset.merging(known), []
     for label, name in enumerate(dataset.classes.names):
         members = np.flatnonzero(owners == label).tolist()
@@ -101,7 +101,7 @@ def describe_covers(overlaps: Array, dataset: Dataset, known: Sequence[str]) -> 
 
 
 def describe_lookalikes(overlaps: Array, dataset: Dataset, known: Sequence[str]) -> list[str]:
-    """Say which classes each new one would cover, if the model did not keep them beside it."""
+    """Return sentences that say what the model calls the pixels of each new class."""
     owners = dataset.merging(known)
     return [
         f"'{name}' is painted on what the model calls {', '.join(known[old] for old in members)}. "

@@ -1,4 +1,4 @@
-"""What is asked for, and the folder and the clock that let it go on after a stop."""
+"""An adaptation job: its options, and the saved state that lets it resume after a stop."""
 
 import hashlib
 import json
@@ -56,16 +56,16 @@ class Job:
     def __init__(self, request: Request, started: float, fingerprint: bytes) -> None:
         self.request, self.work = request, request.out / _WORK
         self._has_named_engine = False
-        self._path, own = self.work / "adapt.json", hashlib.sha256(fingerprint).hexdigest()
+        self._path, digest = self.work / "adapt.json", hashlib.sha256(fingerprint).hexdigest()
         self.state: dict[str, Any] = {
             "version": FORMAT_VERSION,
-            "job": own,
+            "job": digest,
             "spent": 0,
             "notes": [],
         }
         if self._path.exists():
             self.state = self._read()
-            if self.state["job"] != own:
+            if self.state["job"] != digest:
                 raise PdfnetError(
                     f"{request.out} holds a job with other labels or options; choose another --out"
                 )
@@ -91,6 +91,7 @@ class Job:
 
     @property
     def left(self) -> float:
+        """Return the seconds that remain of this round."""
         return float(self.seconds - (time.monotonic() - self._started))
 
     def note(self, text: str) -> None:

@@ -30,12 +30,13 @@ class Judgement:
     """With partial labels: the percentage of the unpainted pixels that keep their old label."""
 
 
-def spread(count: int, most: int) -> list[int]:
+def evenly_spaced(count: int, most: int) -> list[int]:
+    """Return up to `most` indices, evenly spaced over `range(count)`."""
     return list(map(int, np.unique(np.linspace(0, count - 1, most).round()))) if count else []
 
 
 def calibrated(model: Model, dataset: Dataset, most: float = math.inf) -> Model:
-    """The logits are multiplied by no more than `most`."""
+    """Return the model with its logits scaled to fit the data set, by a factor up to `most`."""
     network = restore(model)
 
     @torch.no_grad()
@@ -44,7 +45,7 @@ def calibrated(model: Model, dataset: Dataset, most: float = math.inf) -> Model:
         return torch.as_tensor(network(normalise(image, *model.scaling)))
 
     rgb = working_size(dataset.read(0)[0])
-    few = [dataset.pairs[index] for index in spread(len(dataset), _MOST_CALIBRATING)]
+    few = [dataset.pairs[index] for index in evenly_spaced(len(dataset), _MOST_CALIBRATING)]
     size = max(rgb.shape[1], 32), max(rgb.shape[0], 32)
     scale = fit_logit_scale(
         logits, model.classes.names, [dataclasses.replace(dataset, pairs=few, size=size)]
@@ -56,17 +57,20 @@ def calibrated(model: Model, dataset: Dataset, most: float = math.inf) -> Model:
 
 
 def class_iou(dataset: Dataset, is_partial: bool, segmenter: Segmenter) -> dict[str, float]:
-    """With partial labels, unpainted pixels count as being of none of the painted classes."""
+    """Return each class's IoU in percent.
+
+    With partial labels, unpainted pixels count as being of none of the painted classes.
+    """
     names, merged = dataset.classes.names, dataset.merging(segmenter.classes)
     confusion = Confusion([*names, ""])
-    for rgb, truth in map(dataset.read, spread(len(dataset), MOST_JUDGED)):
+    for rgb, truth in map(dataset.read, evenly_spaced(len(dataset), MOST_JUDGED)):
         truth = np.where(truth == VOID, len(names), truth) if is_partial else truth
         confusion.add(truth, merged[segmenter(rgb).labels])
     return confusion.iou({name: [name] for name in names})
 
 
 def judge(site: Site, held_back: Dataset, old: Segmenter | None, new: Segmenter) -> Judgement:
-    chosen, is_partial = spread(len(held_back), MOST_JUDGED), bool(site.is_partial and old)
+    chosen, is_partial = evenly_spaced(len(held_back), MOST_JUDGED), bool(site.is_partial and old)
     same = unpainted = 0
     if is_partial and old:
         for rgb, truth in map(held_back.read, chosen):

@@ -1,4 +1,4 @@
-"""The data folders that the new model learns from: the labelled frames, and the taught ones."""
+"""Writing the new model's training data: a folder of labelled frames, and a model-labelled one."""
 
 import logging
 import shutil
@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from pdfnet_core.adapt.covers import Guess
 from pdfnet_core.adapt.job import TEACHER, Job
-from pdfnet_core.adapt.keeping import Keeper, richest_first
+from pdfnet_core.adapt.rare_classes import RareClassGuard, richest_first
 from pdfnet_core.adapt.site import LEARNT_FRAMES, LEAST_JUDGED, Site, frame_digest
 from pdfnet_core.adapt.site_teacher import SiteTeacher
 from pdfnet_core.adapt.unlabelled import take_frames
@@ -31,7 +31,7 @@ from pdfnet_core.models.teacher import restore_head
 from pdfnet_core.recordings.recording import Recording
 from pdfnet_core.segmenter import Segmenter
 from pdfnet_core.teacher.labelling import write_labelled_folder
-from pdfnet_core.teacher.lessons import Example
+from pdfnet_core.teacher.samples import Example
 
 LABELLED, TAUGHT = "labelled", "model-labelled"
 _log = logging.getLogger(__name__)
@@ -89,7 +89,7 @@ def _masks(job: Job) -> list[Path]:
 
 
 def _drop_hasty_teacher(job: Job) -> None:
-    """A round that is longer than all before it makes a better teacher, and labels anew."""
+    """Delete the teacher and its labels if this round has the time to make better ones."""
     is_longer = job.round > 1 and job.seconds > 60 * job.state["earlier_minutes"]
     if is_longer and not job.state.get("labelled"):
         shutil.rmtree(job.work / TAUGHT, ignore_errors=True)
@@ -118,7 +118,7 @@ def _to_teach(
 
         frames = richest_first(frames, quick, site.counts.sum(0))
         guess = teaching.guesser(teaching.inherited) if teaching.inherited else quick
-        evidence = Keeper(teaching.bits, guess, teaching.overlaps(guess)).evidence
+        evidence = RareClassGuard(teaching.bits, guess, teaching.overlaps(guess)).evidence
     return [
         Example(path.stem, partial(read_rgb, path), partial(evidence, path))
         for path in frames[: teaching.frames_to_label]
@@ -130,7 +130,7 @@ def _unknown(teaching: SiteTeacher, _: Path, shape: Sequence[int]) -> Array:
 
 
 def _beside_teacher(job: Job, start: Model) -> Segmenter:
-    """While the teacher labels, each of the job's threads has a frame of its own."""
+    """Return a one-thread segmenter, since the teacher gives each thread a frame of its own."""
     with one_torch_thread():
         return job.segmenter(start, threads=1)
 
@@ -205,12 +205,12 @@ def _write_labelled(job: Job, site: Site, old: Guess | None) -> Dataset:
 def _held_to_old(
     site: Site, teaching: SiteTeacher, old: Guess, path: Path, shape: Sequence[int]
 ) -> Array:
-    """The site's teacher decides on the painted classes, and the old guess among the others."""
+    """Return `Evidence` bits that let the teacher choose a painted class, or else the old label."""
     bits, names = teaching.bits, site.classes.names
     painted = bits.of(
         name
-        for name, own in zip(names, site.learnt.merging(names), strict=True)
-        if own != VOID and site.painted[own]
+        for name, label in zip(names, site.learnt.merging(names), strict=True)
+        if label != VOID and site.painted[label]
     )
     guessed = np.left_shift(1, resize_labels(old(read_rgb(path)), shape), dtype=np.int32)
     return np.where(guessed & painted, bits.anything, guessed | painted).astype(np.int32)

@@ -96,15 +96,15 @@ def _scores(judgement: Judgement | None) -> str:
             f"{LEAST_JUDGED} or more.</p>"
         )
     columns = {
-        title: own
-        for title, own in (("Before", judgement.before), ("After", judgement.after))
-        if own
+        title: ious
+        for title, ious in (("Before", judgement.before), ("After", judgement.after))
+        if ious
     }
-    means = [fmean(own.values()) for own in columns.values()]
+    means = [fmean(ious.values()) for ious in columns.values()]
     rows = [("<b>mean</b>", means)]
-    rows += [(escape(name), [own[name] for own in columns.values()]) for name in judgement.after]
+    rows += [(escape(name), [ious[name] for ious in columns.values()]) for name in judgement.after]
     cells = "".join(
-        f"<tr><td>{name}{''.join(f'<td>{iou:.1f}' for iou in own)}" for name, own in rows
+        f"<tr><td>{name}{''.join(f'<td>{iou:.1f}' for iou in row)}" for name, row in rows
     )
     kept = (
         ""
@@ -130,5 +130,6 @@ def _row(row: Row) -> str:
         scale = min(1, _PICTURE_WIDTH / rgb.shape[1])
         small = cv2.resize(rgb, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
         source = "data:image/jpeg;base64," + base64.b64encode(encode_image(small, ".jpg")).decode()
-        figures.append(f'<figure><img alt="" src="{source}"><figcaption>{escape(caption)}')
-    return f'<div class="row">{"".join(f"{own}</figcaption></figure>" for own in figures)}</div>\n'
+        image = f'<img alt="" src="{source}">'
+        figures.append(f"<figure>{image}<figcaption>{escape(caption)}</figcaption></figure>")
+    return f'<div class="row">{"".join(figures)}</div>\n'

@@ -1,4 +1,4 @@
-"""A site's labelled frames: what their masks mean, and which are kept back to judge by."""
+"""A site's labelled frames: what their masks mean, and which are held back for validation."""
 
 import hashlib
 import logging
@@ -19,11 +19,11 @@ from pdfnet_core.errors import PdfnetError
 from pdfnet_core.model_file import Model
 from pdfnet_core.segmenter import CPU_MAX_PIXELS
 from pdfnet_core.training.frames import showing_every_class
-from pdfnet_core.training.inheritance import forebears
+from pdfnet_core.training.inheritance import parent_classes
 
 LEAST_JUDGED, HELD_BACK_FROM = 3, 15
 RARE, RARITY = 0.5, 0.5
-"""The recipe's values of those names, for the teacher and the new model alike."""
+"""`augment.rare` and `rarity`, as in a recipe, for both the teacher and the new model."""
 LEARNT_FRAMES = "learnt_frames"
 """On a model's card: the digests of the frames that `adapt` has taught it."""
 _log = logging.getLogger(__name__)
@@ -34,9 +34,9 @@ class Site:
     learnt: Dataset
     held_back: Dataset | None
     classes: LabelSet
-    """The new model's."""
+    """The classes of the new model."""
     is_partial: bool
-    """Void is what was not labelled, and is to be filled in."""
+    """Whether void pixels are merely unlabelled, so that the old model fills them in."""
     painted: Array
     """Whether each of the data set's classes is in any mask."""
     rare: Sequence[str]
@@ -45,7 +45,7 @@ class Site:
     counts: Array
     """The pixels of each of the data set's classes, in each frame that is learnt from."""
     digests: Sequence[str]
-    """Of the frames that are learnt from, and of those that the starting model has learnt."""
+    """The hashes of the frames that are learnt from, here or by the starting model."""
 
     @property
     def broader(self) -> Mapping[str, str]:
@@ -76,13 +76,15 @@ class Site:
         return (rgb := working_size(rgb)), resize_labels(labels, rgb.shape)
 
     def fill(self, labels: Pixels, guess: Pixels) -> Pixels:
-        """Turn a mask into the new model's classes. `guess`, in those, says the rest."""
+        """Return a mask in the new model's classes, with unpainted pixels taken from `guess`."""
         merged = np.full(VOID + 1, VOID, np.uint8)
         merged[: len(self.classes.names)] = self.learnt.merging(self.classes.names)
-        own = np.full(VOID + 1, VOID, np.uint8)
-        firsts = forebears(self.classes.names, self.learnt.classes.names, self.learnt.broader)
-        own[: len(firsts)] = [VOID if first is None else first for first in firsts]
-        return np.where((own[labels] == VOID) | (merged[guess] == labels), guess, own[labels])
+        to_model = np.full(VOID + 1, VOID, np.uint8)
+        parents = parent_classes(self.classes.names, self.learnt.classes.names, self.learnt.broader)
+        to_model[: len(parents)] = [VOID if parent is None else parent for parent in parents]
+        return np.where(
+            (to_model[labels] == VOID) | (merged[guess] == labels), guess, to_model[labels]
+        )
 
 
 def working_size(rgb: Pixels) -> Pixels:
@@ -93,7 +95,7 @@ def working_size(rgb: Pixels) -> Pixels:
 
 
 def frame_digest(rgb: Pixels) -> str:
-    """Frames are known by their pixels, since names change from export to export."""
+    """Return a hash of a frame's pixels, since its name changes from export to export."""
     return hashlib.sha256(np.ascontiguousarray(rgb).data).hexdigest()[:12]
 
 
@@ -165,9 +167,10 @@ def _without(whole: Dataset, test: Dataset) -> Dataset:
 
 
 def _held_back(whole: Dataset, val: Dataset, counts: Array, is_learnt: Array) -> Array:
-    """Say which frames to judge by. Unless the user chose them, each class is left to learn.
+    """Return a boolean for each frame: whether it is held back for validation.
 
-    Frames that the starting model has learnt would flatter it, so they never judge.
+    Unless the user chose the frames, every class keeps one to learn from. Frames that the starting
+    model has learnt are never held back, as they would flatter it.
     """
     # By image, since corrected masks are drawn into a new folder each time that they are opened.
     images = {image for image, _ in val.pairs}
@@ -182,7 +185,11 @@ def _held_back(whole: Dataset, val: Dataset, counts: Array, is_learnt: Array) ->
 
 
 def _is_partial(request: Request, whole: Dataset, void: float, blank: float) -> bool:
-    """In our own folder, void can only mean "not labelled". Anything else may be background."""
+    """Say whether unpainted pixels are unlabelled rather than a background class.
+
+    `void` and `blank` are the shares of the pixels that are void and 'background'. In our own
+    folder void can only mean unlabelled; for anything else the user must say.
+    """
     if request.unpainted:
         return request.unpainted != BACKGROUND
     if blank + void * whole.is_export > GAPS_SHARE:
@@ -196,8 +203,8 @@ def _is_partial(request: Request, whole: Dataset, void: float, blank: float) -> 
 
 def _relabelled(dataset: Dataset, changes: dict[int, int]) -> Dataset:
     ids, colors = (
-        {key: changes.get(label, label) for key, label in own.items()}
-        for own in (dataset.code.ids, dataset.code.colors)
+        {key: changes.get(label, label) for key, label in table.items()}
+        for table in (dataset.code.ids, dataset.code.colors)
     )
     return replace(dataset, code=replace(dataset.code, ids=ids, colors=colors))  # type: ignore[arg-type]
 
@@ -210,11 +217,12 @@ def _with_background(dataset: Dataset) -> Dataset:
 
 
 def _joined(known: LabelSet, dataset: Dataset, painted: Sequence[bool] | Array) -> LabelSet:
-    own = dataset.classes
-    firsts = forebears(known.names, own.names, dataset.broader)
-    new = [label for label, first in enumerate(firsts) if first is None and painted[label]]
-    _log.info("new classes: %s", ", ".join(own.names[label] for label in new) or "none")
+    """Return the known classes, followed by the painted ones that are new."""
+    classes = dataset.classes
+    parents = parent_classes(known.names, classes.names, dataset.broader)
+    new = [label for label, parent in enumerate(parents) if parent is None and painted[label]]
+    _log.info("new classes: %s", ", ".join(classes.names[label] for label in new) or "none")
     return LabelSet(
-        (*known.names, *(own.names[k] for k in new)),
-        (*known.palette, *(own.palette[k] for k in new)),
+        (*known.names, *(classes.names[k] for k in new)),
+        (*known.palette, *(classes.palette[k] for k in new)),
     )

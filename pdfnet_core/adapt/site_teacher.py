@@ -31,7 +31,7 @@ from pdfnet_core.models.teacher import TeacherHead, restore_head
 from pdfnet_core.teacher.evidence import Evidence
 from pdfnet_core.teacher.features import FeatureCache, for_each, read_features
 from pdfnet_core.teacher.fit import fit_head
-from pdfnet_core.teacher.lessons import CROP_PATCHES, Example, Lessons
+from pdfnet_core.teacher.samples import CROP_PATCHES, CropSampler, Example
 from pdfnet_core.training.frames import showing_every_class
 from pdfnet_core.training.store import Store
 
@@ -47,7 +47,7 @@ _RATE, _GENTLE_RATE = 0.004, 0.001
 
 
 class SiteTeacher:
-    """Raises a PdfnetError that says why, where there can be none."""
+    """Creating one raises a PdfnetError that says why, if this job cannot have a teacher."""
 
     def __init__(self, job: Job, site: Site, start: Model | None) -> None:
         self._job, self._site, self.bits = job, site, Evidence(site.classes.names)
@@ -81,7 +81,7 @@ class SiteTeacher:
 
     @cached_property
     def inherited(self) -> TeacherHead | None:
-        """Our own head, with its classes merged into the site's."""
+        """Return the shipped teacher's head, with its classes merged into the site's."""
         if not self.shipped:
             return None
         site, known = self._site, self.shipped.classes.names
@@ -128,7 +128,7 @@ class SiteTeacher:
             examples if self.can_encode(len(examples)) else [examples[i] for i in self._encoded]
         )
         for_each(lambda example: self.cache.store(example.read()), examples, "encoding")
-        lessons = Lessons(
+        sampler = CropSampler(
             examples, self.cache, Store(job.work), len(self.bits.names), _CROPS, RARE, RARITY
         )
         torch.manual_seed(0)
@@ -138,7 +138,7 @@ class SiteTeacher:
         )
         fit_head(
             head.to(encoder.device),
-            [lessons],
+            [sampler],
             _MOST_STEPS,
             job.work / f"head-{job.round}.pt",
             _FITTING_SHARE * job.seconds,
@@ -158,7 +158,7 @@ class SiteTeacher:
 
 
 def _shipped_teacher(start: Model | None) -> Teacher | None:
-    """Our head is used only where it adds no terms to those of the starting model."""
+    """Return the shipped teacher, unless it would add licence terms to the starting model's."""
     if not start or "teacher" not in shipped_models():
         return None
     teacher = read_model_or_teacher("teacher")

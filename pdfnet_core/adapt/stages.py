@@ -20,12 +20,13 @@ from pdfnet_core.adapt.covers import (
     find_covers,
 )
 from pdfnet_core.adapt.job import ADAPTED, MODEL, NEXT, REPORT, Job, Request
-from pdfnet_core.adapt.judging import MOST_JUDGED, calibrated, judge, spread
+from pdfnet_core.adapt.judging import MOST_JUDGED, calibrated, evenly_spaced, judge
 from pdfnet_core.adapt.material import LABELLED, TAUGHT, prepare
 from pdfnet_core.adapt.report import Report, Row
 from pdfnet_core.adapt.site import Site, open_site
 from pdfnet_core.adapt.student import train_student
-from pdfnet_core.adapt.unlabelled import Twins
+from pdfnet_core.adapt.unlabelled import NearDuplicates
+from pdfnet_core.arrays import Pixels
 from pdfnet_core.classes import LabelSet
 from pdfnet_core.datasets import open_dataset
 from pdfnet_core.drawing.overlay import overlay
@@ -46,7 +47,7 @@ _CALIBRATING_COST, _FINISHING_COST, _SURVEYING_COST = 150, 1.5, 0.5
 
 
 def adapt(request: Request, started: float) -> None:
-    """`started` is the steady time at which the command began."""
+    """Run or resume a job. `started` is the `time.monotonic()` at which the command began."""
     request = _within_threads(request)
     start = read_model(request.model) if request.model else None
     sources = [open_input(path, request.topic) for path in request.unlabelled]
@@ -73,7 +74,7 @@ def adapt(request: Request, started: float) -> None:
 
 
 def _within_threads(request: Request) -> Request:
-    """Hold every library to one number. torch's own follows OMP_NUM_THREADS."""
+    """Give torch and OpenCV the same number of threads. torch's default is OMP_NUM_THREADS."""
     threads = request.threads or min(torch.get_num_threads(), len(os.sched_getaffinity(0)))
     torch.set_num_threads(threads)
     cv2.setNumThreads(threads)
@@ -81,7 +82,10 @@ def _within_threads(request: Request) -> Request:
 
 
 def _with_covers(job: Job, site: Site, start: Model) -> Site:
-    """With partial labels the model keeps its own classes, so the covers are only reported."""
+    """Return the site with the model classes that each of its own classes includes.
+
+    With partial labels the model keeps its classes, so these are only reported.
+    """
     if "covers" not in job.state:
         segmenter, known = job.segmenter(start), start.classes.names
         overlaps = count_overlaps(site.examples(_SURVEYED), lambda rgb: segmenter(rgb).labels)
@@ -97,7 +101,7 @@ def _with_covers(job: Job, site: Site, start: Model) -> Site:
 
 
 def _reserve(job: Job, site: Site) -> float:
-    """Return the seconds that training takes beside its steps, and those that the report takes."""
+    """Estimate the seconds that are needed outside the training steps, the report included."""
     segmenter, rgb = job.segmenter(read_model(job.request.model or "default")), site.read(0)[0]
     segmenter(rgb)
     started = time.monotonic()
@@ -117,7 +121,7 @@ def _reserve(job: Job, site: Site) -> float:
 
 
 def _finish(job: Job, site: Site, start: Model | None, chosen: Model | None) -> None:
-    """Without a `chosen` model, the result is `start`, and the report shows what lost to it."""
+    """Write the model and the report. If `chosen` is None, the model written is `start`."""
     model = _calibrated(job, site, start, chosen) if chosen else read_model(job.work / ADAPTED)
     old, new = job.segmenter(start) if start else None, job.segmenter(model)
     judgement = judge(site, site.held_back, old, new) if site.held_back else None
@@ -153,23 +157,21 @@ def _comparisons(
         kind = "held back" if site.held_back else "learnt from"
         shown = [
             (f"your labels of {dataset.pairs[i][0].name}, {kind}", *dataset.read(i))
-            for i in spread(len(dataset), _SHOWN)
+            for i in evenly_spaced(len(dataset), _SHOWN)
         ]
         firsts = [(name, rgb, overlay(rgb, truth, dataset.classes)) for name, rgb, truth in shown]
     else:
         firsts = [
             (f"{frames[i].stem}, unlabelled", rgb := read_rgb(frames[i]), rgb)
-            for i in spread(len(frames), _SHOWN)
+            for i in evenly_spaced(len(frames), _SHOWN)
         ]
-    models = [(title, own) for title, own in (("before", old), ("after", new)) if own]
+
+    def labelled(rgb: Pixels, model: Segmenter) -> Pixels:
+        return overlay(rgb, model(rgb).labels, LabelSet(model.classes, model.palette))
+
+    models = [(title, model) for title, model in (("before", old), ("after", new)) if model]
     return [
-        [
-            (name, first),
-            *(
-                (title, overlay(rgb, own(rgb).labels, LabelSet(own.classes, own.palette)))
-                for title, own in models
-            ),
-        ]
+        [(name, first), *((title, labelled(rgb, model)) for title, model in models)]
         for name, rgb, first in firsts
     ]
 
@@ -177,13 +179,11 @@ def _comparisons(
 def _to_label(job: Job, site: Site, model: Model, frames: Sequence[Path], new: Segmenter) -> Row:
     if job.round > 1 and (job.request.out / NEXT).exists():
         return []  # Its masks may have been corrected since.
-    choice, drafts, row = (
-        FrameSelector[Path](_TO_LABEL),
-        Drafts(job.request.out / NEXT, model.classes.distinct()),
-        [],
-    )
-    labelled = Twins(site.learnt if frames else None)
-    for path in (frames[index] for index in spread(len(frames), _CANDIDATES)):
+    choice = FrameSelector[Path](_TO_LABEL)
+    drafts = Drafts(job.request.out / NEXT, model.classes.distinct())
+    row = []
+    labelled = NearDuplicates(site.learnt if frames else None)
+    for path in (frames[index] for index in evenly_spaced(len(frames), _CANDIDATES)):
         if (rgb := read_rgb(path)) not in labelled:
             found = new(rgb)
             choice.offer(path, rgb, found.labels, found.confidence)

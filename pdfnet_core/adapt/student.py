@@ -1,4 +1,4 @@
-"""The recipe of the new model, and its card."""
+"""Training the adapted model: its starting weights, its recipe and its model card."""
 
 import dataclasses
 import logging
@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from pdfnet_core.adapt.job import Job
-from pdfnet_core.adapt.judging import spread
+from pdfnet_core.adapt.judging import evenly_spaced
 from pdfnet_core.adapt.material import LABELLED, TAUGHT
 from pdfnet_core.adapt.site import LEARNT_FRAMES, RARE, RARITY, Site
 from pdfnet_core.arrays import Pixels
@@ -46,7 +46,7 @@ _LARGER_CROPS = {"crop": [320, 240], "final_crop": [480, 352], "final_share": 0.
 
 
 def train_student(job: Job, site: Site, start: Model | None, reserve: float) -> Model:
-    """`reserve` is the seconds that are needed after the last step."""
+    """Train for the job's remaining time, less `reserve` seconds, and return the model."""
     if start:
         inherited_model(job, site, start)  # Before the minutes that are left are counted.
     if "budget" not in job.state:
@@ -91,14 +91,14 @@ def inherited_model(job: Job, site: Site, start: Model) -> Model:
 def _to_merge_on(job: Job, site: Site) -> Iterator[tuple[Pixels, Pixels]]:
     yield from site.examples(FRAMES)
     others = list_images(job.work / "frames")
-    for index in spread(len(others), FRAMES):
+    for index in evenly_spaced(len(others), FRAMES):
         rgb = read_rgb(others[index])
         yield rgb, np.full(rgb.shape[:2], VOID, np.uint8)
 
 
 def _recipe(job: Job, site: Site, start: Model | None) -> Recipe:
     taught, frames = job.state["taught"], len(site.learnt)
-    own = (
+    labelled_per_batch = (
         _BATCH
         if not taught
         else max(2, min(_BATCH - 1, round(_BATCH * 3 * frames / (3 * frames + taught))))
@@ -108,14 +108,18 @@ def _recipe(job: Job, site: Site, start: Model | None) -> Recipe:
             "dataset": "folder",
             "root": str(job.work / LABELLED),
             "split": "all",
-            "per_batch": own,
+            "per_batch": labelled_per_batch,
             "rarity": RARITY,
         }
     ]
     if taught:
         sources.append(
             sources[0]
-            | {"root": str(job.work / TAUGHT), "split": "train", "per_batch": _BATCH - own}
+            | {
+                "root": str(job.work / TAUGHT),
+                "split": "train",
+                "per_batch": _BATCH - labelled_per_batch,
+            }
         )
     steps = max(_LEAST_STEPS, _STEPS_A_FRAME * (frames + taught))
     # A stopped job may be given other minutes.
@@ -148,17 +152,15 @@ def _recipe(job: Job, site: Site, start: Model | None) -> Recipe:
 
 
 def _card(job: Job, site: Site, start: Model | None, trained: Model) -> dict[str, Any]:
-    inherited, teacher, request = (
-        start.about if start else {},
-        job.state.get("teacher", {}),
-        job.request,
-    )
+    inherited = start.about if start else {}
+    teacher = job.state.get("teacher", {})
+    request = job.request
     data = [f"{request.labelled.resolve().name} ({len(site.learnt)} labelled frames)"]
     if job.state["taught"]:
         names = ", ".join(path.resolve().name for path in request.unlabelled or [request.labelled])
         data.append(f"{names} ({job.state['taught']} model-labelled frames)")
-    own = {"training_data": data, "terms": (site.learnt.terms or "").splitlines()}
+    added = {"training_data": data, "terms": (site.learnt.terms or "").splitlines()}
     return {
         key: list(dict.fromkeys([*inherited.get(key, []), *teacher.get(key, []), *lines]))
-        for key, lines in own.items()
+        for key, lines in added.items()
     } | {"steps": trained.about["steps"], LEARNT_FRAMES: job.state.get(LEARNT_FRAMES, [])}

@@ -19,12 +19,12 @@ from pdfnet_core.tracking.likeness import thumbnail
 
 _log = logging.getLogger(__name__)
 _READING_SHARE = 0.1
-_TWINS = 0.9
+_MIN_CORRELATION = 0.9
 _GOLDEN = (5**0.5 - 1) / 2
 
 
-class Twins:
-    """Holds every frame that looks the same as one of a data set's."""
+class NearDuplicates:
+    """`rgb in duplicates` says whether a frame looks the same as one of the data set's."""
 
     def __init__(self, dataset: Dataset | None) -> None:
         self._patterns = (
@@ -32,20 +32,23 @@ class Twins:
         )
 
     def __contains__(self, rgb: Pixels) -> bool:
-        return bool(self._patterns and np.max(np.array(self._patterns) @ _pattern(rgb)) > _TWINS)
+        return bool(
+            self._patterns and np.max(np.array(self._patterns) @ _pattern(rgb)) > _MIN_CORRELATION
+        )
 
 
 def take_frames(
     job: Job, sources: Sequence[Recording], count: int, held_back: Dataset | None
 ) -> list[Path]:
-    """Return them in an order whose every beginning is spread over all the recordings.
+    """Save up to about `count` frames, and return their paths.
 
-    The twins of frames that are held back stay out, or those would be judged after being learnt.
+    Any prefix of the list is spread over all the recordings. Near-duplicates of held-back frames
+    are left out, or the model would be validated on what it has learnt.
     """
     folder = job.work / "frames"
     if "frames" not in job.state:
         folder.mkdir(exist_ok=True)
-        kept_out = Twins(held_back)
+        kept_out = NearDuplicates(held_back)
         for number, source in enumerate(sources):
             seconds = _READING_SHARE * job.seconds / len(sources)
             _take(
@@ -57,14 +60,11 @@ def take_frames(
 
 
 def _take(
-    job: Job, number: int, source: Recording, count: int, kept_out: Twins, until: float
+    job: Job, number: int, source: Recording, count: int, kept_out: NearDuplicates, until: float
 ) -> None:
     name, step = job.request.unlabelled[number], max(1, (source.frame_count or 10 * count) / count)
-    frames, due, taken = (
-        (item for item in source.items() if isinstance(item, RecordedFrame)),
-        0.0,
-        0,
-    )
+    frames = (item for item in source.items() if isinstance(item, RecordedFrame))
+    due, taken = 0.0, 0
     try:
         for index, frame in enumerate(
             tqdm(frames, name.name, source.frame_count, leave=False, disable=None)
@@ -80,7 +80,7 @@ def _take(
         job.note(f"Only a part of {name} was read: {error}")
 
 
-def _save(job: Job, frame: RecordedFrame, name: str, kept_out: Twins) -> None:
+def _save(job: Job, frame: RecordedFrame, name: str, kept_out: NearDuplicates) -> None:
     try:
         rgb = working_size(frame.read())
     except PdfnetError as error:

@@ -40,13 +40,13 @@ def open_dataset(
     dataset = (
         open_labelled(root, split, unpainted) if name == "folder" else DATASETS[name](root, split)
     )
-    spelt = {spelling(own): own for own in dataset.classes.names}
+    spelt = {spelling(class_name): class_name for class_name in dataset.classes.names}
     for cover in broader.values():
         if spelling(cover) not in spelt:
             raise PdfnetError(
                 f"{covers}: {root} has no class '{cover}'; {suggest(cover, dataset.classes.names)}"
             )
-    broader = {own: spelt[spelling(cover)] for own, cover in broader.items()}
+    broader = {class_name: spelt[spelling(cover)] for class_name, cover in broader.items()}
     return replace(dataset, size=size, broader=broader)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.data_folder import IMAGES
-from pdfnet_core.datasets.coco_file import Annotation, Size, parse_coco
+from pdfnet_core.datasets.coco_file import MALFORMED, Annotation, Size, parse_coco
 from pdfnet_core.datasets.dataset import Dataset
 from pdfnet_core.datasets.pairing import files_by_name, listed_images
 from pdfnet_core.errors import PdfnetError, one_line
@@ -20,12 +20,11 @@ from pdfnet_core.images import read_rgb
 
 BOXES = "boxes.json"
 
-_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
 _log = logging.getLogger(__name__)
 
 
 class Box(NamedTuple):
-    """Its edges are shares of the frame's width and height, so it holds at any size."""
+    """A box whose edges are fractions of the frame's width and height, so it holds at any size."""
 
     name: str
     left: float
@@ -45,6 +44,8 @@ class BoxedFrame(NamedTuple):
     path: Path
     size: Size
     boxes: list[Box]
+    categories: tuple[str, ...]
+    """The classes that its file has boxes for. Objects of other classes may be in the frame."""
 
     def read(self) -> Pixels:
         return cv2.resize(read_rgb(self.path), self.size)
@@ -73,13 +74,16 @@ def split_images(root: Path, split: str, masked: Dataset | None = None) -> list[
 
 def boxed_frames(path: Path, images: Sequence[Path], size: Size | None = None) -> list[BoxedFrame]:
     """Return those of the images that the file knows, at `size` or else the size that it states."""
-    coco = _read_coco(path)[1]
+    categories, coco = _read_coco(path)
     known = [image for image in images if image.stem in coco]
     if not known:
         raise PdfnetError(f"{path} has none of the split's images; check its file_name values")
     if len(known) < len(images):
         _log.warning("%s lacks %d of the split's images", path, len(images) - len(known))
-    return [BoxedFrame(image, size or coco[image.stem][0], coco[image.stem][1]) for image in known]
+    return [
+        BoxedFrame(image, size or coco[image.stem][0], coco[image.stem][1], categories)
+        for image in known
+    ]
 
 
 def _read_coco(path: Path) -> tuple[tuple[str, ...], dict[str, tuple[Size, list[Box]]]]:
@@ -102,7 +106,7 @@ def _read_coco(path: Path) -> tuple[tuple[str, ...], dict[str, tuple[Size, list[
             )
     except PdfnetError as error:
         raise PdfnetError(f"{path}: {error}") from error
-    except _MALFORMED as error:
+    except MALFORMED as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else one_line(error)
         raise PdfnetError(f"{path} is not COCO JSON ({cause}); export it again") from error
     return coco.categories, frames

@@ -1,4 +1,4 @@
-"""COCO JSON, with the gaps that tools leave in it, for both masks and boxes."""
+"""Parsing COCO JSON for masks and boxes, allowing for the fields that tools leave out."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -13,11 +13,13 @@ from pdfnet_core.errors import PdfnetError
 from pdfnet_core.limits import check_size
 
 Size = tuple[int, int]
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
+"""What parsing raises when a file has the wrong structure."""
 _NAME_KEYS = ("file_name", "path", "coco_url", "flickr_url")
 
 
 class Annotation(NamedTuple):
-    """`area` is not read, since tools leave it out, or give the box's."""
+    """One object. Its `area` is not read, since tools leave it out or give the box's."""
 
     name: str | None
     segmentation: Any
@@ -26,7 +28,7 @@ class Annotation(NamedTuple):
     is_crowd: bool
 
     def inside(self, size: Size) -> Array:
-        """Return the segmentation's pixels."""
+        """Return the segmentation as booleans of (H, W). `size` is the width and height."""
         shape = size[::-1]
         if isinstance(self.segmentation, list):
             return np.asarray(np.any([polygon(part, shape) for part in self.segmentation], axis=0))
@@ -55,8 +57,8 @@ class Coco(NamedTuple):
 def parse_coco(keys: dict[str, Any]) -> Coco:
     spelt: dict[str, str] = {}
     categories = _by_id(keys["categories"], "categories")
-    names = {key: _name(own, spelt) for key, own in categories.items()}
-    images = {key: _image(own) for key, own in _by_id(keys["images"], "images").items()}
+    names = {key: _name(category, spelt) for key, category in categories.items()}
+    images = {key: _image(entry) for key, entry in _by_id(keys["images"], "images").items()}
     for entry in keys["annotations"] or ():
         image, category = _id(entry["image_id"]), _id(entry.get("category_id"))
         if image not in images:
@@ -66,11 +68,11 @@ def parse_coco(keys: dict[str, Any]) -> Coco:
                 f"it lacks the category {category!r} of an annotation; export it again"
             )
         images[image].annotations.append(_annotation(entry, names.get(category)))
-    used = {own.name for image in images.values() for own in image.annotations}
+    used = {annotation.name for image in images.values() for annotation in image.annotations}
     above = {
-        own.get("supercategory")
-        for own in categories.values()
-        if own.get("supercategory") != own["name"]
+        category.get("supercategory")
+        for category in categories.values()
+        if category.get("supercategory") != category["name"]
     }
     return Coco(
         tuple(spelt.values()),
@@ -80,7 +82,7 @@ def parse_coco(keys: dict[str, Any]) -> Coco:
 
 
 def _id(value: Any) -> str:
-    """A spreadsheet or a script may turn 1 into "1" or 1.0."""
+    """Return an id as text, since a spreadsheet or a script may turn 1 into "1" or 1.0."""
     return "" if value is None else str(value).strip().removesuffix(".0")
 
 
@@ -122,7 +124,10 @@ def _annotation(entry: dict[str, Any], name: str | None) -> Annotation:
 
 
 def _unpacked(text: str) -> list[int]:
-    """Five bits a letter, each length against the last but one. pycocotools trusts its input."""
+    """Decode COCO's compressed run lengths, which pycocotools does without checking them.
+
+    Each letter holds five bits, and each length is relative to the last but one.
+    """
     lengths: list[int] = []
     value = bits = 0
     for letter in text.encode():

@@ -35,7 +35,7 @@ class Dataset:
     broader: Mapping[str, str] = field(default_factory=dict)
     """A user's additions to the classes that one of `classes` covers: each with its cover."""
     is_export: bool = False
-    """Of a labelling tool, so that void is only what nobody painted."""
+    """Whether it is a labelling tool's export, in which void is only what nobody painted."""
     has_val: bool = False
     """Whether a user's data names frames of its own to validate on."""
     has_test: bool = False
@@ -90,7 +90,10 @@ def resize_labels(labels: Pixels, shape: Sequence[int]) -> Pixels:
 
 
 def _upright(labels: Pixels, image_path: Path, shape: tuple[int, ...]) -> Pixels:
-    """Some labelling tools heed EXIF rotation and some do not; only the mask's shape can tell."""
+    """Rotate a mask to match its image's EXIF orientation, if its shape shows the need.
+
+    Some labelling tools apply that rotation and some do not.
+    """
     with Image.open(image_path) as image:
         orientation = Image.Image.getexif(image).get(_EXIF_ORIENTATION, 1)
     if orientation in (2, 3, 4) or (orientation in _QUARTER_TURNS and shape[0] == shape[1]):

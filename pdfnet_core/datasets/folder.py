@@ -15,7 +15,7 @@ _HELD_OUT_SHARE = 0.2
 
 
 def open_folder(root: Path, split: str) -> Dataset:
-    """The split is `all`, the frames that `SPLIT.txt` names, or else `train` or `val`."""
+    """Open one split: `all`, the frames that `SPLIT.txt` names, or else `train` or `val`."""
     listed = read_classes(root)
     classes = _each_once(listed)
     pairs = pair_by_name(root / IMAGES, root / MASKS)
@@ -40,7 +40,7 @@ def read_terms(root: Path) -> str | None:
 
 
 def _each_once(listed: LabelSet) -> LabelSet:
-    """A class that is spelt in several ways keeps its first name and colour."""
+    """Merge classes that differ only in spelling, keeping the first name and colour."""
     spelt = list(map(spelling, listed.names))
     firsts = sorted(set(map(spelt.index, spelt)))
     return LabelSet(
@@ -64,7 +64,7 @@ def _mask_code(listed: LabelSet, classes: LabelSet, pairs: Pairs) -> MaskCode:
 
 
 def default_split(pairs: Pairs, root: Path, split: str) -> Pairs:
-    """Hold out the last frames: neighbours are near twins, so a random choice would flatter."""
+    """Hold out the last fifth. Neighbouring frames are alike, so a random split would flatter."""
     kept = max(1, min(len(pairs) - 1, round(len(pairs) * (1 - _HELD_OUT_SHARE))))
     if split not in ("train", "val") or any((root / f"{s}.txt").exists() for s in ("train", "val")):
         raise PdfnetError(f"{root / split}.txt not found; name the frames there, one a line")

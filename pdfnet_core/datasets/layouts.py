@@ -105,7 +105,7 @@ def _listing(root: Path, split: str, alternative: str = "") -> Path:
 
 
 def _label_ids(pairs: Pairs) -> MaskCode:
-    """trainIds without void are valid labelIds too, of a street without sky, plants or cars."""
+    """Return the code for labelIds, but refuse masks whose values look like trainIds."""
     masks = (read_mask(path)[0] for _, path in pairs)
     if all(ids is not None and 8 < ids.max() <= 18 for ids in masks):
         raise PdfnetError(

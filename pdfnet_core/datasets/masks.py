@@ -100,7 +100,7 @@ class MaskCode:
 
 
 def shared_colors(classes: Iterable[tuple[int, str, Color]]) -> dict[Color, dict[int, str]]:
-    """Take each class's label, name and colour; return what `MaskCode.shared` holds."""
+    """Return `MaskCode.shared` for classes given as their label, name and colour."""
     by_color: dict[Color, dict[int, str]] = {}
     for label, name, color in classes:
         by_color.setdefault(color, {})[label] = name

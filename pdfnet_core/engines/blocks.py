@@ -36,19 +36,17 @@ class Operations(Protocol):
 
     def glance(self, module: Module, source: Tensor, stride: int, out: Tensor) -> None: ...
 
-    def vote(self, head: Layer, share: Tensor, features: Tensor) -> Tensor: ...
+    def stage_logits(self, head: Layer, share: Tensor, features: Tensor) -> Tensor: ...
 
-    def decode(self, votes: list[Tensor], out: Tensor) -> None:
+    def decode(self, stages: list[Tensor], out: Tensor) -> None:
         """Fill `out`, of (2, height, width), with labels and confidence."""
 
 
 class TorchOperations:
     def glance(self, module: Module, source: Tensor, stride: int, out: Tensor) -> None:
         def convolve(x: Tensor, layer: Layer, stride: int = 1) -> Tensor:
-            padding, groups = (
-                layer.kernel.shape[2] // 2 * module.dilation,
-                x.shape[1] // layer.kernel.shape[1],
-            )
+            padding = layer.kernel.shape[2] // 2 * module.dilation
+            groups = x.shape[1] // layer.kernel.shape[1]
             return functional.conv2d(x, *layer, stride, padding, module.dilation, groups)
 
         x = as_batch(source)
@@ -58,13 +56,13 @@ class TorchOperations:
         refined = convolve(convolve(mixed, module.refine1).relu_(), module.refine2)
         torch.clamp(refined.add_(mixed), min=0, out=as_batch(out))
 
-    def vote(self, head: Layer, share: Tensor, features: Tensor) -> Tensor:
+    def stage_logits(self, head: Layer, share: Tensor, features: Tensor) -> Tensor:
         return functional.linear(_pointwise(features, head), share)
 
-    def decode(self, votes: list[Tensor], out: Tensor) -> None:
-        logits, *coarser = map(as_batch, votes)
-        for vote in coarser:
-            logits = logits + resize(vote, logits.shape[2:])
+    def decode(self, stages: list[Tensor], out: Tensor) -> None:
+        logits, *coarser = map(as_batch, stages)
+        for stage in coarser:
+            logits = logits + resize(stage, logits.shape[2:])
         if logits.shape[2:] != out.shape[1:]:
             logits = resize(logits, out.shape[1:])
         torch.stack(decide(logits), out=out)
@@ -80,8 +78,8 @@ class _BoxBranch:
     def __call__(self, stages: list[Tensor], operations: Operations) -> Tensor:
         size, joined = stages[0].shape[:2], LATERALS * WIDTH
         features = stages[0].new_empty(*size, joined + WIDTH)
-        for index, (lateral, own) in enumerate(zip(self.laterals, stages, strict=True)):
-            block = as_batch(_pointwise(own, lateral))
+        for index, (lateral, stage) in enumerate(zip(self.laterals, stages, strict=True)):
+            block = as_batch(_pointwise(stage, lateral))
             target = as_batch(features[..., index * WIDTH : (index + 1) * WIDTH])
             target.copy_(repeat(block, 1 << index, size) if index else block)
         operations.glance(self.glance, features[..., :joined], 1, features[..., joined:])
@@ -136,7 +134,7 @@ class FoldedNetwork:
         """
         image = torch.addcmul(self._offset, rgb.flip(2) if self._flip else rgb, self._gain)
         height, width = (-(-side // self._stride) for side in rgb.shape[:2])
-        source, stride, used, votes = image.to(self._dtype), self._stride, 0, []
+        source, stride, used, logits = image.to(self._dtype), self._stride, 0, []
         added = []
         for modules, head, share in self._stages:
             features = source.new_empty(height, width, used + WIDTH * len(modules))
@@ -147,12 +145,13 @@ class FoldedNetwork:
                 self._operations.glance(module, source, stride, features[..., used : used + WIDTH])
                 used += WIDTH
                 source, stride = features[..., :used], 1
-            votes.append(self._operations.vote(head, share, features))
+            logits.append(self._operations.stage_logits(head, share, features))
             added.append(features[..., -WIDTH * len(modules) :])
             height, width = height // 2, width // 2
-        self._operations.decode(votes, out)
+        self._operations.decode(logits, out)
         return self._boxes(added[-LATERALS:], self._operations) if self._boxes else None
 
 
 def as_batch(features: Tensor) -> Tensor:
+    """View features of (height, width, channels) as (1, channels, height, width)."""
     return features[None].permute(0, 3, 1, 2)

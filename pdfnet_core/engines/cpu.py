@@ -4,7 +4,6 @@ import logging
 import os
 from pathlib import Path
 
-import cv2
 import numpy as np
 
 from pdfnet_core.architecture import LATERALS
@@ -14,6 +13,7 @@ from pdfnet_core.engines.fixed_point import pack_int16
 from pdfnet_core.engines.packing import pack
 from pdfnet_core.engines.segmentation import Segmentation
 from pdfnet_core.errors import PdfnetError
+from pdfnet_core.images import read_rgb
 from pdfnet_core.model_file import Model
 from pdfnet_core.native import _native
 
@@ -30,7 +30,7 @@ MOST_BOX_DRIFT = 0.05
 
 _log = logging.getLogger(__name__)
 _LEAST_AGREEMENT = 0.995
-_CHECK_FRAME = Path(__file__).with_name("street.jpg")
+CHECK_FRAME = Path(__file__).with_name("street.jpg")
 
 
 class CpuEngine:
@@ -62,18 +62,17 @@ class CpuEngine:
 
 
 def open_cpu_engine(model: Model, threads: int, precision: str) -> CpuEngine:
-    """`auto` is the fastest precision, if it labels a rendered street as fp32 does."""
+    """Return the engine. `auto` is the fastest precision that agrees with fp32 on a test frame."""
     if precision != "auto":
         return CpuEngine(model, threads, precision)
     exact, fastest = CpuEngine(model, threads), PRECISIONS[_instruction_set()][0]
     if fastest == "fp32":
         return exact
     fast = CpuEngine(model, threads, fastest)
-    bgr = cv2.imdecode(np.fromfile(_CHECK_FRAME, np.uint8), cv2.IMREAD_COLOR)
-    frame = np.ascontiguousarray(np.asarray(bgr)[..., ::-1])
-    (labels, _, maps), (own_labels, _, own_maps) = exact(frame), fast(frame)
-    agreement = np.mean(own_labels == labels)
-    drift = abs(own_maps.planes - maps.planes).mean() if maps and own_maps else 0
+    frame = np.ascontiguousarray(read_rgb(CHECK_FRAME))
+    (labels, _, maps), (fast_labels, _, fast_maps) = exact(frame), fast(frame)
+    agreement = np.mean(fast_labels == labels)
+    drift = abs(fast_maps.planes - maps.planes).mean() if maps and fast_maps else 0
     if agreement >= _LEAST_AGREEMENT and drift <= MOST_BOX_DRIFT:
         return fast
     _log.info(

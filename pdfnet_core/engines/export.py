@@ -15,9 +15,10 @@ OPSET = 17
 
 
 def to_onnx(model: Model, half: bool = False) -> bytes:
-    """`image` (uint8 RGB, HxWx3, each side 16 or more) in; `labels` and `confidence` out.
+    """Return a graph from `image` (uint8 RGB, HxWx3) to `labels` and `confidence` (uint8, HxW).
 
-    A model with boxes also gives `box_maps`, of planes, rows and columns.
+    Each side must be 16 or more. A model with boxes also gives `box_maps`, of (planes, rows,
+    columns).
     """
     names, content = ["image", "labels", "confidence"], io.BytesIO()
     axes = {name: {0: "height", 1: "width"} for name in names}

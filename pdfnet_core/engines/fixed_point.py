@@ -1,7 +1,7 @@
-"""A model's weights for the `cpu` engine's int16 precision.
+"""Quantising a model's weights for the `cpu` engine's int16 precision.
 
-Each channel of features counts a unit of its own, chosen from its batch norm. A value past the
-top of that range is clipped. Weights are scaled so that no sum overflows even then.
+Each channel has a quantisation step, here called its unit, which is chosen from its batch norm.
+Values past the range are clipped. Weights are scaled so that no sum overflows even then.
 """
 
 from collections.abc import Generator, Iterator, Sequence
@@ -87,6 +87,7 @@ def _matrix(model: Model, unit: str) -> Array:
 
 
 def _unit(model: Model, unit: str) -> Array:
+    """Return the quantisation step of each of a layer's output channels."""
     gain, bias = (model.tensors[f"{unit}.norm.{part}"].astype(float) for part in ("weight", "bias"))
     top: Array = np.maximum(bias, 0) + _DEVIATIONS * np.abs(gain) + _TINY
     return top / _TOP
@@ -98,7 +99,7 @@ def _in_levels(matrix: Array, source: Array) -> Array:
 
 
 def _reach(weights: Array, bias: Array) -> Array:
-    """The furthest from zero that inputs of 0 to `_TOP` can take each sum."""
+    """Return the largest magnitude that each output can have, for inputs from 0 to `_TOP`."""
     rising, falling = (np.maximum(sign * weights, 0).sum(0) for sign in (1, -1))
     reach: Array = _TOP * np.maximum(rising, falling) + np.abs(bias) + _TINY
     return reach
@@ -117,7 +118,7 @@ def _depthwise(
 
 
 def _widest_scale(matrix: Array) -> Array:
-    """The most that each column can be scaled by: weights have 16 bits, and sums 32."""
+    """Return each column's largest scale at which weights fit 16 bits, and sums 32."""
     # Rounding can add half a level to each weight.
     room = 2**31 - _TOP * len(matrix) - 2**20
     largest = np.abs(matrix[:-1]).max(0) + _TINY / _TOP
@@ -126,7 +127,7 @@ def _widest_scale(matrix: Array) -> Array:
 
 
 def _mix(matrix: Array, source: Array, unit: Array) -> Iterator[Array]:
-    """`unit` grows where the weights leave no room for it."""
+    """Yield a 1x1 convolution's weights and shifts. `unit` is raised in place if it is too fine."""
     levels = _in_levels(matrix, source)
     widest = _widest_scale(levels)
     np.maximum(unit, 1 / widest, out=unit)
@@ -139,6 +140,6 @@ def _mix(matrix: Array, source: Array, unit: Array) -> Iterator[Array]:
 
 
 def _as_words(levels: Array) -> Array:
-    """Each word holds the weights of two inputs, or in the last row a bias."""
+    """Pack two inputs' int16 weights into each 32-bit word. The last row holds the biases."""
     pairs = np.rint(levels[:-1].T).astype(np.int16, order="C").view(np.int32).T
     return np.vstack([pairs, np.rint(levels[-1]).astype(np.int32)])

@@ -43,20 +43,23 @@ class Card:
 
     @property
     def byte_levels(self) -> int:
-        """How many make one unit of `mean` and `std`, which libraries give up to 1 or to 255."""
+        """Return what to divide bytes by: 255 if `mean` and `std` are for 0 to 1, or else 1."""
         return 1 if max(*self.mean, *self.std) > 1 else 255
 
 
 def read_card(network: Path, metadata: Mapping[str, str], takes_bytes: bool) -> Card:
-    """The YAML file's keys overrule the metadata. A network that takes bytes scales them itself."""
+    """Read the card from the YAML file, and from the metadata for keys that the file lacks.
+
+    A network that takes bytes scales them itself, so it needs no `mean` or `std`.
+    """
     beside = network.with_suffix(".yaml")
     source = beside if beside.exists() else network
     written = read_yaml(beside) if beside.exists() else {}
     try:
         keys = {
-            own: yaml.safe_load(metadata[key])
-            for key, own in _METADATA_KEYS.items()
-            if key in metadata and own not in written
+            field: yaml.safe_load(metadata[key])
+            for key, field in _METADATA_KEYS.items()
+            if key in metadata and field not in written
         } | written
         needed = ["classes"] if takes_bytes else ["classes", "mean", "std"]
         if missing := [key for key in needed if key not in keys]:
@@ -74,7 +77,7 @@ def read_card(network: Path, metadata: Mapping[str, str], takes_bytes: bool) -> 
 
 
 def _in_order(classes: Any) -> Any:
-    """Some libraries store names by their labels."""
+    """Return the class names as a list. Some libraries store a mapping from label to name."""
     if not isinstance(classes, dict):
         return classes
     by_label = {str(label): name for label, name in classes.items()}

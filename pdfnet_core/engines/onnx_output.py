@@ -31,7 +31,7 @@ def refuse_instance_task(path: Path, metadata: Mapping[str, str]) -> None:
 
 
 class Output:
-    """Judges the output once, from trial frames, so that no pixel changes how a frame is read.
+    """Decodes a network's output. Its layout and kind are decided once, from trial frames.
 
     `names` are the network's outputs, and `aspect` is the trial frames' width over their height.
     """
@@ -63,7 +63,7 @@ class Output:
         """Return the labels and their confidence, at this width and height."""
         planes = self._planes(result)
         if self._kind == "labels":
-            return [_resized(own, size) for own in self._labels(planes, confidence)]
+            return [_resized(plane, size) for plane in self._labels(planes, confidence)]
         # Resizing would turn minus infinity into NaN.
         scores = np.maximum(np.ascontiguousarray(planes, np.float32), -1e9)
         if len(scores) == 1:
@@ -72,7 +72,7 @@ class Output:
             scores = np.concatenate([rest, scores] if self._count == 2 else [scores, rest])
         labels, best = _best(scores, size)
         if self._kind == "logits":
-            terms = (cv2.exp(cv2.resize(own, size) - best) for own in scores)
+            terms = (cv2.exp(cv2.resize(plane, size) - best) for plane in scores)
             best = 1 / sum(terms, np.zeros_like(best))
         elif self._kind == "sigmoid":
             # The least unlikely class would make free road of whatever the network does not know.
@@ -92,7 +92,7 @@ class Output:
         orders = [axes, axes[-1:] + axes[:-1]][:: 1 if channels_first else -1]
         if len(axes) == 2:
             return axes
-        return next((own for own in orders if shape[own[0]] == self._count), orders[0])
+        return next((order for order in orders if shape[order[0]] == self._count), orders[0])
 
     def _planes(self, result: Array) -> Array:
         sides = [result.shape[axis] for axis in self._axes]
@@ -111,9 +111,9 @@ class Output:
             return "labels"
         kind: str = self._card.scores
         if kind == "auto":
-            if not all(-_ROUNDING < own.min() <= own.max() < 1 + _ROUNDING for own in trials):
+            if not all(-_ROUNDING < trial.min() <= trial.max() < 1 + _ROUNDING for trial in trials):
                 return "logits"
-            is_whole = all(np.allclose(own.sum(0), 1, atol=_ROUNDING) for own in trials)
+            is_whole = all(np.allclose(trial.sum(0), 1, atol=_ROUNDING) for trial in trials)
             kind = "softmax" if is_whole else "sigmoid"
         # One probability and its complement leave no pixel without a class.
         return "softmax" if is_one_plane and kind == "sigmoid" else kind

@@ -11,16 +11,17 @@ import onnxruntime
 
 from pdfnet_core.arrays import Array, Pixels
 from pdfnet_core.box_maps import BoxHead, BoxMaps, parse_box_head
+from pdfnet_core.engines.cpu import CHECK_FRAME
 from pdfnet_core.engines.onnx_card import read_card
 from pdfnet_core.engines.onnx_output import Output, check_finite, refuse_instance_task
 from pdfnet_core.engines.segmentation import Segmentation
 from pdfnet_core.errors import PdfnetError, one_line, suggest
+from pdfnet_core.images import read_rgb
 
 _GPU_PROVIDERS = ("TensorrtExecutionProvider", "CUDAExecutionProvider")
 _TYPES = {"tensor(uint8)": np.uint8, "tensor(float)": np.float32, "tensor(float16)": np.float16}
 _MULTIPLES = (1, 8, 16, 32, 64, 128)
 _TRIAL_SIZE = (131, 157)
-_TRIAL_PICTURE = Path(__file__).with_name("street.jpg")
 _FATAL_ONLY = 4
 
 
@@ -48,7 +49,12 @@ class OnnxEngine:
         height, width = self._input_size(frames[0])
         trials = [self._run(frame) for frame in frames]
         self._output = Output(
-            path, card, outputs, [own[0] for own in trials], width / height, self._channels_first
+            path,
+            card,
+            outputs,
+            [trial[0] for trial in trials],
+            width / height,
+            self._channels_first,
         )
         self.classes = self._output.classes
         for frame, results in zip(frames, trials, strict=True):
@@ -60,8 +66,8 @@ class OnnxEngine:
             rgb, 0, -height % self._multiple, 0, -width % self._multiple, cv2.BORDER_REPLICATE
         )
         found = self._read(self._run(padded), padded.shape)
-        labels, sureness = (np.ascontiguousarray(plane[:height, :width]) for plane in found[:2])
-        return Segmentation(labels, sureness, found.box_maps)
+        labels, confidence = (np.ascontiguousarray(plane[:height, :width]) for plane in found[:2])
+        return Segmentation(labels, confidence, found.box_maps)
 
     def _read(self, results: list[Array], shape: tuple[int, ...]) -> Segmentation:
         maps = self._box_maps(results.pop(), shape) if self.box_head else None
@@ -78,7 +84,7 @@ class OnnxEngine:
             )
         check_finite(self._path, "box_maps", planes)
         down, across = (
-            side / (own or side) for own, side in zip(self._fixed_size, shape, strict=False)
+            side / (fixed or side) for fixed, side in zip(self._fixed_size, shape, strict=False)
         )
         return BoxMaps(self.box_head, planes.astype(np.float32, copy=False)).scaled(across, down)
 
@@ -89,7 +95,12 @@ class OnnxEngine:
         stated = getattr(self._input, "shape", [0]) or [None] * 4
         self._shape = shape = [n if isinstance(n, int) and n > 0 else None for n in stated]
         channels = {True: shape[-3], False: shape[-1]} if len(shape) in (3, 4) else {}
-        layouts = [own for length in (3, None) for own in channels if channels[own] == length]
+        layouts = [
+            is_first
+            for length in (3, None)
+            for is_first in channels
+            if channels[is_first] == length
+        ]
         is_image = layouts and self._input.type in _TYPES
         if others or not is_image or shape[:-3] not in ([], [1], [None]):
             found = ", ".join(f"{i.name}: {i.type} {i.shape}" for i in self._session.get_inputs())
@@ -119,7 +130,7 @@ class OnnxEngine:
         raise failures[0]
 
     def _input_size(self, rgb: Pixels) -> list[int]:
-        return [own or side for own, side in zip(self._fixed_size, rgb.shape, strict=False)]
+        return [fixed or side for fixed, side in zip(self._fixed_size, rgb.shape, strict=False)]
 
     def _run(self, rgb: Pixels) -> list[Array]:
         height, width = self._input_size(rgb)
@@ -142,12 +153,11 @@ class OnnxEngine:
 
 
 def _trial_frames(shape: tuple[int, int]) -> list[Pixels]:
-    """A street, and squares of the strongest colours, which drive logits far from 0 to 1."""
-    street = cv2.imdecode(np.fromfile(_TRIAL_PICTURE, np.uint8), cv2.IMREAD_COLOR)
+    """Return a street, and squares of saturated colours that drive logits outside 0 to 1."""
     squares = np.random.default_rng(0).choice(np.array([0, 255], np.uint8), (8, 8, 3))
     return [
-        cv2.resize(own, shape[::-1], interpolation=cv2.INTER_NEAREST)
-        for own in (cv2.cvtColor(np.asarray(street), cv2.COLOR_BGR2RGB), squares)
+        cv2.resize(frame, shape[::-1], interpolation=cv2.INTER_NEAREST)
+        for frame in (read_rgb(CHECK_FRAME), squares)
     ]
 
 

@@ -37,7 +37,7 @@ def _pieces(model: Model) -> Iterator[Array]:
 
 
 def stem(model: Model) -> tuple[Array, Array]:
-    """Return the mean red, green and blue, and the first matrix, for bytes less those means."""
+    """Return the mean RGB in bytes, and the first layer's matrix for bytes minus that mean."""
     to_rgb = slice(None, None, -1 if model.channel_order == "bgr" else 1)
     mean, std = 255 * np.array([model.mean, model.std])
     kernel, bias = folded(model, _STEM)
@@ -46,7 +46,7 @@ def stem(model: Model) -> tuple[Array, Array]:
 
 
 def as_matrix(kernel: Array, bias: Array) -> Array:
-    """A column for each output, with its bias in the last row."""
+    """Return a matrix with a column for each output channel, and the biases in its last row."""
     return np.vstack([kernel.reshape(len(kernel), -1).T, bias])
 
 

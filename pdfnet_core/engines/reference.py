@@ -20,9 +20,9 @@ class FrameToLabels(nn.Module):
     def forward(self, rgb: Tensor) -> tuple[Tensor, ...]:
         # TensorRT takes bytes only to turn them into floats, and makes them only of floats.
         image = normalise(rgb.float()[None].permute(0, 3, 1, 2), *self._scaling)
-        votes = self.network.votes(image.to(self.network.classifier.weight.dtype))
-        planes = decide(self.network.logits(votes, image.shape[2:]))
-        return (*planes, votes[-1][0].float()) if self.network.boxes else planes
+        outputs = self.network.stage_logits(image.to(self.network.classifier.weight.dtype))
+        planes = decide(self.network.logits(outputs, image.shape[2:]))
+        return (*planes, outputs[-1][0].float()) if self.network.boxes else planes
 
 
 def decide(logits: Tensor) -> tuple[Tensor, Tensor]:

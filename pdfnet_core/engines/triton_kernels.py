@@ -17,7 +17,7 @@ from pdfnet_core.engines.blocks import Layer, Module
 _PIXELS = 64
 _LEAST_DOT_SIDE = 16
 _SIZES = [
-    f"{of}{side}" for of in ("", "image_", "vote_", "source_") for side in ("height", "width")
+    f"{of}{side}" for of in ("", "image_", "stage_", "source_") for side in ("height", "width")
 ]
 # Triton would compile again whenever a size became, or ceased to be, a multiple of 16.
 _for_any_size = triton.jit(do_not_specialize=_SIZES)
@@ -86,7 +86,7 @@ def refine_kernel(
 
 
 @_for_any_size
-def vote_kernel(
+def head_kernel(
     features, kernel, bias, share, out, height, width, classes,
     CHANNELS: tl.constexpr, SLOTS: tl.constexpr, PIXELS: tl.constexpr,
 ):  # fmt: skip
@@ -106,7 +106,7 @@ def vote_kernel(
 
 @triton.jit
 def _resized(source, source_height, source_width, y, x, height, width, valid, SLOTS: tl.constexpr):
-    """Whole numbers place each sample exactly, corner on corner."""
+    """Sample bilinearly with aligned corners, in integer arithmetic so that positions are exact."""
     row, column = y * (source_height - 1), x * (source_width - 1)
     top, left = row // (height - 1), column // (width - 1)
     down, across = row % (height - 1) / (height - 1), column % (width - 1) / (width - 1)
@@ -121,11 +121,18 @@ def _resized(source, source_height, source_width, y, x, height, width, valid, SL
 
 @_for_any_size
 def add_kernel(
-    vote, logits, vote_height, vote_width, height, width, SLOTS: tl.constexpr, PIXELS: tl.constexpr
+    stage,
+    logits,
+    stage_height,
+    stage_width,
+    height,
+    width,
+    SLOTS: tl.constexpr,
+    PIXELS: tl.constexpr,
 ):
     pixel, y, x, valid = _pixels(height, width, PIXELS)
     at = logits + pixel * SLOTS + tl.arange(0, SLOTS)[None, :]
-    enlarged = _resized(vote, vote_height, vote_width, y, x, height, width, valid, SLOTS)
+    enlarged = _resized(stage, stage_height, stage_width, y, x, height, width, valid, SLOTS)
     tl.store(at, tl.load(at, valid, 0.0) + enlarged, valid)
 
 
@@ -143,7 +150,7 @@ def label_kernel(
 
 
 class TritonOperations:
-    """For PDFNets; DFNet's full convolutions are cuDNN's home ground."""
+    """The fused kernels, for PDFNets only. cuDNN is faster at DFNet's full convolutions."""
 
     def __init__(self, classes: int, pixels: int = _PIXELS) -> None:
         self._classes, self._pixels = classes, pixels
@@ -153,68 +160,27 @@ class TritonOperations:
         size, dilation = out.shape[:2], module.dilation
         mixed, refined = (out.new_empty(*size, WIDTH) for _ in range(2))
         if module.spread:
-            weights, channels = (*module.spread, *module.mix), source.shape[2]
-            self._launch(
-                mix_kernel,
-                size,
-                source,
-                *weights,
-                mixed,
-                source.stride(1),
-                *size,
-                dilation,
-                channels,
-            )
+            layout = source.stride(1), *size, dilation, source.shape[2]
+            self._launch(mix_kernel, size, source, *module.spread, *module.mix, mixed, *layout)
         else:
-            self._launch(
-                stem_kernel, size, source, *module.mix, mixed, *source.shape[:2], *size, stride
-            )
-        self._launch(
-            refine_kernel,
-            size,
-            mixed,
-            *module.refine1,
-            mixed,
-            refined,
-            WIDTH,
-            *size,
-            dilation,
-            False,
-        )
-        self._launch(
-            refine_kernel,
-            size,
-            refined,
-            *module.refine2,
-            mixed,
-            out,
-            out.stride(1),
-            *size,
-            dilation,
-            True,
-        )
+            layout = *source.shape[:2], *size, stride
+            self._launch(stem_kernel, size, source, *module.mix, mixed, *layout)
+        first = mixed, *module.refine1, mixed, refined, WIDTH
+        self._launch(refine_kernel, size, *first, *size, dilation, False)
+        second = refined, *module.refine2, mixed, out, out.stride(1)
+        self._launch(refine_kernel, size, *second, *size, dilation, True)
 
-    def vote(self, head: Layer, share: Tensor, features: Tensor) -> Tensor:
+    def stage_logits(self, head: Layer, share: Tensor, features: Tensor) -> Tensor:
         size, channels = features.shape[:2], features.shape[2]
         out = features.new_empty(*size, self._slots)
-        self._launch(
-            vote_kernel,
-            size,
-            features,
-            *head,
-            share,
-            out,
-            *size,
-            self._classes,
-            channels,
-            self._slots,
-        )
+        layout = *size, self._classes, channels, self._slots
+        self._launch(head_kernel, size, features, *head, share, out, *layout)
         return out
 
-    def decode(self, votes: list[Tensor], out: Tensor) -> None:
-        logits, size, frame = votes[0], votes[0].shape[:2], out.shape[1:]
-        for vote in votes[1:]:
-            self._launch(add_kernel, size, vote, logits, *vote.shape[:2], *size, self._slots)
+    def decode(self, stages: list[Tensor], out: Tensor) -> None:
+        logits, size, frame = stages[0], stages[0].shape[:2], out.shape[1:]
+        for stage in stages[1:]:
+            self._launch(add_kernel, size, stage, logits, *stage.shape[:2], *size, self._slots)
         self._launch(label_kernel, frame, logits, out, *size, *frame, self._classes, self._slots)
 
     def _launch(self, kernel: "triton.JITFunction", size: torch.Size, *arguments: object) -> None:

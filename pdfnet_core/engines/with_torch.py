@@ -3,7 +3,6 @@
 import importlib.util
 import logging
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
@@ -14,13 +13,11 @@ from pdfnet_core.engines.blocks import TorchOperations
 from pdfnet_core.engines.cpu import MOST_BOX_DRIFT
 from pdfnet_core.engines.cuda import CudaEngine
 from pdfnet_core.engines.reference import TorchEngine
+from pdfnet_core.engines.segmentation import Engine
 from pdfnet_core.engines.teacher import TeacherEngine
 from pdfnet_core.errors import PdfnetError, one_line
 from pdfnet_core.model_file import Model, Teacher
 from pdfnet_core.models.devices import torch_device
-
-if TYPE_CHECKING:
-    from pdfnet_core.engines import Engine
 
 PROVEN_PATHS = ("torch",)
 """What `auto` may use, best first. A path joins once `make gpu-check` has passed on a real GPU."""
@@ -32,10 +29,10 @@ _MOST_CONFIDENCE_ERROR = 3
 
 def open_torch_engine(
     model: Model | Teacher, name: str, device: str, threads: int, exact: bool = False
-) -> "Engine":
-    """A teacher has one engine, so for it `cpu` and `cuda` only choose the device.
+) -> Engine:
+    """Return the named engine. `exact` asks for fp32 where fp16 or int8 is usual.
 
-    `exact` asks for fp32 where a narrower type is usual.
+    A teacher has only one engine, so for it `cpu` and `cuda` just choose the device.
     """
     torch.set_num_threads(threads)
     if isinstance(model, Teacher):
@@ -55,8 +52,8 @@ def open_torch_engine(
     return first_that_agrees(model, {path: paths[path] for path in order if path in paths})
 
 
-def gpu_paths(model: Model, device: torch.device) -> dict[str, Callable[[], "Engine"]]:
-    def fused() -> "Engine":
+def gpu_paths(model: Model, device: torch.device) -> dict[str, Callable[[], Engine]]:
+    def fused() -> Engine:
         from pdfnet_core.engines.triton_kernels import TritonOperations
 
         return CudaEngine(model, device, TritonOperations(len(model.classes.names)), "Triton")
@@ -70,16 +67,16 @@ def gpu_paths(model: Model, device: torch.device) -> dict[str, Callable[[], "Eng
     return paths
 
 
-def first_that_agrees(model: Model, paths: dict[str, Callable[[], "Engine"]]) -> "Engine":
+def first_that_agrees(model: Model, paths: dict[str, Callable[[], Engine]]) -> Engine:
     frame = _test_frame()
     labels, confidence, maps = TorchEngine(model, torch.device("cpu"))(frame)
     for name, open_path in paths.items():
         try:
             engine = open_path()
-            own_labels, own_confidence, own_maps = engine(frame)
-            agreement = (own_labels == labels).mean()
-            error = cv2.absdiff(own_confidence, confidence).mean()
-            drift = abs(own_maps.planes - maps.planes).mean() if maps and own_maps else 0
+            gpu_labels, gpu_confidence, gpu_maps = engine(frame)
+            agreement = (gpu_labels == labels).mean()
+            error = cv2.absdiff(gpu_confidence, confidence).mean()
+            drift = abs(gpu_maps.planes - maps.planes).mean() if maps and gpu_maps else 0
             if (
                 agreement >= _LEAST_AGREEMENT
                 and error <= _MOST_CONFIDENCE_ERROR

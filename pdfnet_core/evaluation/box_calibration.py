@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from pdfnet_core.arrays import Array
 from pdfnet_core.box_maps import BoxHead
-from pdfnet_core.classes import group_of
+from pdfnet_core.classes import VOID, class_mapping, group_of
 from pdfnet_core.datasets.boxes import BoxedFrame
 from pdfnet_core.detection.boxes import find_boxes
 from pdfnet_core.detection.detection import Detection
@@ -17,19 +17,24 @@ from pdfnet_core.evaluation.box_scoring import true_boxes
 from pdfnet_core.evaluation.matching import Matches
 from pdfnet_core.evaluation.scoring import Predict
 
-# More heat may only help.
+# A higher logit must give a higher score.
 _BOUNDS = [(None, None), (0.1, None), (None, None)]
 _FIRMNESS = 1.0
 
 
 def calibrate_boxes(predict: Predict, head: BoxHead, frames: Sequence[BoxedFrame]) -> BoxHead:
-    """A box is real if it matches a true one of its group, however small."""
+    """Return the head with fitted scores. A box is real if it matches a true one of its group."""
     before = dict(zip(map(group_of, head.classes), head.calibration, strict=True))
     matches, evidence = Matches(excuse_tiny=False), []
     for frame in tqdm(frames, "calibrating boxes", unit="frame", leave=False, disable=None):
         found = predict(frame.read())
         assert found.box_maps
         boxes = find_boxes(found.box_maps, found.labels.shape, head.classes)
+        # An object of a class that nobody boxed is not a false detection.
+        boxed = {
+            head.classes[k] for k in class_mapping(frame.categories, head.classes) if k != VOID
+        }
+        boxes = [box for box in boxes if box.name in boxed]
         evidence.append({Detection(group_of(b.name), b.score, b.box): b.evidence for b in boxes})
         truths = [t._replace(name=group_of(t.name)) for t in true_boxes(frame, head.classes)]
         matches.add(truths, list(evidence[-1]))

@@ -30,7 +30,7 @@ def true_boxes(frame: BoxedFrame, classes: Sequence[str]) -> list[Truth]:
 
 
 def match_boxes(predict: Predict, classes: Sequence[str], frames: Sequence[BoxedFrame]) -> Matches:
-    """Detect, at any chance, each class that both the model and the boxes have."""
+    """Match detections of any score to the true boxes, for the classes that both have."""
     matches, boxed = Matches(), sorted({box.name for frame in frames for box in frame.boxes})
     for frame in tqdm(frames, "boxes", unit="frame", leave=False, disable=None):
         found = predict(frame.read())
@@ -44,7 +44,9 @@ def match_boxes(predict: Predict, classes: Sequence[str], frames: Sequence[Boxed
             without_ego(found), found.confidence, classes, shared, 0, box_maps=found.box_maps
         )
         # A frame's masks would take more memory than the frame.
-        matches.add(true_boxes(frame, shared), [replace(own, mask=None) for own in detections])
+        matches.add(
+            true_boxes(frame, shared), [replace(detection, mask=None) for detection in detections]
+        )
     return matches
 
 
@@ -60,7 +62,7 @@ def box_table(scores: BoxScores) -> str:
     width = max(map(len, ["class", *scores]))
     lines = [f"{'class':<{width}}  size    boxes" + "".join(f"{rate:>11}" for rate in _RATES)]
     for name, sizes in scores.items():
-        for size, own in sizes.items():
-            rates = "".join(f"{own[rate]:11.3f}" for rate in _RATES)
-            lines.append(f"{name:<{width}}  {size:<6} {own['boxes']:6}{rates}")
+        for size, score in sizes.items():
+            rates = "".join(f"{score[rate]:11.3f}" for rate in _RATES)
+            lines.append(f"{name:<{width}}  {size:<6} {score['boxes']:6}{rates}")
     return "\n".join(lines)

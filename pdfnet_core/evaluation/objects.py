@@ -5,7 +5,7 @@ from statistics import fmean
 
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.detection.ego import without_ego
-from pdfnet_core.detection.objects import DEFAULT_MIN_CHANCE, find_objects, kind_of
+from pdfnet_core.detection.objects import DEFAULT_MIN_CHANCE, category_of, find_objects
 from pdfnet_core.engines.segmentation import Segmentation
 from pdfnet_core.evaluation.matching import Matches
 from pdfnet_core.evaluation.true_objects import true_objects
@@ -20,7 +20,7 @@ class ObjectCounts:
 
     def add(self, truth: Pixels, found: Segmentation) -> None:
         """`found` has its labels merged into the truth's classes."""
-        wanted = [name for name in self._names if kind_of(name) != "other"]
+        wanted = [name for name in self._names if category_of(name) != "other"]
         objects = find_objects(
             without_ego(found), found.confidence, self._names, wanted, 0, box_maps=found.box_maps
         )
@@ -36,7 +36,7 @@ class ObjectCounts:
         rankings = self.matches.rankings().values()
         return [
             {"min_chance": chance, "min_area": 1, "min_score": 0}
-            | {key: fmean(own[key] for own in rates) for key in rates[0]}
+            | {key: fmean(rate[key] for rate in rates) for key in rates[0]}
             for chance in _CHANCES
             if (rates := [ranking.rates(chance) for ranking in rankings])
         ]

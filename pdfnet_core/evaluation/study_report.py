@@ -29,13 +29,13 @@ def write_report(folder: Path, runs: Sequence[dict[str, Any]]) -> None:
         table.writeheader()
         table.writerows(rows)
     by_data = {data: [r for r in rows if r["data"] == data] for data in runs[0]["scores"]}
-    sections = [_section(data, own) for data, own in by_data.items()]
+    sections = [_section(data, data_rows) for data, data_rows in by_data.items()]
     (folder / "results.md").write_text("\n".join(sections), "utf-8")
     figure = Figure(figsize=(6 * len(by_data), 4.5), layout="constrained")
-    for axes, (data, own) in zip(
+    for axes, (data, data_rows) in zip(
         figure.subplots(1, len(by_data), squeeze=False)[0], by_data.items(), strict=True
     ):
-        for model, cells in _grid(own, "miou").items():
+        for model, cells in _grid(data_rows, "miou").items():
             axes.plot(sorted(cells), [fmean(cells[n]) for n in sorted(cells)], "o-", label=model)
         axes.set(xlabel="training frames", ylabel="mIoU")
         axes.set_title(data, parse_math=False)

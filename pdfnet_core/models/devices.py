@@ -9,7 +9,7 @@ from pdfnet_core.errors import PdfnetError, one_line
 
 
 def torch_device(name: str) -> torch.device:
-    """Return `cpu`, `cuda`, `cuda:N`, or for `auto` a GPU if torch has one, once it has worked."""
+    """Return the device `cpu`, `cuda`, `cuda:N` or `auto`, after checking that it runs a kernel."""
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     if name.partition(":")[0] not in ("cpu", "cuda"):

@@ -39,7 +39,7 @@ def fit_to_grid(rgb: Pixels, patch: int = _PATCH) -> Pixels:
 
 
 class Encoder:
-    """A frame in, the features of the middle and the last layer out: (rows, columns, channels)."""
+    """Turns a frame into the middle and last layers' features, of (rows, columns, channels)."""
 
     def __init__(self, name: str, device: torch.device, exact: bool = False) -> None:
         self.name, self.device = name, device
@@ -95,13 +95,13 @@ def _load(name: str) -> Any:
 def _attend_in_bf16(
     _: nn.Module, query: Tensor, key: Tensor, value: Tensor, mask: None, scaling: float, **__: Any
 ) -> tuple[Tensor, None]:
-    """A head at a time stays in the cache: twice as fast as torch's attention in either type."""
+    """Compute attention one head at a time, which stays in the cache and is twice as fast."""
     heads = zip(*(part[0].bfloat16() for part in (query * scaling, key, value)), strict=True)
     return torch.stack([(q @ k.T).softmax(1) @ v for q, k, v in heads], 1)[None].float(), None
 
 
 class _Int8Linear(nn.Module):
-    """Over twice as fast as fp32. Each token has its own scale, since a few are huge."""
+    """A linear layer in int8. Each token has its own scale, since a few have huge values."""
 
     def __init__(self, linear: nn.Linear) -> None:
         super().__init__()

@@ -35,7 +35,7 @@ class ConvNorm(nn.Module):
 
 
 class Glance(nn.Module):
-    """Reads any number of channels and adds 32."""
+    """The paper's glance module, which reads any number of channels and gives 32."""
 
     def __init__(self, inputs: int, dilation: int, separable: bool, stride: int = 1) -> None:
         super().__init__()
@@ -75,7 +75,9 @@ class BoxBranch(nn.Module):
         fine, *coarser = (
             lateral(features[:, -self._added :]).relu_() for lateral, features in pairs
         )
-        repeated = [repeat(own, 2 << index, fine.shape[2:]) for index, own in enumerate(coarser)]
+        repeated = [
+            repeat(stage, 2 << index, fine.shape[2:]) for index, stage in enumerate(coarser)
+        ]
         joined = torch.cat([fine, *repeated], dim=1)
         hidden = self.head(torch.cat([joined, self.glance(joined)], dim=1)).relu_()
         maps: Tensor = self.output(hidden)
@@ -106,24 +108,24 @@ class PDFNet(nn.Module):
         self.boxes = BoxBranch(architecture.depth, box_planes) if box_planes else None
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.logits(self.votes(images), images.shape[2:])
+        return self.logits(self.stage_logits(images), images.shape[2:])
 
-    def logits(self, votes: Sequence[Tensor], size: Sequence[int]) -> Tensor:
-        """Return the sum of the stages' votes, for images of `size`."""
-        logits, *coarser = votes[: len(self.stages)]
-        for vote in coarser:
-            logits = logits + resize(vote, logits.shape[2:])
+    def logits(self, stage_logits: Sequence[Tensor], size: Sequence[int]) -> Tensor:
+        """Resize and add up the stages' logits, for images whose height and width are `size`."""
+        logits, *coarser = stage_logits[: len(self.stages)]
+        for stage in coarser:
+            logits = logits + resize(stage, logits.shape[2:])
         return resize(logits, size) if self.architecture.strided else logits
 
-    def votes(self, images: Tensor) -> list[Tensor]:
-        """Return each stage's share of the logits at the stage's own size, then any box maps.
+    def stage_logits(self, images: Tensor) -> list[Tensor]:
+        """Return each stage's logits (N, classes, h, w) at its own size, then any box maps.
 
-        The classifier commutes with resizing, and is far cheaper before it.
+        The classifier is linear, so it can run before the resizing, where it is far cheaper.
         """
         features = None
-        stages, votes = [], []
-        shares = self.classifier.weight.chunk(len(self.stages), dim=1)
-        for stage, share in enumerate(shares):
+        stages, outputs = [], []
+        kernels = self.classifier.weight.chunk(len(self.stages), dim=1)
+        for stage, kernel in enumerate(kernels):
             if features is not None:
                 features = functional.avg_pool2d(features, 2)
             for glance in self.glances(stage):
@@ -132,8 +134,8 @@ class PDFNet(nn.Module):
                 else:
                     features = torch.cat([features, glance(features)], dim=1)
             stages.append(features)
-            votes.append(functional.conv2d(self.head(stage)(features).relu_(), share))
-        return [*votes, self.boxes(stages)] if self.boxes else votes
+            outputs.append(functional.conv2d(self.head(stage)(features).relu_(), kernel))
+        return [*outputs, self.boxes(stages)] if self.boxes else outputs
 
     def glances(self, stage: int) -> list[Glance]:
         return cast(list[Glance], list(self.stages[stage].children()))
@@ -155,13 +157,13 @@ def stored_tensors(network: nn.Module) -> dict[str, Array]:
 
 
 def resize(x: Tensor, size: Sequence[int]) -> Tensor:
-    """Resize as the network does throughout: bilinearly, corner on corner."""
+    """Resize (N, C, H, W) as the network does throughout: bilinearly, with aligned corners."""
     resized: Tensor = functional.interpolate(x, size, mode="bilinear", align_corners=True)
     return resized
 
 
 def repeat(x: Tensor, factor: int, size: Sequence[int]) -> Tensor:
-    """Undo pooling's change of size. The last row and column also cover what it rounded off."""
+    """Enlarge (N, C, h, w) to `size` by repeating pixels, and the edge that pooling rounded off."""
     padded = functional.pad(x, (0, 1, 0, 1), "replicate")
     repeated: Tensor = functional.interpolate(padded, scale_factor=factor, mode="nearest")
     return repeated[..., : size[0], : size[1]]

@@ -24,9 +24,10 @@ _SILENT = -2
 
 
 class TeacherHead(nn.Module):
-    """Its last class is one more than those asked for: what gets no label, such as the bonnet.
+    """Gives `num_classes` logits, and a last one for what has no label, such as the bonnet.
 
-    With `members`, of zeros and ones, each class (a row) is the sum of finer ones (the columns).
+    `members` is a matrix of zeros and ones. With it, each class (a row) has the summed probability
+    of finer classes (the columns).
     """
 
     members: Tensor | None
@@ -59,9 +60,9 @@ class TeacherHead(nn.Module):
         for unit in self.quarter:
             quarter = quarter + unit(quarter).relu_()
 
-        votes = self.from_quarter(quarter)
-        logits = _enlarge(votes[:, _HALF_WIDTH:] + smooth[:, _QUARTER_WIDTH:], 2)
-        half = self.fine((half + _enlarge(votes[:, :_HALF_WIDTH], 2)).relu_()).relu_()
+        coarse = self.from_quarter(quarter)
+        logits = _enlarge(coarse[:, _HALF_WIDTH:] + smooth[:, _QUARTER_WIDTH:], 2)
+        half = self.fine((half + _enlarge(coarse[:, :_HALF_WIDTH], 2)).relu_()).relu_()
         refined: Tensor = logits + self.classifier(half)
         if self.members is None:
             return refined
@@ -71,8 +72,8 @@ class TeacherHead(nn.Module):
     def merged(self, owners: Array, num_classes: int) -> "TeacherHead":
         """Return a head of other classes. `owners` has the new label of each old one, or VOID.
 
-        It keeps every old output, and sums them, so it knows all that this one does. Each new
-        class also gets an output of its own, which starts out silent.
+        It keeps every old output and sums them, so nothing is forgotten. Each new class also gets
+        an output of its own, which starts with a low probability.
         """
         last = np.minimum(np.append(owners, VOID), num_classes)
         members = np.append(last, np.arange(num_classes)) == np.arange(num_classes + 1)[:, None]

@@ -1,4 +1,4 @@
-"""Masks of the camera's own vehicle, from the class that the teacher has for what gets no label."""
+"""Masks of the camera's own vehicle, from the teacher's "no label" class."""
 
 import cv2
 import numpy as np

@@ -18,7 +18,7 @@ MAX_CLASSES = 30
 
 
 class Evidence:
-    """The bits of one list of classes."""
+    """Builds the int32 bit sets for one list of classes. Bit k stands for class k."""
 
     def __init__(self, names: Sequence[str]) -> None:
         if len(names) > MAX_CLASSES:
@@ -34,10 +34,10 @@ class Evidence:
         return np.full(shape[:2], self.anything, np.int32)
 
     def from_mask(self, labels: Pixels, label_names: Sequence[str]) -> Array:
-        """Void allows anything."""
+        """Return the bits (H, W) that a mask allows. A void pixel allows every class."""
         table = np.zeros(VOID + 1, np.int32)
-        for own, label in enumerate(class_mapping(self.names, label_names)):
-            table[label] |= 1 << own
+        for bit, label in enumerate(class_mapping(self.names, label_names)):
+            table[label] |= 1 << bit
         table[VOID] = self.anything
         allowed: Array = table[labels]
         return allowed

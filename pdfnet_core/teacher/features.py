@@ -45,7 +45,7 @@ def read_features(path: Path, window: tuple[slice, ...] = ()) -> Tensor:
 
 
 def for_each(work: Callable[[T], object], frames: Sequence[T], title: str) -> None:
-    """Give each of torch's threads frames of its own, which is faster than sharing each frame."""
+    """Run `work` on the frames in parallel, one to a thread, which beats threading within each."""
     pool = ThreadPoolExecutor(torch.get_num_threads())
     with one_torch_thread():
         try:

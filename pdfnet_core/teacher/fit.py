@@ -15,7 +15,8 @@ from tqdm import tqdm
 from pdfnet_core.files import write_atomically
 from pdfnet_core.models.teacher import TeacherHead
 from pdfnet_core.teacher.evidence import as_planes
-from pdfnet_core.teacher.lessons import Lessons
+from pdfnet_core.teacher.samples import CropSampler
+from pdfnet_core.training.losses import soft_iou_loss
 from pdfnet_core.training.optimizers import make_optimizers
 from pdfnet_core.training.recipe import Optimizer
 
@@ -29,13 +30,13 @@ _SAVE_EVERY = 250
 
 def fit_head(
     head: TeacherHead,
-    sources: Sequence[Lessons],
+    sources: Sequence[CropSampler],
     steps: int,
     checkpoint: Path,
     seconds: float = math.inf,
     rate: float = _OPTIMIZER.rate,
 ) -> None:
-    """Train `head` on its device, for `steps` or `seconds`. It goes on from `checkpoint`."""
+    """Train `head` for `steps` or `seconds`, whichever ends first, resuming from `checkpoint`."""
     device = head.classifier.weight.device
     optimizers = make_optimizers(head.to(memory_format=torch.channels_last), _OPTIMIZER)  # type: ignore[call-overload]
     parts = [head, *optimizers]
@@ -44,7 +45,7 @@ def fit_head(
         first, share, *states = torch.load(checkpoint, device, weights_only=True)
         for part, state in zip(parts, states, strict=True):
             part.load_state_dict(state)  # type: ignore[attr-defined]
-    counts = sum(lessons.counts.sum(0) for lessons in sources)
+    counts = sum(sampler.counts.sum(0) for sampler in sources)
     weights = torch.tensor(1 / np.log(_BALANCE + counts / np.sum(counts))).float().to(device)
     head.train()
     losses, started, first_share = [], time.monotonic(), share
@@ -53,7 +54,7 @@ def fit_head(
         if share >= 1:
             break
         rng = np.random.default_rng([0, step])
-        crops = [lessons.crop(rng) for lessons in sources for _ in range(lessons.per_batch)]
+        crops = [sampler.crop(rng) for sampler in sources for _ in range(sampler.per_batch)]
         features, rgb, allowed = (torch.stack(part).to(device) for part in zip(*crops, strict=True))
         kept = rng.random((len(features), 1, 1, features.shape[3])) > _DROPPED_CHANNELS
         features *= features.new_tensor(kept / (1 - _DROPPED_CHANNELS))
@@ -78,7 +79,10 @@ def fit_head(
 
 
 def evidence_loss(logits: Tensor, allowed: Tensor, class_weights: Tensor) -> Tensor:
-    """The surprise at the allowed classes' summed probability, plus one less a soft IoU."""
+    """Return the negative log of the allowed classes' summed probability, plus a soft IoU loss.
+
+    `logits` is (N, classes, H, W), and `allowed` holds `Evidence` bits of (N, H, W).
+    """
     planes = as_planes(allowed, logits.shape[1]).flatten(2)
     probabilities = logits.contiguous().flatten(2).softmax(1)
     inside = probabilities * planes
@@ -87,11 +91,9 @@ def evidence_loss(logits: Tensor, allowed: Tensor, class_weights: Tensor) -> Ten
     # A pixel with several classes weighs as one of the commonest.
     weights = torch.lerp(class_weights.min(), class_weights @ planes, certain)
     weights = weights * (choices < logits.shape[1])
-    surprise = -(weights * (inside.sum(1) + 1e-9).log()).sum() / weights.sum().clamp(min=1)
+    nll = -(weights * (inside.sum(1) + 1e-9).log()).sum() / weights.sum().clamp(min=1)
 
     true, hits = ((part @ certain[..., None]).sum((0, 2)) for part in (planes, inside))
     false = probabilities.sum((0, 2)) - inside.sum((0, 2))
-    presence = true / (true + 20)
-    misses = 1 - hits / (true + false + 1)
-    loss: Tensor = surprise + (misses * presence).sum() / presence.sum().clamp(min=1e-6)
+    loss: Tensor = nll + soft_iou_loss(hits, true, true + false)
     return loss

@@ -1,4 +1,4 @@
-"""Labelling frames with a teacher, held to whatever is known of them."""
+"""Labelling frames with a teacher, within what their masks or boxes allow."""
 
 import math
 import time
@@ -21,7 +21,7 @@ from pdfnet_core.models.teacher import restore_head
 from pdfnet_core.teacher.ego_masks import ego_mask
 from pdfnet_core.teacher.evidence import as_planes
 from pdfnet_core.teacher.features import FeatureCache, for_each, read_features
-from pdfnet_core.teacher.lessons import Example
+from pdfnet_core.teacher.samples import Example
 from pdfnet_core.tensor_file import checksum
 
 EGO_MASKS = "ego"
@@ -113,8 +113,8 @@ def write_masks(
 
 
 def _claim(folder: Path, teacher: Teacher) -> None:
-    """Masks of two teachers, or a person's, must not be mixed."""
-    note, own = folder / "model-labelled.txt", f"By the teacher {checksum(teacher.tensors)}\n"
-    if (folder / MASKS).exists() and not (note.exists() and note.read_text() == own):
+    """Mark the folder as this teacher's, and refuse one that holds anyone else's masks."""
+    note, signature = folder / "model-labelled.txt", f"By the teacher {checksum(teacher.tensors)}\n"
+    if (folder / MASKS).exists() and not (note.exists() and note.read_text() == signature):
         raise PdfnetError(f"{folder} holds masks that this teacher did not make; move them away")
-    write_atomically(note, own.encode())
+    write_atomically(note, signature.encode())

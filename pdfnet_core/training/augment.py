@@ -1,4 +1,4 @@
-"""Varying the frames: the faults of real codecs, and colour."""
+"""Augmenting a crop on the CPU: compression and sensor artefacts, tone and colour."""
 
 import cv2
 import numpy as np

@@ -1,4 +1,4 @@
-"""A running average of the weights, which scores better than any one step's."""
+"""An exponential moving average of the weights, which scores better than any one step's."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 
 
-class Average:
-    """Over about the last `steps` steps, and never more than the last tenth of those so far."""
+class WeightAverage:
+    """Averages over about the last `steps` steps, or the last tenth of the run if that is less."""
 
     def __init__(self, network: nn.Module, steps: int) -> None:
         stored = network.state_dict().values() if steps > 1 else ()
@@ -22,19 +22,19 @@ class Average:
             span = min(self._steps, 0.9 + self._updates / 10)
             torch._foreach_lerp_(self._tensors, self._live, 1 / span)
 
-    def adopt(self) -> None:
+    def apply(self) -> None:
         """Give the network the averaged weights."""
         _copy(self._tensors, self._live)
 
     @contextmanager
-    def borrowed(self) -> Iterator[None]:
-        """Give the network the averaged weights for a while."""
-        own = [tensor.clone() for tensor in self._live]
+    def applied(self) -> Iterator[None]:
+        """Give the network the averaged weights inside a `with` block."""
+        originals = [tensor.clone() for tensor in self._live]
         try:
-            self.adopt()
+            self.apply()
             yield
         finally:
-            _copy(own, self._live)
+            _copy(originals, self._live)
 
     def state(self) -> tuple[int, list[Tensor]]:
         return self._updates, self._tensors

@@ -13,7 +13,7 @@ from pdfnet_core.architecture import MIN_SIDE
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.classes import VOID, spelling
 from pdfnet_core.training.augment import color_changes, degrade, retone
-from pdfnet_core.training.box_targets import BoxTargets, TargetPainter, stack_targets
+from pdfnet_core.training.box_targets import BoxTargets, TargetBuilder
 from pdfnet_core.training.crops import Crop, cut, paste
 from pdfnet_core.training.emphasis import emphasis
 from pdfnet_core.training.frames import EGO_LABEL, Frames
@@ -23,21 +23,21 @@ from pdfnet_core.training.weather import is_night
 GROUND, SKY = 1, 2
 _REGIONS = {"road": GROUND, "sidewalk": GROUND, "sky": SKY}
 _ROUND_A_BOX = 0.6
-"""Of the crops round something rare, where a source has boxes."""
+"""The share of `augment.rare` crops that are centred on a box, where a source has boxes."""
 
 
 class Effects(NamedTuple):
-    """What is still to be done to the crops, on the device."""
+    """The weather and camera effects that `apply_effects` will add on the device."""
 
     seed: int
     regions: Tensor
     """For each crop and label: GROUND, SKY or 0."""
     crops: dict[str, list[int]]
-    """By the name of their share in `Augment`."""
+    """The indices of the crops that get each effect, by its name in `Augment`."""
 
 
 class Batch(NamedTuple):
-    """The frames of every source in turn."""
+    """One step's crops, source by source: uint8 images (N, H, W, 3) and labels (N, H, W)."""
 
     images: Tensor
     labels: Tensor
@@ -48,16 +48,16 @@ class Batch(NamedTuple):
     """The first row and column that the loss looks at."""
     effects: Effects | None = None
     emphasis: Tensor | None = None
-    """How many times each pixel counts; without it, once."""
+    """Each pixel's weight in the loss, as uint8 (N, H, W). None means 1 everywhere."""
     boxes: BoxTargets | None = None
 
     def labelled(self) -> list[int]:
         """Count each source's frames that have any label. Those with only boxes have none."""
         has_label = self.labels.flatten(1).amin(1) != VOID
-        return [int(own.sum()) for own in has_label.split(self.sizes)]
+        return [int(part.sum()) for part in has_label.split(self.sizes)]
 
 
-class Batches(torch.utils.data.Dataset[Batch]):
+class Batches:
     """Indexed by the step, and by whether the run is in its final phase."""
 
     def __init__(
@@ -67,10 +67,10 @@ class Batches(torch.utils.data.Dataset[Batch]):
         rank: int,
         ranks: int,
         on_gpu: bool = False,
-        painters: Sequence[TargetPainter] = (),
+        target_builders: Sequence[TargetBuilder] = (),
     ) -> None:
-        """A model with boxes has a painter for each source."""
-        self._painters = painters
+        """`target_builders` has one for each source if the model learns boxes."""
+        self._builders = target_builders
         self._sources, self._recipe, self._rank, self._ranks = sources, recipe, rank, ranks
         self._on_gpu, self._regions = on_gpu, torch.zeros(len(sources), VOID + 1, dtype=torch.uint8)
         for table, frames in zip(self._regions, sources, strict=True):
@@ -92,6 +92,7 @@ class Batches(torch.utils.data.Dataset[Batch]):
         ]
         row, column = rng.integers(self._recipe.loss.stride, size=2).tolist()
         sizes = [len(indices) for indices in chosen]
+        origins = [source for source, size in enumerate(sizes) for _ in range(size)]
         effects = self._effects(crops, sizes, augment, rng) if augment else None
         labels = _stack([crop.labels for crop in crops], VOID)
         return Batch(
@@ -101,29 +102,27 @@ class Batches(torch.utils.data.Dataset[Batch]):
             sizes,
             (row, column),
             effects,
-            self._emphasis([crop.labels for crop in crops], sizes),
-            self._box_targets(crops, sizes, labels.shape[1:]),
+            self._emphasis(crops, origins),
+            self._box_targets(crops, origins, labels.shape[1:]),
         )
 
     def _box_targets(
-        self, crops: list[Crop], sizes: list[int], size: Sequence[int]
+        self, crops: list[Crop], origins: list[int], size: Sequence[int]
     ) -> BoxTargets | None:
-        if not self._painters:
+        if not self._builders:
             return None
-        owners = np.repeat(range(len(sizes)), sizes)
-        return stack_targets(
-            [self._painters[i](c, size) for i, c in zip(owners, crops, strict=True)]
-        )
+        targets = [self._builders[i](crop, size) for i, crop in zip(origins, crops, strict=True)]
+        return BoxTargets(*map(np.stack, zip(*targets, strict=True)))
 
-    def _emphasis(self, crops: list[Pixels], sizes: list[int]) -> Tensor | None:
+    def _emphasis(self, crops: list[Crop], origins: list[int]) -> Tensor | None:
         loss = self._recipe.loss
         if loss.small == loss.thin == 1:
             return None
-        names = [
-            self._sources[i].dataset.classes.names for i in np.repeat(range(len(sizes)), sizes)
+        weights = [
+            emphasis(crop.labels, self._sources[i].dataset.classes.names, loss.small, loss.thin)
+            for i, crop in zip(origins, crops, strict=True)
         ]
-        counts = [emphasis(*own, loss.small, loss.thin) for own in zip(crops, names, strict=True)]
-        return _stack(counts, 1)
+        return _stack(weights, 1)
 
     def _effects(
         self,
@@ -137,7 +136,7 @@ class Batches(torch.utils.data.Dataset[Batch]):
             for name in ("rain", "dark", "glare", "camera")
         }
         chosen["dark"] = [index for index in chosen["dark"] if not is_night(crops[index].rgb)]
-        # On a CPU the real codecs are faster than their likenesses.
+        # On a CPU the real codecs are faster than the imitations in `faults`.
         while chosen["camera"] and not self._on_gpu:
             crop = crops[index := chosen["camera"].pop()]
             crops[index] = crop._replace(rgb=degrade(crop.rgb, rng))
@@ -145,7 +144,7 @@ class Batches(torch.utils.data.Dataset[Batch]):
         return Effects(int(rng.integers(1 << 62)), regions, chosen)
 
     def load(self, keys: Iterable[tuple[int, bool]], workers: int) -> Iterator[Batch]:
-        """Yield the batches of endless keys. Workers are threads, as a fork can deadlock."""
+        """Yield each key's batch, loading ahead in `workers` threads, since a fork can deadlock."""
         if not workers:
             yield from map(self.__getitem__, keys)
             return
@@ -157,7 +156,7 @@ class Batches(torch.utils.data.Dataset[Batch]):
                     yield waiting.popleft().result()
 
     def _next_frames(self, frames: Frames, turn: int) -> Iterator[int]:
-        """One shuffled epoch runs into the next, so that no batch comes up short."""
+        """Yield a batch's frames. One shuffled epoch runs into the next, so no batch is short."""
         turn, resting = divmod(turn, frames.source.every)
         count = 0 if resting else frames.source.per_batch
         for position in range(turn * count, (turn + 1) * count):

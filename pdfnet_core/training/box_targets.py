@@ -1,4 +1,4 @@
-"""What a crop's box maps should be, and how much each cell counts."""
+"""The targets for a crop's box maps, and each cell's weight in the loss."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,13 +7,10 @@ import numpy as np
 
 from pdfnet_core.architecture import LATERALS, Architecture
 from pdfnet_core.arrays import Array, Pixels
-from pdfnet_core.box_maps import CELL, MAX_BOX_CLASSES, UNIT_CELLS, BoxHead
-from pdfnet_core.classes import VOID, among, class_mapping
-from pdfnet_core.errors import PdfnetError
-from pdfnet_core.model_file import Model
+from pdfnet_core.box_maps import CELL, UNIT_CELLS, BoxHead
+from pdfnet_core.classes import VOID, class_mapping
 from pdfnet_core.training.crops import Crop
 from pdfnet_core.training.frames import EGO_LABEL, Frames
-from pdfnet_core.training.recipe import Recipe
 
 # A centre is a Gaussian of this share of its box's sides, but never narrower than this in cells.
 _SPREAD, _LEAST_SPREAD = 1 / 6, 0.55
@@ -23,58 +20,44 @@ _LEAST_PIXELS = 4
 
 
 class BoxTargets(NamedTuple):
-    """Every field ends in the maps' rows and columns. A batch's have the crops in front."""
+    """Each field ends in the maps' rows and columns. In a batch, the first axis is the crop."""
 
     heat: Array
-    """For each group of classes, from 0 to 1."""
+    """A heat map for each group of classes, from 0 to 1."""
     heat_weight: Array
-    member: Array
+    label: Array
     """The class of the object that a cell describes."""
     geometry: Array
     object_weight: Array
-    """For `member` and `geometry`. It adds up to 1 over each object."""
+    """The weight of `label` and `geometry`. It adds up to 1 over each object."""
     ego: Array
     ego_weight: Array
 
 
-def box_classes(recipe: Recipe, sources: Sequence[Frames], start: Model | None) -> list[str]:
-    """Return the starting model's, and then those of the labels that any source has boxes for."""
-    names = list(start.boxes.classes if start and start.boxes else ())
-    labels = sources[0].dataset.classes.names
-    for frames in sources if recipe.learn == "all" else ():
-        own = [labels[k] for k in class_mapping(frames.categories, labels) if k != VOID]
-        names += [name for name in dict.fromkeys(own) if not among(name, names)]
-        if frames.source.boxes and (class_mapping(frames.categories, names) == VOID).all():
-            raise PdfnetError(
-                f"the categories of {frames.source.boxes} ({', '.join(frames.categories)}) are "
-                f"none of the model's classes ({', '.join(labels)}); name them as the masks do"
-            )
-    if len(names) > MAX_BOX_CLASSES:
-        raise PdfnetError(
-            f"a model has boxes for up to {MAX_BOX_CLASSES} classes, not {len(names)}; "
-            "remove categories from the COCO files"
-        )
-    if not names and any(source.ego_masks for source in recipe.train):
-        raise PdfnetError("ego_masks are learnt beside boxes; add boxes, or start from default")
-    return names
+class TargetBuilder:
+    """Builds the targets of one source's crops. Classes without boxes in it get no weight.
 
-
-class TargetPainter:
-    """For one source. A class that it has no boxes for is left out of the loss.
-
-    Its masks could say where none is, but the network would learn that this camera never shows one.
+    Its masks could supply negatives for those, but the network would learn that this camera never
+    shows one.
     """
 
     def __init__(self, architecture: Architecture, head: BoxHead, frames: Frames) -> None:
         self._architecture = architecture
         self._group_of = {k: g for g, members in enumerate(head.groups) for k in members}
         self._classes = class_mapping(frames.categories, head.classes).tolist()
-        self.boxed_groups = sorted({self._group_of[k] for k in self._classes if k != VOID})
+        self.boxed_classes = set(self._classes) - {VOID}
+        self._boxed_groups = sorted({self._group_of[k] for k in self.boxed_classes})
+        in_head = class_mapping(frames.dataset.classes.names, head.classes).tolist()
+        self._unboxed = [
+            (label, self._group_of[k])
+            for label, k in enumerate(in_head)
+            if k != VOID and k not in self.boxed_classes
+        ]
         self.box_counts = np.zeros(len(head.groups))
-        """Of each group."""
-        for member, count in zip(self._classes, frames.box_counts.sum(0), strict=True):
-            if member != VOID:
-                self.box_counts[self._group_of[member]] += count
+        """How many boxes the source has of each group."""
+        for label, count in zip(self._classes, frames.box_counts.sum(0), strict=True):
+            if label != VOID:
+                self.box_counts[self._group_of[label]] += count
 
     def __call__(self, crop: Crop, padded_size: Sequence[int]) -> BoxTargets:
         """`padded_size` is the height and width of the batch's images."""
@@ -84,7 +67,7 @@ class TargetPainter:
         targets = BoxTargets(
             heat=np.zeros((groups, *shape), np.float32),
             heat_weight=np.zeros((groups, *shape), np.float32),
-            member=np.zeros(shape, np.int64),
+            label=np.zeros(shape, np.int64),
             geometry=np.zeros((4, *shape), np.float32),
             object_weight=np.zeros(shape, np.float32),
             ego=(labels == EGO_LABEL).astype(np.float32),
@@ -92,17 +75,20 @@ class TargetPainter:
         )
         if crop.boxes is None:
             return targets
-        targets.heat_weight[self.boxed_groups] = 1
-        edges, categories, doubtful = crop.boxes
+        targets.heat_weight[self._boxed_groups] = 1
+        # Trucks share the cars' heat map, so where only cars have boxes a truck is no negative.
+        for label, group in self._unboxed:
+            targets.heat_weight[group][labels == label] = 0
+        edges, categories, ignored = crop.boxes
         sides = edges[:, 2:] - edges[:, :2]
-        doubtful = doubtful | (sides.min(1) < _LEAST_PIXELS)
-        # What is painted last wins: sure objects over doubtful ones, and small over large.
-        for index in np.lexsort((-sides.prod(1), ~doubtful)):
-            if (member := self._classes[categories[index]]) != VOID:
-                self._paint(targets, edges[index] / CELL, member, doubtful[index])
+        ignored = ignored | (sides.min(1) < _LEAST_PIXELS)
+        # What is added last wins: real boxes over ignored ones, and small over large.
+        for index in np.lexsort((-sides.prod(1), ~ignored)):
+            if (label := self._classes[categories[index]]) != VOID:
+                self._add_box(targets, edges[index] / CELL, label, ignored[index])
         return targets
 
-    def _paint(self, targets: BoxTargets, edges: Array, member: int, is_doubtful: bool) -> None:
+    def _add_box(self, targets: BoxTargets, edges: Array, label: int, is_ignored: bool) -> None:
         center, size = (edges[:2] + edges[2:]) / 2, edges[2:] - edges[:2]
         first = np.maximum(np.minimum(edges[:2], center - 1), 0).astype(int)
         end = np.minimum(np.ceil(np.maximum(edges[2:], center + 1)), targets.ego.shape[::-1])
@@ -110,51 +96,46 @@ class TargetPainter:
         if not (len(xs) and len(ys)):
             return
         window = np.s_[first[1] : first[1] + len(ys), first[0] : first[0] + len(xs)]
-        group = self._group_of[member]
+        group = self._group_of[label]
         heat, heat_weight = targets.heat[group][window], targets.heat_weight[group][window]
-        if is_doubtful:
+        if is_ignored:
             heat_weight[:] = 0
             return
         offsets = np.array(np.meshgrid(center[0] - xs, center[1] - ys))
         spread = np.maximum(_SPREAD * size, _LEAST_SPREAD)[:, None, None]
-        bell = np.exp(-0.5 * ((offsets / spread) ** 2).sum(0))
-        bell /= bell.max()
-        np.copyto(heat_weight, cell_weight(bell.sum()), where=bell >= heat)
-        np.maximum(heat, bell, out=heat)
-        share = bell / bell.sum()
-        own = share > targets.object_weight[window]
-        targets.object_weight[window][own], targets.member[window][own] = share[own], member
+        gaussian = np.exp(-0.5 * ((offsets / spread) ** 2).sum(0))
+        gaussian /= gaussian.max()
+        np.copyto(heat_weight, cell_weight(gaussian.sum()), where=gaussian >= heat)
+        np.maximum(heat, gaussian, out=heat)
+        share = gaussian / gaussian.sum()
+        wins = share > targets.object_weight[window]
+        targets.object_weight[window][wins], targets.label[window][wins] = share[wins], label
         geometry = targets.geometry[(slice(None), *window)]
-        np.copyto(geometry[:2], offsets / size[:, None, None], where=own)
-        np.copyto(geometry[2:], np.log(size / UNIT_CELLS)[:, None, None], where=own)
+        np.copyto(geometry[:2], offsets / size[:, None, None], where=wins)
+        np.copyto(geometry[2:], np.log(size / UNIT_CELLS)[:, None, None], where=wins)
 
 
-def group_weights(painters: Sequence[TargetPainter]) -> Array:
-    """Let rarer groups count more, or cars would take most of what the network learns."""
-    counts = np.sum([painter.box_counts for painter in painters], 0)
+def group_weights(target_builders: Sequence[TargetBuilder]) -> Array:
+    """Return each group's weight in the loss. Rarer groups weigh more, or cars would dominate."""
+    counts = np.sum([builder.box_counts for builder in target_builders], 0)
     usual = counts.sum() / max(np.count_nonzero(counts), 1)
     return np.where(counts, np.sqrt(usual / counts.clip(1)).clip(0.5, 1.5), 1).astype(np.float32)
 
 
-def bell_cells(sizes: Array) -> Array:
+def gaussian_area(sizes: Array) -> Array:
     """Return the area under the Gaussian of each box. `sizes` holds widths, then heights."""
     area: Array = 2 * np.pi * np.maximum(_SPREAD * sizes, _LEAST_SPREAD).prod(0)
     return area
 
 
 def cell_weight(cells: Array) -> Array:
+    """Return the heat loss's weight for each cell of an object that covers `cells` cells."""
     weight: Array = np.minimum(1, _FULL_CELLS / cells) ** _DISCOUNT
     return weight
 
 
-def stack_targets(crops: Sequence[BoxTargets]) -> BoxTargets:
-    return BoxTargets(*map(np.stack, zip(*crops, strict=True)))
-
-
 def _at_cells(labels: Pixels, shape: tuple[int, int]) -> Pixels:
-    sampled, padded = (
-        labels[1::CELL, 1::CELL][: shape[0], : shape[1]],
-        np.full(shape, VOID, np.uint8),
-    )
+    sampled = labels[1::CELL, 1::CELL][: shape[0], : shape[1]]
+    padded = np.full(shape, VOID, np.uint8)
     padded[: sampled.shape[0], : sampled.shape[1]] = sampled
     return padded

@@ -6,15 +6,10 @@ import torch
 
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.datasets import Dataset
-from pdfnet_core.training.learner import Learner
 from pdfnet_core.training.losses import SourceLoss
 from pdfnet_core.training.recipe import Loss
 
 _STRIDE = 8
-
-
-def best_logit_scale(learner: Learner, datasets: Sequence[Dataset]) -> float:
-    return fit_logit_scale(learner.logits, learner.classes.names, datasets)
 
 
 def fit_logit_scale(

@@ -11,8 +11,8 @@ from pdfnet_core.training.recipe import Augment
 
 _PADDING = (124, 116, 104)
 _FOCAL_LENGTH = 0.8
-"""As a share of the frame's longer side."""
-# Shares of a box. With less of it in view, or of a pasted object in it, it is doubtful.
+"""The focal length that a tilt assumes, as a share of the frame's longer side."""
+# A box is ignored if less than this share is in view, or is filled by its pasted object.
 _LEAST_IN_VIEW, _LEAST_PASTED = 0.35, 0.2
 
 
@@ -20,15 +20,15 @@ class Boxes(NamedTuple):
     edges: Array
     """(N, 4): left, top, right and bottom, in pixels."""
     categories: Array
-    doubtful: Array
-    """For crowds, and for what is mostly out of view. Such a box is neither an object nor none."""
+    ignored: Array
+    """True for crowds and mostly hidden objects, which count as neither object nor background."""
 
     def select(self, chosen: Array) -> "Boxes":
         return Boxes(*(field[chosen] for field in self))
 
 
 class Crop(NamedTuple):
-    """A whole frame is one too."""
+    """A crop or a whole frame. `boxes` is None if nobody boxed it, and empty without objects."""
 
     rgb: Pixels
     labels: Pixels
@@ -42,7 +42,10 @@ def cut(
     augment: Augment,
     rng: np.random.Generator,
 ) -> Crop:
-    """Return a scaled, turned and perhaps flipped crop that holds `spot`, or lies anywhere."""
+    """Return a scaled, turned and perhaps flipped crop, whose width and height are `size`.
+
+    It holds the frame's pixel `spot` (x, y), or lies anywhere if that is None.
+    """
     zoom = rng.uniform(*np.log(sorted(augment.scale)))
     # Raising a camera stretches the ground upwards, and leaves upright things upright.
     step = np.exp(-zoom - np.array([-0.5, 0.5]) * rng.uniform(-1, 1) * np.log(augment.stretch))
@@ -80,14 +83,22 @@ def paste(crop: Crop, other: Crop, label: int, label_of_category: Array) -> Crop
     """Lay the other crop's pixels of one label over this one, and bring their boxes along."""
     pasted = other.labels == label
     crop.rgb[pasted], crop.labels[pasted] = other.rgb[pasted], label
-    if not (crop.boxes and other.boxes):
+    if not crop.boxes:
         return crop
     hidden = _filled(crop.boxes, pasted) > 1 - _LEAST_IN_VIEW
-    own = crop.boxes._replace(doubtful=crop.boxes.doubtful | hidden)
-    filled = _filled(other.boxes, pasted)
-    is_whole = (label_of_category[other.boxes.categories] == label) & (filled >= _LEAST_PASTED)
-    added = other.boxes._replace(doubtful=other.boxes.doubtful | ~is_whole).select(filled > 0)
-    return crop._replace(boxes=Boxes(*map(np.concatenate, zip(own, added, strict=True))))
+    kept = crop.boxes._replace(ignored=crop.boxes.ignored | hidden)
+    added = other.boxes or _ignored_boxes(pasted, np.flatnonzero(label_of_category == label))
+    filled = _filled(added, pasted)
+    is_whole = (label_of_category[added.categories] == label) & (filled >= _LEAST_PASTED)
+    added = added._replace(ignored=added.ignored | ~is_whole).select(filled > 0)
+    return crop._replace(boxes=Boxes(*map(np.concatenate, zip(kept, added, strict=True))))
+
+
+def _ignored_boxes(mask: Array, categories: Array) -> Boxes:
+    """Cover objects whose boxes are unknown, so that they are not learnt as background."""
+    left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
+    edges = np.tile([left, top, left + width, top + height], (len(categories), 1))
+    return Boxes(edges.astype(float), categories, np.ones(len(categories), bool))
 
 
 def _pitched(degrees: float, frame_size: Array, fixed: Array) -> Array:
@@ -102,7 +113,7 @@ def _pitched(degrees: float, frame_size: Array, fixed: Array) -> Array:
 
 
 def _moved(boxes: Boxes, to_crop: Array, size: tuple[int, int]) -> Boxes:
-    """The middles of a box's sides are followed, since its corners would swell it in a turn."""
+    """Map boxes into the crop by the middles of their sides, as corners would swell in a turn."""
     left, top, right, bottom = boxes.edges.T
     x, y = (left + right) / 2, (top + bottom) / 2
     sides = np.array([[left, y], [right, y], [x, top], [x, bottom]]).transpose(2, 0, 1)
@@ -110,9 +121,9 @@ def _moved(boxes: Boxes, to_crop: Array, size: tuple[int, int]) -> Boxes:
     moved = _project(to_crop, sides - 0.5) + 0.5
     whole = np.hstack([moved.min(1), moved.max(1)])
     clipped = whole.clip(0, size * 2)
-    area, whole_area = ((own[:, 2:] - own[:, :2]).prod(1) for own in (clipped, whole))
-    doubtful = boxes.doubtful | (area < _LEAST_IN_VIEW * whole_area)
-    return Boxes(clipped, boxes.categories, doubtful).select(area > 0)
+    area, whole_area = ((edges[:, 2:] - edges[:, :2]).prod(1) for edges in (clipped, whole))
+    ignored = boxes.ignored | (area < _LEAST_IN_VIEW * whole_area)
+    return Boxes(clipped, boxes.categories, ignored).select(area > 0)
 
 
 def _project(homography: Array, points: Array) -> Array:

@@ -6,7 +6,7 @@ from torch.nn import functional
 
 
 class Draws:
-    """`images` is (N, 3, H, W). Each draw differs from picture to picture."""
+    """Draws random tensors with one value, or one field, for each of `images` (N, 3, H, W)."""
 
     def __init__(self, images: Tensor, seed: int) -> None:
         self._count, self._size, self._device = len(images), images.shape[2:], images.device

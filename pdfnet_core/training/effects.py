@@ -1,4 +1,4 @@
-"""A batch's crops to the pictures that are learnt from, on the network's device."""
+"""Applying a batch's weather, camera and colour augmentations on the network's device."""
 
 from collections.abc import Callable
 
@@ -19,19 +19,18 @@ def apply_effects(batch: Batch, device: torch.device) -> Tensor:
     planes, (seed, regions, chosen) = images.permute(0, 3, 1, 2).float(), batch.effects
     labels, regions = batch.labels.to(device), regions.to(device)
 
-    def region(own: list[int], kind: int) -> Tensor:
-        return (regions[own].gather(1, labels[own].flatten(1).long()) == kind).view_as(labels[own])[
-            :, None
-        ]
+    def region(indices: list[int], kind: int) -> Tensor:
+        kinds = regions[indices].gather(1, labels[indices].flatten(1).long())
+        return (kinds == kind).view_as(labels[indices])[:, None]
 
     effects: dict[str, Callable[[Tensor, list[int], Draws], Tensor]] = {
-        "rain": lambda part, own, draw: weather.add_rain(part, region(own, GROUND), draw),
-        "dark": lambda part, own, draw: weather.darken(part, region(own, SKY), draw),
+        "rain": lambda part, crops, draw: weather.add_rain(part, region(crops, GROUND), draw),
+        "dark": lambda part, crops, draw: weather.darken(part, region(crops, SKY), draw),
         "glare": lambda part, _, draw: weather.add_glare(part, draw),
         "camera": lambda part, _, draw: faults.degrade(part, draw),
     }
     for number, (name, effect) in enumerate(effects.items()):
-        if own := chosen[name]:
-            part = planes[own].contiguous()
-            planes[own] = effect(part, own, Draws(part, seed + number))
+        if indices := chosen[name]:
+            part = planes[indices].contiguous()
+            planes[indices] = effect(part, indices, Draws(part, seed + number))
     return recolor(planes.permute(0, 2, 3, 1), changes)

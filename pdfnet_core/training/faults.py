@@ -12,7 +12,7 @@ _TO_YCC = ((0.299, 0.587, 0.114), (-0.1687, -0.3313, 0.5), (0.5, -0.4187, -0.081
 
 
 def degrade(images: Tensor, draw: Draws) -> Tensor:
-    """Every fault is made for every picture, which takes fewer launches than sorting them."""
+    """Give each picture one random artefact. Computing all and choosing takes fewer launches."""
     height, width = images.shape[2:]
     padded = functional.pad(images, (0, -width % 16, 0, -height % 16), "replicate")
     jpeg = through_jpeg(padded, draw.uniform(30, 90))
@@ -25,7 +25,7 @@ def degrade(images: Tensor, draw: Draws) -> Tensor:
 
 
 def through_jpeg(images: Tensor, quality: Tensor) -> Tensor:
-    """The steps grow with the frequency, about as those of the standard's tables do."""
+    """Imitate JPEG, with quantisation steps that grow about as the standard's tables do."""
     index = torch.arange(8.0, device=images.device)
     waves = functional.normalize(torch.cos(index[:, None] * (index + 0.5) * math.pi / 8), dim=1)
     frequency = index[:, None] + index

@@ -1,6 +1,5 @@
 """A training set, read once to check it and to learn where its classes are."""
 
-import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +20,7 @@ from pdfnet_core.training.store import Store, Stored
 EGO_LABEL = VOID - 1
 """Marks the camera's own vehicle. For the labels' loss it is void."""
 
-_RARE_FREQUENCY, _LEAST_FREQUENCY = 0.02, 0.001
+RARE_FREQUENCY, _LEAST_FREQUENCY = 0.02, 0.001
 _SPOTS = 32
 
 
@@ -31,7 +30,7 @@ class Frames:
     With boxes, the split's frames that have no mask follow those that have one.
     """
 
-    def __init__(self, source: TrainingSource, store: Store | None = None) -> None:
+    def __init__(self, source: TrainingSource, store: Store) -> None:
         self.source = source
         self.dataset = dataset = source.open()
         boxed = {frame.path: frame.boxes for frame in source.boxed_frames(dataset)}
@@ -45,6 +44,11 @@ class Frames:
         )
         self._boxes = [self._as_arrays(boxed.get(self._images[i])) for i in self._members]
         self._ego = files_by_name(Path(source.ego_masks).expanduser()) if source.ego_masks else {}
+        if source.ego_masks and not any(image.stem in self._ego for image in self._images):
+            raise PdfnetError(
+                f"{source.ego_masks} has no mask for a frame of {dataset.name}; give each mask its "
+                "frame's name, or remove ego_masks"
+            )
         self._cache: list[tuple[Stored, Stored]] = []
         self._spots: list[Stored] = []
         self._sizes: list[tuple[int, ...]] = []
@@ -52,7 +56,7 @@ class Frames:
         """Pixels of each class in each frame."""
         self.box_counts = np.zeros((len(self), len(self.categories)), np.int64)
         """Boxes of each category in each frame."""
-        self._survey(store or Store(Path(tempfile.gettempdir())))
+        self._survey(store)
 
     def __len__(self) -> int:
         return len(self._members)
@@ -70,19 +74,19 @@ class Frames:
     def rare_spot(self, rng: np.random.Generator) -> tuple[int, int, Array]:
         """Return a frame, a rare class in it, and a pixel (x, y) of that class."""
         label = int(rng.choice(len(self._rarity), p=self._rarity))
-        index = _draw(np.sqrt(self.counts[:, label]), rng)
+        index = draw_index(np.sqrt(self.counts[:, label]), rng)
         return index, label, self._spots[index].view()[label, rng.integers(_SPOTS)].copy()
 
     def box_spot(self, rng: np.random.Generator) -> tuple[int, Array]:
         """Return a frame and the centre (x, y) of a box in it. Rare classes come up more often."""
-        category = _draw(np.sqrt(np.count_nonzero(self.box_counts, axis=0)), rng)
-        boxes = self._boxes[index := _draw(np.sqrt(self.box_counts[:, category]), rng)]
+        category = draw_index(np.sqrt(np.count_nonzero(self.box_counts, axis=0)), rng)
+        boxes = self._boxes[index := draw_index(np.sqrt(self.box_counts[:, category]), rng)]
         assert boxes
         edges = rng.choice(boxes.edges[boxes.categories == category])
         return index, (edges[:2] + edges[2:]) / 2 * self._sizes[index]
 
     def _as_arrays(self, boxes: list[Box] | None) -> Boxes | None:
-        """Until `read`, the edges are shares of the frame."""
+        """Return boxes whose edges are fractions of the frame. `read` scales them to pixels."""
         if boxes is None:
             return None
         return Boxes(
@@ -99,7 +103,7 @@ class Frames:
             rgb = self.dataset.resized(self.dataset.photograph(image))
             labels = np.full(rgb.shape[:2], VOID, np.uint8)
         if image.stem in self._ego:
-            is_ego = resize_labels(read_rgb(self._ego[image.stem])[..., 0], rgb.shape) > 0
+            is_ego = resize_labels(_read_ego_mask(self._ego[image.stem]), rgb.shape) > 0
             labels = np.where(is_ego, np.uint8(EGO_LABEL), labels)
         return rgb, labels
 
@@ -121,28 +125,39 @@ class Frames:
         if not self.counts.any():
             raise PdfnetError(f"every pixel of {self.dataset.name} is void; check its masks")
         frequency = self.counts.sum(0) / self.counts.sum()
-        rare = frequency <= max(_RARE_FREQUENCY, frequency[frequency > 0].min())
+        rare = frequency <= max(RARE_FREQUENCY, frequency[frequency > 0].min())
         # A class seen in few frames is drawn less often, or those frames would be learnt by heart.
         weights = rare * np.sqrt(np.count_nonzero(self.counts, axis=0))
         weights *= rarity_weights(frequency, self.source.rarity)
         self._rarity = weights / weights.sum()
 
 
+def _read_ego_mask(path: Path) -> Pixels:
+    """Return 1 where a picture is not black, in any colour. JPEG's ringing counts as black."""
+    brightest = read_rgb(path).max(2)
+    is_jpeg = path.suffix.lower() in (".jpg", ".jpeg")
+    return np.asarray(brightest > (brightest.max() // 2 if is_jpeg else 0), np.uint8)
+
+
 def rarity_weights(frequency: Array, power: float) -> Array:
-    """Return more for rarer classes. The floor keeps a few stray pixels from filling every crop."""
+    """Return sampling weights that favour rare classes, with a cap for a few stray pixels."""
     weights: Array = np.maximum(frequency, _LEAST_FREQUENCY) ** -power
     return weights
 
 
 def showing_every_class(counts: Array, most: int) -> list[int]:
-    """Choose frames by their pixels of each class: the classes take turns, the rarest first."""
+    """Return up to `most` frames, taking each class's richest in turn, the rarest class first.
+
+    `counts` is the pixels of each class in each frame.
+    """
     counts = counts[:, np.argsort(counts.sum(0))]
     ranked = np.argsort(-counts, axis=0, kind="stable")
     shown = np.take_along_axis(counts, ranked, 0) > 0
     return sorted(list(dict.fromkeys(ranked[shown].tolist()))[:most])
 
 
-def _draw(weights: Array, rng: np.random.Generator) -> int:
+def draw_index(weights: Array, rng: np.random.Generator) -> int:
+    """Return a random index, with probabilities in proportion to `weights`."""
     return int(rng.choice(len(weights), p=weights / weights.sum()))
 
 

@@ -1,4 +1,4 @@
-"""Going on from a model whose classes may be others."""
+"""Copying a starting model's weights into a network whose classes may differ."""
 
 import logging
 from collections.abc import Mapping, Sequence
@@ -15,7 +15,7 @@ from pdfnet_core.models.pdfnet import PDFNet
 _log = logging.getLogger(__name__)
 
 
-def forebears(
+def parent_classes(
     old: Sequence[str], new: Sequence[str], broader: Mapping[str, str]
 ) -> list[int | None]:
     """Return, for each new class, the old one of its name, or else the first that it covers."""
@@ -37,7 +37,7 @@ def inherit(
     still there gets exactly its old logits.
     """
     old, stages = start.classes.names, len(network.heads)
-    rows = forebears(old, names, broader)
+    rows = parent_classes(old, names, broader)
     known = [label for label, row in enumerate(rows) if row is not None]
     shares = start.tensors["classifier.weight"].reshape(len(old), stages, -1)[
         [row for row in rows if row is not None]
@@ -70,14 +70,14 @@ def warn_of_lost(lost: Sequence[str]) -> None:
 
 
 def _inherit_boxes(tensors: dict[str, Array], start: Model) -> None:
-    """New classes' planes follow the old ones."""
+    """Copy the box branch. The planes of new classes follow the old ones, and stay random."""
     for name in tensors.keys() & start.tensors.keys():
         if name.startswith("boxes."):
             tensors[name][: len(start.tensors[name])] = start.tensors[name]
 
 
 class NewClassesOnly:
-    """Leaves every old class's logits as they are, so nothing can be forgotten."""
+    """Freezes every weight that an old class's logits depend on, so nothing is forgotten."""
 
     def __init__(self, network: PDFNet, is_new: Array, old_channels: int) -> None:
         if not is_new.any() or len(is_new) <= old_channels:

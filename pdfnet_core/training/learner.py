@@ -1,7 +1,7 @@
 """A network with its losses and optimisers, on the fastest path that the device has."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
@@ -9,58 +9,47 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
-from torch.nn.parallel import DistributedDataParallel
+from torch import Tensor
 
 from pdfnet_core.architecture import MIN_SIDE
 from pdfnet_core.arrays import Pixels
-from pdfnet_core.box_maps import UNCALIBRATED, BoxHead
-from pdfnet_core.classes import VOID, LabelSet, class_mapping
 from pdfnet_core.datasets import Dataset
-from pdfnet_core.engines import Engine, open_engine
+from pdfnet_core.engines import open_engine
 from pdfnet_core.engines.cpu import CpuEngine
 from pdfnet_core.engines.reference import decide
-from pdfnet_core.engines.segmentation import Segmentation
+from pdfnet_core.engines.segmentation import Engine, Segmentation
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.evaluation.scoring import Predict
-from pdfnet_core.model_file import IMAGENET_MEAN, IMAGENET_STD, Model, read_model
+from pdfnet_core.model_file import IMAGENET_MEAN, IMAGENET_STD, Model
 from pdfnet_core.models import build
 from pdfnet_core.models.devices import one_torch_thread
 from pdfnet_core.models.pdfnet import PDFNet, normalise, resize
-from pdfnet_core.training.averaging import Average
+from pdfnet_core.training.averaging import WeightAverage
 from pdfnet_core.training.batches import Batch
-from pdfnet_core.training.box_keeping import BoxKeeper
+from pdfnet_core.training.box_distillation import BoxDistiller
 from pdfnet_core.training.box_loss import box_loss
-from pdfnet_core.training.box_targets import BoxTargets, TargetPainter, box_classes, group_weights
-from pdfnet_core.training.captured import CapturedVotes
-from pdfnet_core.training.cluster import average_gradients
-from pdfnet_core.training.cpu_kernels.votes import FusedVotes, can_fuse
+from pdfnet_core.training.box_targets import BoxTargets, TargetBuilder, group_weights
+from pdfnet_core.training.cpu_kernels.backend import FusedBackend, can_fuse
 from pdfnet_core.training.effects import apply_effects
-from pdfnet_core.training.frames import Frames, showing_every_class
-from pdfnet_core.training.inheritance import NewClassesOnly, inherit, warn_of_lost
+from pdfnet_core.training.frames import Frames
+from pdfnet_core.training.inheritance import NewClassesOnly, inherit
+from pdfnet_core.training.initialisation import (
+    box_classes,
+    box_head,
+    starting_model,
+    without_other_boxes,
+)
 from pdfnet_core.training.losses import SourceLoss, sample_logits
-from pdfnet_core.training.merging import FRAMES, merged_model, needs_merging
 from pdfnet_core.training.optimizers import NormDecay, load_optimizer, make_optimizers
+from pdfnet_core.training.process_group import average_gradients
 from pdfnet_core.training.recipe import Recipe
+from pdfnet_core.training.torch_backend import TorchBackend
 
 _log = logging.getLogger(__name__)
 
 
-class _Votes(nn.Module):
-    """Makes `votes` the forward pass, which is all that DDP wraps."""
-
-    def __init__(self, network: nn.Module) -> None:
-        super().__init__()
-        self.network = network
-
-    def forward(self, images: Tensor) -> list[Tensor]:
-        if isinstance(self.network, PDFNet):
-            return self.network.votes(images)
-        return [self.network(images)]
-
-
 class Learner:
-    """Predicts the classes of the first source."""
+    """Trains a network to predict the classes of the first source."""
 
     def __init__(
         self,
@@ -69,127 +58,101 @@ class Learner:
         device: torch.device,
         resumed: dict[str, Any] | None = None,
     ) -> None:
-        """`resumed` is a checkpoint's state."""
+        """`resumed` is what `state` returned for a checkpoint."""
         self._recipe, self._device = recipe, device
         classes = sources[0].dataset.classes
         self.classes = classes.with_void() if recipe.loss.learn_void else classes
         torch.manual_seed(recipe.seed)
-        start = read_model(recipe.start_from) if recipe.start_from else None
-        if start and recipe.merge_classes and recipe.learn == "all":
-            start = _merged(start, self.classes, sources[0])
-        name = start.architecture.name if start else str(recipe.architecture)
-        self.network: nn.Module = build(name, len(self.classes.names), pretrained=recipe.pretrained)
+        start = starting_model(recipe, self.classes, sources[0])
         names = resumed.get("box_classes", ()) if resumed else box_classes(recipe, sources, start)
-        self.box_head = BoxHead(tuple(names), _calibration(names, start)) if names else None
-        if self.box_head:
-            if not isinstance(self.network, PDFNet):
-                raise PdfnetError(f"{name} cannot learn boxes; remove them, or train a PDFNet")
-            shape = self.network.architecture
-            self.network = PDFNet(shape, len(self.classes.names), self.box_head.planes)
-        self._scaling = (IMAGENET_MEAN, IMAGENET_STD, "rgb") if start is None else start.scaling
+        start = without_other_boxes(start, names)
+        self.box_head = box_head(names, start)
         self.inherited = start.about if start else {}
-        self._new_only = None
-        if start and isinstance(self.network, PDFNet):
-            is_new = inherit(self.network, start, self.classes.names, sources[0].dataset.broader)
-            if recipe.learn == "new_classes":
-                self._new_only = NewClassesOnly(self.network, is_new, len(start.classes.names))
-        self._keeps_norms = bool(self._new_only or (start and recipe.freeze_norms))
-        if not isinstance(self.network, PDFNet) and recipe.train[0].per_batch < 2:
+        self._scaling = start.scaling if start else (IMAGENET_MEAN, IMAGENET_STD, "rgb")
+        self._build_network(start, sources[0].dataset)
+        self._build_losses(start, sources)
+        self._build_optimizers()
+        if resumed:
+            self._load(resumed)
+
+    def _build_network(self, start: Model | None, dataset: Dataset) -> None:
+        recipe, names = self._recipe, self.classes.names
+        self.network = network = build(
+            start.architecture.name if start else str(recipe.architecture),
+            len(names),
+            pretrained=recipe.pretrained,
+            box_planes=self.box_head.planes if self.box_head else 0,
+        )
+        if not isinstance(network, PDFNet) and recipe.train[0].per_batch < 2:
             raise PdfnetError("a baseline's batch norm needs two frames; raise train.0.per_batch")
-        self.network.to(device)
-        self._losses = [self._loss(frames.dataset, frames.counts.sum(0)) for frames in sources]
-        self.painters: list[TargetPainter] = []
-        self._keeper = None
-        if self.box_head and not self._new_only:
-            self.painters = [TargetPainter(shape, self.box_head, frames) for frames in sources]
-            if start and start.boxes:
-                self._keeper = BoxKeeper(
-                    self._engine(start),
-                    self.box_head,
-                    {group for painter in self.painters for group in painter.boxed_groups},
-                    keeps_ego=not any(source.ego_masks for source in recipe.train),
-                )
-        mixed, on_gpu = recipe.precision == "mixed", device.type == "cuda"
-        modern = on_gpu and torch.cuda.get_device_capability(device) >= (8, 0)
-        self._half = torch.bfloat16 if modern else torch.float16
-        self._autocast = mixed and on_gpu
-        self._scaler = torch.amp.GradScaler(device.type, enabled=self._autocast and not modern)
-        self._votes: Callable[[Tensor], list[Tensor]]
-        if isinstance(self.network, PDFNet) and can_fuse(self.network):
-            self._votes = FusedVotes(self.network, torch.get_num_threads(), narrow=mixed)
+        self._new_only = None
+        if start and isinstance(network, PDFNet):
+            is_new = inherit(network, start, names, dataset.broader)
+            if recipe.learn == "new_classes":
+                self._new_only = NewClassesOnly(network, is_new, len(start.classes.names))
+        self._freezes_norms = bool(self._new_only or (start and recipe.freeze_norms))
+        network.to(self._device)
+        self._backend: FusedBackend | TorchBackend
+        mixed = recipe.precision == "mixed"
+        if isinstance(network, PDFNet) and can_fuse(network):
+            self._backend = FusedBackend(network, torch.get_num_threads(), narrow=mixed)
+            self._scaler = torch.amp.GradScaler("cpu", enabled=False)
         else:
-            self._votes = _Votes(self.network.to(memory_format=torch.channels_last))  # type: ignore[call-overload]
-        self._training_votes: Callable[[Tensor], list[Tensor]] = self._votes
-        if on_gpu and isinstance(self.network, PDFNet):
-            self._training_votes = CapturedVotes(partial(_Votes, self.network))
-        elif torch.distributed.is_initialized() and not isinstance(self.network, PDFNet):
-            self._training_votes = DistributedDataParallel(self._votes, find_unused_parameters=True)
-        settings = recipe.optimizer
+            self._backend = TorchBackend(network, self._device, mixed)
+            self._scaler = self._backend.scaler
+
+    def _build_losses(self, start: Model | None, sources: Sequence[Frames]) -> None:
+        self._losses = [self._loss(frames.dataset, frames.counts.sum(0)) for frames in sources]
+        self.target_builders: list[TargetBuilder] = []
+        self._distiller = None
+        if not (head := self.box_head) or self._new_only:
+            return
+        assert isinstance(self.network, PDFNet)
+        self.target_builders = [TargetBuilder(self.network.architecture, head, s) for s in sources]
+        if start and start.boxes:
+            taught = {label for builder in self.target_builders for label in builder.boxed_classes}
+            keeps_ego = not any(source.ego_masks for source in self._recipe.train)
+            self._distiller = BoxDistiller(self._engine(start), head, taught, keeps_ego)
+
+    def _build_optimizers(self) -> None:
+        settings = self._recipe.optimizer
         if self._new_only:
             settings = replace(settings, weight_decay=0, norm_decay=0)
         self._optimizers = make_optimizers(self.network, settings)
         self._norm_decay = NormDecay(self.network, settings)
-        self.average = Average(self.network, recipe.average)
-        if resumed:
-            self._load(resumed)
+        self.average = WeightAverage(self.network, self._recipe.average)
 
     def step(self, batch: Batch, rate: float) -> Tensor:
-        """Learn from one batch, and return its loss."""
+        """Learn from one batch at this learning rate, and return its loss."""
         # After each operation torch's threads spin, on the cores that the kernels' threads need.
-        with one_torch_thread() if isinstance(self._votes, FusedVotes) else nullcontext():
-            return self._step(batch, rate)
+        with one_torch_thread() if isinstance(self._backend, FusedBackend) else nullcontext():
+            loss = self._set_gradients(batch)
+            for optimizer in self._optimizers:
+                for group in optimizer.param_groups:
+                    group["lr"] = rate
+                self._scaler.step(optimizer)
+            self._scaler.update()
+            self._norm_decay.step(rate)
+            self.average.update()
+        return loss
 
-    def _step(self, batch: Batch, rate: float) -> Tensor:
-        if self.network.training == self._keeps_norms:
-            self.network.train(not self._keeps_norms)
+    def _set_gradients(self, batch: Batch) -> Tensor:
+        if self.network.training == self._freezes_norms:
+            self.network.train(not self._freezes_norms)
         images = normalise(apply_effects(batch, self._device), *self._scaling)
-        if self._keeper and batch.boxes:
-            self._keeper.fill(batch.boxes, batch.images.numpy())
-        if isinstance(self._votes, FusedVotes):
-            # The loop says in one line that a run has diverged.
-            with np.errstate(all="ignore"):
-                of_boxes = partial(self._box_loss, batch.boxes) if batch.boxes else None
-                loss = self._votes.learn(
-                    images, batch, self._losses, self._recipe.loss.stride, of_boxes
-                )
-        else:
-            loss = self._learn_in_torch(images, batch)
+        if self._distiller and batch.boxes:
+            self._distiller.fill(batch.boxes, batch.images.numpy())
+        box_term = partial(self._box_loss, batch.boxes) if batch.boxes else None
+        loss = self._backend.learn(images, batch, self._losses, self._recipe.loss.stride, box_term)
         if isinstance(self.network, PDFNet):
             average_gradients(self.network)
         if self._new_only:
             self._new_only.mask_gradients()
-        for optimizer in self._optimizers:
-            for group in optimizer.param_groups:
-                group["lr"] = rate
-            self._scaler.step(optimizer)
-        self._scaler.update()
-        self._norm_decay.step(rate)
-        self.average.update()
         return loss
-
-    def _learn_in_torch(self, images: Tensor, batch: Batch) -> Tensor:
-        with torch.autocast(self._device.type, self._half, self._autocast, cache_enabled=False):
-            votes = self._training_votes(images)
-        maps = votes.pop() if self.box_head else None
-        stride, labels = self._recipe.loss.stride, batch.labels.to(self._device)
-        rows, columns = (slice(first, None, stride) for first in batch.lattice)
-        logits = sample_logits(votes, labels.shape[1:], batch.lattice, stride).split(batch.sizes)
-        times = torch.ones_like(labels) if batch.emphasis is None else batch.emphasis.to(labels)
-        sampled = (plane[:, rows, columns].split(batch.sizes) for plane in (labels, times))
-        labelled = batch.labelled()
-        parts = zip(self._losses, labelled, logits, *sampled, strict=True)
-        loss = torch.stack(
-            [of(*own) * of.share(count, sum(labelled)) for of, count, *own in parts]
-        ).sum()
-        if batch.boxes and maps is not None:
-            loss = loss + self._box_loss(batch.boxes, maps)
-        self.network.zero_grad()
-        self._scaler.scale(loss).backward()
-        return loss.detach()
 
     def _box_loss(self, targets: BoxTargets, maps: Tensor) -> Tensor:
         assert self.box_head
-        weights = group_weights(self.painters)
+        weights = group_weights(self.target_builders)
         return self._recipe.loss.boxes * box_loss(maps, targets, self.box_head, weights)
 
     def is_finite(self) -> bool:
@@ -203,16 +166,18 @@ class Learner:
         image = torch.from_numpy(rgb).to(self._device).permute(2, 0, 1)[None].float()
         if min(rgb.shape[:2]) < MIN_SIDE:
             image = resize(image, [max(side, MIN_SIDE) for side in rgb.shape[:2]])
-        votes = self._votes(normalise(image, *self._scaling))
-        return sample_logits(votes[:-1] if self.box_head else votes, rgb.shape[:2])
+        outputs = self._backend(normalise(image, *self._scaling))
+        return sample_logits(outputs[:-1] if self.box_head else outputs, rgb.shape[:2])
 
     def predict(self, rgb: Pixels) -> Segmentation:
         labels, confidence = decide(self.logits(rgb))
         return Segmentation(labels.cpu().numpy(), confidence.cpu().numpy())
 
     def floor_variances(self) -> None:
-        """A channel that training left silent has a variance near 0, so its batch norm multiplies
-        by hundreds. When an unusual frame wakes it, the result swamps a large part of the labels.
+        """Raise batch norm variances that are near 0, as those of unused channels are.
+
+        Such a norm multiplies by hundreds, so an unusual frame that activates the channel would get
+        many wrong labels.
         """
         for name, variance in self.network.named_buffers():
             if name.endswith("running_var") and not self._new_only:
@@ -226,7 +191,7 @@ class Learner:
             self.network.classifier.weight.mul_(factor)
 
     def predictor(self) -> Predict:
-        """Return what runs today's weights fastest, box maps included."""
+        """Return the fastest way to run the current weights, box maps included."""
         if not (model := self.model({})):
             return self.predict
         on_gpu, threads = self._device.type == "cuda", torch.get_num_threads()
@@ -293,19 +258,3 @@ class Learner:
             self._recipe.loss, self.classes.names, dataset.classes.names, counts, dataset.broader
         )
         return loss.to(self._device)
-
-
-def _merged(start: Model, classes: LabelSet, frames: Frames) -> Model:
-    owners = class_mapping(start.classes.names, classes.names, frames.dataset.broader)
-    if not needs_merging(owners, len(classes.names)):
-        return start
-    warn_of_lost([start.classes.names[label] for label in np.flatnonzero(owners == VOID).tolist()])
-    crops = map(frames.read, showing_every_class(frames.counts, FRAMES))
-    return merged_model(start, classes, owners, ((crop.rgb, crop.labels) for crop in crops))
-
-
-def _calibration(
-    names: Sequence[str], start: Model | None
-) -> tuple[tuple[float, float, float], ...]:
-    known = start.boxes.calibration if start and start.boxes else ()
-    return (*known, *[UNCALIBRATED] * len(names))[: len(names)]

@@ -24,11 +24,11 @@ from pdfnet_core.model_file import write_model
 from pdfnet_core.models.cost import measure_cost
 from pdfnet_core.signals import uninterrupted
 from pdfnet_core.training.batches import Batch, Batches
-from pdfnet_core.training.calibration import best_logit_scale
-from pdfnet_core.training.cluster import Cluster
+from pdfnet_core.training.calibration import fit_logit_scale
 from pdfnet_core.training.frames import Frames
 from pdfnet_core.training.learner import Learner
 from pdfnet_core.training.monitor import Monitor
+from pdfnet_core.training.process_group import ProcessGroup
 from pdfnet_core.training.progress import Plan, Progress
 from pdfnet_core.training.provenance import describe
 from pdfnet_core.training.recipe import Recipe, Source
@@ -45,10 +45,10 @@ def train(recipe: Recipe) -> dict[str, Any]:
         torch.set_num_threads(recipe.threads)
     folder = RunFolder(recipe)
     with (
-        closing(Cluster(recipe.device)) as cluster,
-        exclusive(folder.path) if cluster.leads else nullcontext(),
+        closing(ProcessGroup(recipe.device)) as group,
+        exclusive(folder.path) if group.is_main else nullcontext(),
     ):
-        return _Run(recipe, cluster, folder).complete()
+        return _Run(recipe, group, folder).complete()
 
 
 def _checked(source: Source) -> Dataset:
@@ -58,8 +58,8 @@ def _checked(source: Source) -> Dataset:
 
 
 class _Run:
-    def __init__(self, recipe: Recipe, cluster: Cluster, folder: RunFolder) -> None:
-        self._recipe, self._cluster, self._folder = recipe, cluster, folder
+    def __init__(self, recipe: Recipe, group: ProcessGroup, folder: RunFolder) -> None:
+        self._recipe, self._group, self._folder = recipe, group, folder
         state = self._folder.resume()
         store = Store(folder.path)
         self._sources = [Frames(source, store) for source in recipe.train]
@@ -67,8 +67,8 @@ class _Run:
         self._test = [_checked(source) for source in recipe.test]
         held_out = zip((*recipe.validate, *recipe.test), self._validation + self._test, strict=True)
         self._boxed = {dataset.name: source.boxed_frames(dataset) for source, dataset in held_out}
-        self._learner = Learner(recipe, self._sources, cluster.device, state)
-        epoch = len(self._sources[0]) / (recipe.train[0].per_batch * cluster.size)
+        self._learner = Learner(recipe, self._sources, group.device, state)
+        epoch = len(self._sources[0]) / (recipe.train[0].per_batch * group.size)
         self._plan = Plan(recipe, math.ceil(epoch))
         self._progress = Progress(**state["progress"]) if state else Progress()
         self._best = state["best"] if state else None
@@ -76,26 +76,25 @@ class _Run:
             _log.info("resuming %s at step %d", self._folder.path, self._progress.step)
 
     def complete(self) -> dict[str, Any]:
-        view = Monitor(self._folder.path, self._progress.step, self._cluster.leads)
-        if self._cluster.leads:
+        monitor = Monitor(self._folder.path, self._progress.step, self._group.is_main)
+        if self._group.is_main:
             self._folder.begin()
-            view.show_data(self._sources)
+            monitor.show_data(self._sources)
         try:
-            self._learn(view)
+            self._learn(monitor)
         except KeyboardInterrupt:
             self._check_finite()
             self._save()
             raise
-        if not self._cluster.leads:
+        if not self._group.is_main:
             return {}
-        self._learner.average.adopt()
+        self._learner.average.apply()
         if self._best:
             self._learner.network.load_state_dict(self._best)
         self._learner.floor_variances()
         if self._recipe.calibrate and self._validation:
-            self._learner.scale_logits(best_logit_scale(self._learner, self._validation))
-            self._calibrate_boxes()
-        scores = self._score(view, self._validation + self._test)
+            self._calibrate()
+        scores = self._score(monitor, self._validation + self._test)
         self._write_model(scores)
         height, width = self._sources[0].read(0).labels.shape
         results = {
@@ -109,43 +108,48 @@ class _Run:
         _log.info("finished: %s", self._folder.path)
         return results
 
-    def _learn(self, view: Monitor) -> None:
+    def _learn(self, monitor: Monitor) -> None:
         progress, plan = self._progress, self._plan
         started, losses = time.monotonic() - progress.seconds, []
-        hidden = None if self._cluster.leads else True
+        hidden = None if self._group.is_main else True
         with tqdm(total=plan.steps, initial=progress.step, unit="step", disable=hidden) as bar:
             for batch in self._batches():
                 rate = plan.rate(progress)
                 with uninterrupted():
                     losses.append(self._learner.step(batch, rate))
                     progress.step += 1
-                progress.seconds = self._cluster.agree(time.monotonic() - started)
+                progress.seconds = self._group.broadcast(time.monotonic() - started)
                 ended = plan.share_done(progress) >= 1
                 saving = ended or progress.step % self._recipe.checkpoint_every == 0
                 validating = progress.step % plan.validate_every == 0
                 if saving or validating or progress.step % _REPORT_EVERY == 0:
                     self._check_finite(loss := float(torch.stack(losses).mean()))
-                    view.scalars(progress.step, {"train/loss": loss, "train/rate": rate})
+                    monitor.scalars(progress.step, {"train/loss": loss, "train/rate": rate})
                     bar.set_postfix(loss=loss, refresh=False)
                     losses.clear()
                 if validating:
                     if self._recipe.schedule.name == "plateau":
-                        self._follow_validation_loss(view)
-                    elif self._cluster.leads and not ended:
-                        with self._learner.average.borrowed():
-                            self._score(view, self._validation)
+                        self._follow_validation_loss(monitor)
+                    elif self._group.is_main and not ended:
+                        with self._learner.average.applied():
+                            self._score(monitor, self._validation)
                 if saving:
                     self._save()
                 bar.update()
 
     def _batches(self) -> Iterator[Batch]:
-        cluster, workers = self._cluster, self._recipe.workers
-        on_gpu = cluster.device.type == "cuda"
+        group, workers = self._group, self._recipe.workers
+        on_gpu = group.device.type == "cuda"
         batches = Batches(
-            self._sources, self._recipe, cluster.rank, cluster.size, on_gpu, self._learner.painters
+            self._sources,
+            self._recipe,
+            group.rank,
+            group.size,
+            on_gpu,
+            self._learner.target_builders,
         )
         if workers is None:
-            workers = min(4, len(os.sched_getaffinity(0)) // cluster.size) * on_gpu
+            workers = min(4, len(os.sched_getaffinity(0)) // group.size) * on_gpu
         ahead = (
             dataclasses.replace(self._progress, step=step)
             for step in itertools.count(self._progress.step)
@@ -160,11 +164,11 @@ class _Run:
                 "and choose another output"
             )
 
-    def _follow_validation_loss(self, view: Monitor) -> None:
+    def _follow_validation_loss(self, monitor: Monitor) -> None:
         """When the loss stops falling, go back to the best weights at half the rate."""
         progress, network = self._progress, self._learner.network
-        loss = self._cluster.agree(self._learner.mean_loss(self._validation[0]))
-        view.scalars(progress.step, {"validation/loss": loss})
+        loss = self._group.broadcast(self._learner.mean_loss(self._validation[0]))
+        monitor.scalars(progress.step, {"validation/loss": loss})
         progress.stale_validations += 1
         if loss < progress.best_loss:
             progress.best_loss, progress.stale_validations = loss, 0
@@ -173,30 +177,33 @@ class _Run:
             progress.halvings, progress.stale_validations = progress.halvings + 1, 0
             network.load_state_dict(self._best)
 
-    def _score(self, view: Monitor, datasets: list[Dataset]) -> dict[str, Any]:
+    def _score(self, monitor: Monitor, datasets: list[Dataset]) -> dict[str, Any]:
         results, predict, names = {}, self._learner.predictor(), self._learner.classes.names
         for dataset in datasets:
             scores = score(predict, names, dataset)
-            view.show_scores(self._progress.step, dataset, scores, self._learner)
+            monitor.show_scores(self._progress.step, dataset, scores, self._learner)
             results[dataset.name] = dataclasses.asdict(scores)
             if frames := self._boxed[dataset.name]:
                 boxes = box_scores(match_boxes(predict, names, frames))
-                view.show_box_scores(self._progress.step, dataset.name, boxes)
+                monitor.show_box_scores(self._progress.step, dataset.name, boxes)
                 results[dataset.name]["boxes"] = boxes
         return results
 
-    def _calibrate_boxes(self) -> None:
+    def _calibrate(self) -> None:
         learner = self._learner
+        learner.scale_logits(
+            fit_logit_scale(learner.logits, learner.classes.names, self._validation)
+        )
         frames = [frame for dataset in self._validation for frame in self._boxed[dataset.name]]
         if learner.box_head and frames:
             learner.box_head = calibrate_boxes(learner.predictor(), learner.box_head, frames)
 
     def _save(self) -> None:
-        if not self._cluster.leads:
+        if not self._group.is_main:
             return
-        own = {"progress": dataclasses.asdict(self._progress), "best": self._best}
-        self._folder.save(self._learner.state() | own)
-        with self._learner.average.borrowed():
+        run_state = {"progress": dataclasses.asdict(self._progress), "best": self._best}
+        self._folder.save(self._learner.state() | run_state)
+        with self._learner.average.applied():
             self._write_model({})
 
     def _write_model(self, scores: dict[str, Any]) -> None:

@@ -16,19 +16,25 @@ from pdfnet_core.training.recipe import Loss
 
 
 def sample_logits(
-    votes: Sequence[Tensor], size: Sequence[int], first: tuple[int, int] = (0, 0), stride: int = 1
+    stage_logits: Sequence[Tensor],
+    size: Sequence[int],
+    first: tuple[int, int] = (0, 0),
+    stride: int = 1,
 ) -> Tensor:
-    """Return the logits of every `stride`-th row and column from `first`, in an image of `size`."""
-    logits, *coarser = (vote.float().contiguous() for vote in votes)
-    for vote in coarser:
-        logits = logits + _resample(vote, logits.shape[2:], (0, 0), 1)
+    """Add up the stages' logits, at every `stride`-th row and column from `first`.
+
+    `size` is the image's height and width. The result is (N, classes, rows, columns).
+    """
+    logits, *coarser = (stage.float().contiguous() for stage in stage_logits)
+    for stage in coarser:
+        logits = logits + _resample(stage, logits.shape[2:], (0, 0), 1)
     if logits.shape[2:] == tuple(size):
         return logits[..., first[0] :: stride, first[1] :: stride]
     return resize(logits, size) if stride == 1 else _resample(logits, size, first, stride)
 
 
 def _resample(x: Tensor, size: Sequence[int], first: tuple[int, int], stride: int) -> Tensor:
-    """`resize` as two matrix products, which can skip pixels and have a cheap gradient."""
+    """Do `resize` as two matrix products, which can skip pixels and have a cheap gradient."""
     down, across = (
         _bilinear(source, target, x.device)[start::stride]
         for source, target, start in zip(x.shape[2:], size, first, strict=True)
@@ -42,12 +48,12 @@ def _bilinear(source: int, target: int, device: torch.device) -> Tensor:
     return (1 - (positions[:, None] - torch.arange(source)).abs()).clamp(min=0).float().to(device)
 
 
-class Tally(NamedTuple):
-    """All that the loss depends on: for each label, sums over its pixels."""
+class LossSums(NamedTuple):
+    """For each label, sums over its pixels. The loss depends on nothing else."""
 
     probabilities: Tensor
     pixels: Tensor
-    surprise: Tensor
+    nll: Tensor
 
 
 class SourceLoss(nn.Module):
@@ -98,34 +104,34 @@ class SourceLoss(nn.Module):
             members *= emphasis.flatten(1)[:, None]
         probabilities = logits.softmax(1)
         if self._same_classes:
-            own = rows.clamp(max=logits.shape[1] - 1)
-            surprise = nn.functional.cross_entropy(logits, own, reduction="none")
+            targets = rows.clamp(max=logits.shape[1] - 1)
+            nll = nn.functional.cross_entropy(logits, targets, reduction="none")
         else:
             covered = (self.covers @ probabilities).gather(1, rows[:, None])[:, 0]
-            surprise = -(covered + 1e-12).log()
+            nll = -(covered + 1e-12).log()
         sums = (members @ probabilities.mT).sum(0), members.sum((0, 2))
-        return self.of_tally(Tally(*sums, (members @ surprise[..., None]).sum((0, 2))))
+        return self.from_sums(LossSums(*sums, (members @ nll[..., None]).sum((0, 2))))
 
-    def of_tally(self, tally: Tally) -> Tensor:
-        probabilities, pixels, surprise = (sums[: self.counted_rows] for sums in tally)
+    def from_sums(self, tally: LossSums) -> Tensor:
+        probabilities, pixels, nll = (sums[: self.counted_rows] for sums in tally)
         weights = self.weights[: self.counted_rows]
-        loss = surprise @ weights
+        loss = nll @ weights
         if self._settings.reduction == "mean":
             loss = loss / (pixels @ weights).clamp(min=1)
         if not self._settings.iou:
             return loss
         confusion = probabilities @ self.covers[: self.counted_rows].T
-        return loss + self._settings.iou * _iou_loss(confusion, pixels)
+        hits = confusion.diagonal()
+        union = pixels + confusion.sum(0) - hits
+        return loss + self._settings.iou * soft_iou_loss(hits, pixels, union)
 
-    def share(self, own_frames: int, frames: int) -> float:
+    def share(self, source_frames: int, frames: int) -> float:
         """Return the weight of this loss in that of a batch."""
-        return own_frames / max(frames, 1) if self._settings.reduction == "mean" else 1
+        return source_frames / max(frames, 1) if self._settings.reduction == "mean" else 1
 
 
-def _iou_loss(confusion: Tensor, true: Tensor) -> Tensor:
-    """One less the soft IoU, averaged over the classes that the batch holds."""
-    hits = confusion.diagonal()
+def soft_iou_loss(hits: Tensor, true: Tensor, union: Tensor) -> Tensor:
+    """Return one minus the mean IoU of the classes present, from each class's counts of pixels."""
     # A sliver of an object at a crop's edge should not count as much as a whole class.
     presence = true / (true + 20)
-    misses = 1 - hits / (true + confusion.sum(0) - hits + 1)
-    return (misses * presence).sum() / presence.sum().clamp(min=1e-6)
+    return ((1 - hits / (union + 1)) * presence).sum() / presence.sum().clamp(min=1e-6)

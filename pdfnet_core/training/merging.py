@@ -22,10 +22,10 @@ from pdfnet_core.models.devices import one_torch_thread
 from pdfnet_core.models.pdfnet import PDFNet, normalise, resize, restore
 
 FRAMES = 12
-"""About so many are enough."""
+"""How many frames `merged_model` needs."""
 
 _PIXELS_A_FRAME, _BATCH, _STEPS, _RATE = 4000, 512, 2500, 0.04
-# So many pixels of a batch are pushed towards a random old class, by up to so much of its logit.
+# `_PUSHED` pixels of a batch get up to `_PUSH` added to the logit of a random old class.
 # That keeps the classes which the frames do not show.
 _PUSHED, _PUSH = 24, 12
 
@@ -55,9 +55,9 @@ def merged_model(
     samples = [_sample(network, start, *frame, generator) for frame in frames]
     channels, labels = (torch.cat(part) for part in zip(*samples, strict=True))
     members = torch.from_numpy(owners == np.arange(len(classes.names))[:, None]).float()
-    votes = torch.tensor(start.tensors["classifier.weight"]).view(len(owners), -1, len(owners))
+    classifier = torch.tensor(start.tensors["classifier.weight"]).view(len(owners), -1, len(owners))
     with one_torch_thread():
-        heads = _distil(channels, labels, votes, members, generator)
+        heads = _distil(channels, labels, classifier, members, generator)
     return replace(start, classes=classes, tensors=start.tensors | _tensors(start, channels, heads))
 
 
@@ -73,11 +73,13 @@ def _sample(
         head.register_forward_hook(lambda _, __, output: outputs.append(output.clone()))
         for head in network.heads
     ]
-    votes = network.votes(normalise(image, *start.scaling).to(memory_format=torch.channels_last))
+    stage_logits = network.stage_logits(
+        normalise(image, *start.scaling).to(memory_format=torch.channels_last)
+    )
     for hook in hooks:
         hook.remove()
     size = outputs[0].shape[2:]
-    found = network.logits(votes, size).argmax(1).flatten()
+    found = network.logits(stage_logits, size).argmax(1).flatten()
     rarity = found.bincount()[found].float().rsqrt()
     chosen = torch.multinomial(rarity, _PIXELS_A_FRAME, replacement=True, generator=generator)
     *channels, truth = (
@@ -88,17 +90,21 @@ def _sample(
 
 
 def _distil(
-    channels: Tensor, labels: Tensor, votes: Tensor, members: Tensor, generator: torch.Generator
+    channels: Tensor,
+    labels: Tensor,
+    classifier: Tensor,
+    members: Tensor,
+    generator: torch.Generator,
 ) -> _Heads:
-    """`votes` is the old classifier, and `members` says which old classes each new one owns."""
+    """Fit new heads to the old ones. `members` says which old classes each new one includes."""
     (count, old), stages = members.shape, channels.shape[1]
     heads = _Heads(
         torch.randn(stages, old, count, generator=generator) * old**-0.5,
         torch.ones(stages, count),
         torch.zeros(count, stages, count),
     )
-    optimizer = torch.optim.Adam([own.requires_grad_() for own in heads], betas=(0.9, 0.99))
-    towards = votes - votes.mean(0)
+    optimizer = torch.optim.Adam([tensor.requires_grad_() for tensor in heads], betas=(0.9, 0.99))
+    towards = classifier - classifier.mean(0)
     towards /= towards.square().sum((1, 2), keepdim=True) + 1e-9
     is_new = functional.pad(members.sum(1) == 0, (0, VOID + 1 - count))
     for step in range(_STEPS):
@@ -108,7 +114,7 @@ def _distil(
         pixels[:_PUSHED] += pushes * _PUSH * torch.rand(_PUSHED, 1, 1, generator=generator)
         truth[:_PUSHED] = VOID
         # A sum would let a class of many members outvote the old model's label.
-        chances = (pixels.relu().flatten(1) @ votes.flatten(1).T).softmax(1)
+        chances = (pixels.relu().flatten(1) @ classifier.flatten(1).T).softmax(1)
         target = (chances[:, None] * members).amax(2) / chances.amax(1, keepdim=True)
         target /= target.sum(1, keepdim=True).clamp(min=1)
         target[is_new[truth]] = functional.one_hot(truth[is_new[truth]], count).float()
@@ -118,7 +124,7 @@ def _distil(
         functional.cross_entropy(logits, target).backward()
         optimizer.param_groups[0]["lr"] = _RATE * (1 - step / _STEPS)
         optimizer.step()
-    return _Heads(*(own.detach() for own in heads))
+    return _Heads(*(tensor.detach() for tensor in heads))
 
 
 def _tensors(start: Model, channels: Tensor, heads: _Heads) -> dict[str, Array]:
@@ -149,4 +155,4 @@ def _tensors(start: Model, channels: Tensor, heads: _Heads) -> dict[str, Array]:
         }
         classifier[:, stage] *= spread
     tensors["classifier.weight"] = classifier.reshape(len(classifier), -1, 1, 1)
-    return {name: np.ascontiguousarray(own, np.float32) for name, own in tensors.items()}
+    return {name: np.ascontiguousarray(tensor, np.float32) for name, tensor in tensors.items()}

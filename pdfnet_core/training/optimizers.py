@@ -31,7 +31,9 @@ class Muon(torch.optim.Optimizer):
         torch._foreach_lerp_(averages, grads, 1 - momentum)
         directions = _orthogonal(torch._foreach_lerp(grads, averages, momentum))
         torch._foreach_mul_(directions, [0.2 * max(grad.shape) ** 0.5 for grad in grads])
-        steps = [own.reshape(k.shape) for own, k in zip(directions, kernels, strict=True)]
+        steps = [
+            direction.reshape(k.shape) for direction, k in zip(directions, kernels, strict=True)
+        ]
         torch._foreach_add_(steps, kernels, alpha=self._settings.weight_decay)
         torch._foreach_mul_(steps, group["lr"])
         torch._foreach_sub_(kernels, steps)
@@ -53,17 +55,17 @@ def _orthogonal(matrices: Sequence[Tensor]) -> list[Tensor]:
         for _ in range(5):
             factor = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315) + 3.4445 * identity
             gram, product = factor @ gram @ factor, factor @ product
-        for index, own in zip(members, product, strict=True):
-            wide[index] = own @ wide[index]
+        for index, result in zip(members, product, strict=True):
+            wide[index] = result @ wide[index]
     pairs = zip(wide, matrices, strict=True)
-    return [own if own.shape == matrix.shape else own.T for own, matrix in pairs]
+    return [result if result.shape == matrix.shape else result.T for result, matrix in pairs]
 
 
 class NormDecay:
-    """Draws batch norms' gains to 1 and their biases to 0.
+    """Weight decay for batch norms, which pulls their gains to 1 and their biases to 0.
 
-    Adam takes full steps on noise, so they wander. A bias that wanders far below its gain shuts
-    its ReLU, and with no gradient left nothing else would open it again.
+    Adam takes full steps on noise, so they drift. A bias far below its gain leaves its ReLU always
+    0, and then no gradient could bring it back.
     """
 
     def __init__(self, network: nn.Module, settings: Optimizer) -> None:
@@ -95,7 +97,7 @@ def make_optimizers(network: nn.Module, settings: Optimizer) -> list[torch.optim
 
 
 def load_optimizer(optimizer: torch.optim.Optimizer, saved: dict[str, Any]) -> None:
-    """Fused AdamW needs its state in the weights' layout, which differs between devices."""
+    """Load saved state into the weights' memory layout, which fused AdamW needs it in."""
     optimizer.load_state_dict(saved)
     for parameter, state in optimizer.state.items():
         for key, tensor in state.items():

@@ -11,8 +11,8 @@ def describe(
 ) -> dict[str, Any]:
     """Return a model's `about`. `inherited` is that of the model from which the run started."""
 
-    def with_inherited(key: str, own: list[str]) -> list[str]:
-        return list(dict.fromkeys([*inherited.get(key, []), *own]))
+    def with_inherited(key: str, added: list[str]) -> list[str]:
+        return list(dict.fromkeys([*inherited.get(key, []), *added]))
 
     data = [f"{frames.dataset.name} ({len(frames)} frames)" for frames in sources]
     terms = [line for frames in sources for line in (frames.dataset.terms or "").splitlines()]
@@ -21,6 +21,7 @@ def describe(
         "terms": with_inherited("terms", terms),
         "steps": inherited.get("steps", 0) + steps,
         "scores": {
-            name: {key: own[key] for key in ("miou", "class_iou")} for name, own in scores.items()
+            name: {key: score[key] for key in ("miou", "class_iou")}
+            for name, score in scores.items()
         },
     }

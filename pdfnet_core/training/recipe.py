@@ -170,7 +170,8 @@ def shipped_or_own(path: Path, kind: str) -> Path:
     if path.is_file() or not folder:
         return path
     shipped = {
-        str(own.relative_to(folder).with_suffix("")): own for own in sorted(folder.rglob("*.yaml"))
+        str(file.relative_to(folder).with_suffix("")): file
+        for file in sorted(folder.rglob("*.yaml"))
     }
     name = str(path).removeprefix(f"config/{kind}/").removesuffix(".yaml")
     if name not in shipped:

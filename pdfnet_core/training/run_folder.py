@@ -19,13 +19,8 @@ _INCIDENTAL = {
     *("device", "threads", "workers", "precision"),
 }
 _FREE_UNTIL_FINISHED = {
-    "steps",
-    "epochs",
-    "minutes",
-    "validate",
-    "test",
-    "variance_floor",
-    "calibrate",
+    *("steps", "epochs", "minutes"),
+    *("validate", "test", "variance_floor", "calibrate"),
 }
 
 
@@ -99,7 +94,7 @@ class RunFolder:
 
 
 def _without_roots(recipe: Recipe) -> dict[str, Any]:
-    """A run may go on where its data lies elsewhere."""
+    """Return the recipe without its paths, so that a run can resume after its data has moved."""
     keys = dataclasses.asdict(recipe)
     for source in (*keys["train"], *keys["validate"], *keys["test"]):
         source.update({key: bool(source.get(key)) for key in ("root", "boxes", "ego_masks")})

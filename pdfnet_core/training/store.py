@@ -16,7 +16,7 @@ _MAX_BYTES = 32 << 30
 
 
 class Store:
-    """A file without a name, so that even a kill leaves nothing behind."""
+    """Keeps arrays in a temporary file without a name, so that even a kill leaves nothing."""
 
     def __init__(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)

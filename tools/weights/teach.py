@@ -35,7 +35,7 @@ from pdfnet_core.teacher.evidence import Evidence
 from pdfnet_core.teacher.features import FeatureCache, for_each, read_features
 from pdfnet_core.teacher.fit import fit_head
 from pdfnet_core.teacher.labelling import write_labelled_folder, write_masks
-from pdfnet_core.teacher.lessons import Example, Lessons
+from pdfnet_core.teacher.samples import CropSampler, Example
 from pdfnet_core.training.draws import Draws
 from pdfnet_core.training.store import Store
 from pdfnet_core.training.weather import add_glare, darken, is_night
@@ -143,7 +143,7 @@ def fit_teacher(roads: Roads, cache: FeatureCache, folder: Path, boxed: int, ste
     for_each(lambda example: cache.store(example.read()), everything, "encoding")
     store, classes = Store(folder), len(CITYSCAPES.names)
     sources = [
-        Lessons(examples, cache, store, classes, crops, rare)
+        CropSampler(examples, cache, store, classes, crops, rare)
         for examples, crops, rare in plan.values()
     ]
     torch.manual_seed(0)

@@ -56,8 +56,8 @@ def open_labelled(root: Path, split: str, unpainted: str = "auto") -> Dataset:
     folder = root if root.is_dir() else root.parent
     if root.is_file() and root.suffix.lower() not in (".json", ".xml"):
         folder = _unpacked(root.resolve(), root.stat().st_mtime_ns)
-        if own := next(filter(_is_ours, (folder, *folder.iterdir())), None):
-            return open_corrected(own, split)
+        if ours := next(filter(_is_ours, (folder, *folder.iterdir())), None):
+            return open_corrected(ours, split)
     files = _files(folder)
     drawn = _draw(root, folder, files, sum(path.stat().st_mtime_ns for path in files))
     if not drawn.frames:
@@ -155,10 +155,10 @@ def _as_dataset(root: Path, drawn: _Drawn, split: str, unpainted: str) -> Datase
     }
     colors = {BACKGROUND: (0, 0, 0)} | colors if first else colors
     pairs = [(image, mask) for image, mask, _ in drawn.frames]
-    splits = {own or "train" for *_, own in drawn.frames}
+    splits = {subset or "train" for *_, subset in drawn.frames}
     if split != "all":
         named = {
-            name: [(i, m) for i, m, own in drawn.frames if (own or "train") == name]
+            name: [(i, m) for i, m, subset in drawn.frames if (subset or "train") == name]
             for name in splits
         }
         split = "val" if split == "valid" else split

@@ -85,7 +85,7 @@ def _corrected(export: Export, dataset: Dataset, index: int) -> Pixels | None:
 
 
 def _shows(mask: Pixels, drawn: Pixels) -> bool:
-    """Outlines may differ by a pixel, since each tool fills a polygon in its own way."""
+    """Say whether the mask holds the drawn shapes, to a pixel, as tools fill them differently."""
     return all(
         cv2.dilate((mask == label).view(np.uint8), np.ones((3, 3), np.uint8))[drawn == label].all()
         for label in np.unique(drawn[drawn != mask])

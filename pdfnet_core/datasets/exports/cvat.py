@@ -38,7 +38,7 @@ def read_cvat(export: Export, path: Path) -> Iterator[Painted]:
 
 
 def _video_size(document: ElementTree.Element) -> tuple[str, str] | None:
-    """The tasks of a project may each have their own."""
+    """Return the video's width and height, or None if the project's tasks differ in size."""
     sizes = {
         (size.findtext("width", ""), size.findtext("height", ""))
         for size in document.iterfind("meta//original_size")
@@ -83,10 +83,8 @@ def _corners(kind: str, keys: dict[str, str]) -> list[float]:
             - middle
         )
     else:
-        middle, angles = (
-            complex(float(keys["cx"]), float(keys["cy"])),
-            np.linspace(0, 2 * np.pi, 90),
-        )
+        middle = complex(float(keys["cx"]), float(keys["cy"]))
+        angles = np.linspace(0, 2 * np.pi, 90)
         outline = float(keys["rx"]) * np.cos(angles) + 1j * float(keys["ry"]) * np.sin(angles)
     turned = middle + outline * np.exp(1j * np.radians(float(keys.get("rotation", 0))))
     return list(np.c_[turned.real, turned.imag].ravel())

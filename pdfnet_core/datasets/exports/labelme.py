@@ -16,7 +16,7 @@ from pdfnet_core.limits import check_size
 
 
 def read_labelme(export: Export, path: Path, keys: dict[str, Any], scratch: Path) -> Painted:
-    """A picture that only the JSON holds is written into `scratch`, where archives are unpacked."""
+    """Draw one frame's shapes. An image that only the JSON holds is written into `scratch`."""
     try:
         image = export.image(keys["imagePath"], path)
     except PdfnetError:
@@ -35,11 +35,9 @@ def read_labelme(export: Export, path: Path, keys: dict[str, Any], scratch: Path
 
 
 def _draw(export: Export, canvas: Image.Image, shape: dict[str, Any]) -> None:
-    """An outline belongs to its shape, as in LabelMe's own masks."""
-    kind, points = (
-        shape.get("shape_type") or "polygon",
-        [(float(x), float(y)) for x, y in shape["points"]],
-    )
+    """Fill a shape, its outline included, as in LabelMe's own masks."""
+    kind = shape.get("shape_type") or "polygon"
+    points = [(float(x), float(y)) for x, y in shape["points"]]
     if not all(abs(value) < 4 * max(canvas.size) + 1000 for point in points for value in point):
         raise ValueError("a shape lies far outside its image")
     if (
@@ -48,11 +46,9 @@ def _draw(export: Export, canvas: Image.Image, shape: dict[str, Any]) -> None:
     ):
         export.skipped[kind] += 1
         return
-    pen, label, (xs, ys) = (
-        ImageDraw.Draw(canvas),
-        export.label(shape["label"]),
-        zip(*points, strict=True),
-    )
+    pen = ImageDraw.Draw(canvas)
+    label = export.label(shape["label"])
+    xs, ys = zip(*points, strict=True)
     if kind == "rectangle":
         pen.rectangle((min(xs), min(ys), max(xs), max(ys)), label, label)
     elif kind == "circle":

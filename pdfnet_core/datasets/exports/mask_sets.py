@@ -18,7 +18,7 @@ _WHOLE_NUMBER = re.compile(r"(\d+)([.,]0*)?")
 
 
 def read_labelmap(export: Export, path: Path) -> Iterator[Painted]:
-    """CVAT's "Segmentation mask", whose masks are in the list's colours."""
+    """Read CVAT's "Segmentation mask" format, whose masks are in the list's colours."""
     ids, colors = {VOID: VOID}, {(0, 0, 0): UNPAINTED, _VOC_BORDER: VOID}
     listed = []
     for number, line in enumerate(line for line in read_lines(path) if not line.startswith("#")):
@@ -36,7 +36,7 @@ def read_labelmap(export: Export, path: Path) -> Iterator[Painted]:
 
 
 def read_class_names(export: Export, path: Path) -> Iterator[Painted]:
-    """labelme2voc's, whose masks hold the names' numbers."""
+    """Read what labelme2voc writes, whose masks hold indices into the list of names."""
     names = [name for name in read_lines(path) if name != IGNORED]
     ids = {number: export.label(name) for number, name in enumerate(names)} | {VOID: VOID}
     colors = {_voc_color(number): label for number, label in ids.items()}
@@ -58,9 +58,9 @@ def _pixel_values(path: Path) -> dict[int, str]:
     tables = (
         [
             [cell.strip() for cell in row]
-            for row in csv.reader(lines, delimiter=own, skipinitialspace=True)
+            for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)
         ]
-        for own in ",;\t|"
+        for separator in ",;\t|"
     )
     rows = max(
         tables,
@@ -110,8 +110,9 @@ def _voc_masks(export: Export, listing: Path, code: MaskCode) -> Iterator[Painte
 
 
 def _voc_color(number: int) -> Color:
-    """Pascal VOC deals a number's bits out to red, green and blue in turn, from the top."""
+    """Return a label's colour in Pascal VOC, which deals its bits out to red, green and blue."""
     red, green, blue = (
-        sum((number >> (3 * bit + own) & 1) << (7 - bit) for bit in range(3)) for own in range(3)
+        sum((number >> (3 * bit + channel) & 1) << (7 - bit) for bit in range(3))
+        for channel in range(3)
     )
     return red, green, blue

@@ -1,4 +1,4 @@
-"""What every labelling tool's export comes down to."""
+"""The form in which every labelling tool's export is read: images with their drawn masks."""
 
 import logging
 from collections import Counter, defaultdict
@@ -62,7 +62,7 @@ class Export:
         return [path for path in self.files if path.name.lower() == name]
 
     def label(self, name: str, color: Color | None = None) -> int:
-        """A class that is spelt in several ways keeps the first."""
+        """Return a class's label, adding it if it is new. Its first spelling is the one kept."""
         name = name.strip()
         if name == IGNORED:
             return VOID
@@ -88,7 +88,7 @@ class Export:
             folders = path.relative_to(self.root).parts[:-1]
             wanted = (subset, *named.parts[:-1]) if subset in folders else named.parts[:-1]
             ends_alike = folders[len(folders) - len(wanted) :] == wanted
-            shared = [len(set(folders) & set(own.parts)) for own in (named, near)]
+            shared = [len(set(folders) & set(other.parts)) for other in (named, near)]
             return subset in folders, ends_alike, path.name == named.name, *shared
 
         found = sorted(self._images.get(stem, []), key=likeness)
@@ -101,7 +101,7 @@ class Export:
         return found[-1]
 
     def split(self, path: Path, *hints: str) -> str | None:
-        """Tools give a split as a folder, or in the name of a file."""
+        """Return the split that a hint or one of the path's folders names, if any."""
         words = [*hints, *path.relative_to(self.root).parts[:-1]]
         return next((_SPLITS[word.lower()] for word in words if word.lower() in _SPLITS), None)
 

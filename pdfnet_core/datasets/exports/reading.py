@@ -8,22 +8,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from xml.etree.ElementTree import ParseError
 
+from pdfnet_core.datasets.coco_file import MALFORMED
 from pdfnet_core.errors import PdfnetError, one_line
-
-_MALFORMED = (
-    ValueError,
-    LookupError,
-    TypeError,
-    AttributeError,
-    OverflowError,
-    RecursionError,
-    ParseError,
-    OSError,
-    csv.Error,
-    SyntaxError,
-)
 
 
 @cache
@@ -40,6 +27,6 @@ def reading(given: Path, path: Path) -> Iterator[None]:
         yield
     except PdfnetError as error:
         raise PdfnetError(f"{where}: {error}") from error
-    except _MALFORMED as error:
+    except (*MALFORMED, OSError, SyntaxError, csv.Error) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else one_line(error)[:200]
         raise PdfnetError(f"{where} cannot be read ({cause}); export it again") from error

@@ -38,15 +38,15 @@ class Workers:
         return [sum(terms[1:], terms[0]) for terms in zip(work(ranges[0]), *others, strict=True)]
 
     def each(self, images: int, work: Callable[[int], None]) -> None:
-        def several(own: range) -> list[Array]:
-            for image in own:
+        def several(part: range) -> list[Array]:
+            for image in part:
                 work(image)
             return []
 
         self.split(images, several)
 
     def floats(self, owner: object, count: int) -> Array:
-        """Return `owner`'s memory: fresh pages each step would cost more than the arithmetic."""
+        """Return a buffer that `owner` reuses, as fresh pages cost more than the arithmetic."""
         if owner not in self._buffers or self._buffers[owner].size < count:
             # NumPy asks for huge pages, but does not align to cache lines.
             memory = np.zeros(count + 16, np.float32)
@@ -100,8 +100,10 @@ class Convolution:
 
 
 class Layer:
-    """A `ConvNorm`, whose tensors must stay where they are. Its result is `output` seen through
-    `activation`."""
+    """A `ConvNorm` on the kernels. It shares the unit's tensors, which must not be replaced.
+
+    `forward` returns the convolution's output, and the norm and ReLU to apply when reading it.
+    """
 
     def __init__(self, unit: ConvNorm, workers: Workers) -> None:
         self._norm = norm = unit.norm
@@ -120,8 +122,8 @@ class Layer:
             self._mean, squares = sums[:, : len(self._gain)] / count
             variance = np.maximum(squares - self._mean**2, 0)
             batch = self._mean, variance * (count / max(count - 1, 1))
-            for running, own in zip(self._running, batch, strict=True):
-                running += (own - running) * self._norm.momentum
+            for running, current in zip(self._running, batch, strict=True):
+                running += (current - running) * self._norm.momentum
         self._inverse_std = (variance + NORM_EPSILON) ** -0.5
         self._scale = self._gain * self._inverse_std
         return self.output, self._terms(self._scale, self._bias - self._mean * self._scale, 0)
@@ -130,8 +132,8 @@ class Layer:
         """Return the sums that `backward` takes, for one block's gradient that no kernel made."""
 
         def work(images: range) -> list[Array]:
-            sums, own = np.zeros((2, WIDTH)), slice(images.start, images.stop)
-            _native.moments(self._workers.narrow, grad[0, own], self.output[0, own], sums)
+            sums, part = np.zeros((2, WIDTH)), slice(images.start, images.stop)
+            _native.moments(self._workers.narrow, grad[0, part], self.output[0, part], sums)
             return [sums]
 
         return self._workers.split(grad.shape[1], work)[0]
@@ -141,8 +143,8 @@ class Layer:
         gain_grad = (weighted - self._mean * bias_grad) * self._inverse_std
         share = self._scale / -self._count * self._norm.training
         slope = share * self._inverse_std * gain_grad
-        own = self._terms(self._scale, slope, share * bias_grad - slope * self._mean)
-        sums, weight_grad = self._conv.backward(grad, own, source_grad, accumulate)
+        norm_terms = self._terms(self._scale, slope, share * bias_grad - slope * self._mean)
+        sums, weight_grad = self._conv.backward(grad, norm_terms, source_grad, accumulate)
         for parameter, grad in zip(
             self._parameters, (weight_grad, gain_grad, bias_grad), strict=True
         ):
@@ -154,7 +156,7 @@ class Layer:
 
 
 def terms(blocks: int, *three: Array | float, channels: int | None = None) -> Array:
-    """Return three numbers for each channel, as the kernels take an activation or a norm's grad."""
+    """Return a table of (3, channels) for the kernels, such as a scale, a shift and a floor."""
     rows = np.zeros((3, blocks * WIDTH), np.float32)
     rows[0, :channels], rows[1, :channels], rows[2, :channels] = three
     return rows

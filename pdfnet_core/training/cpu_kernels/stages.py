@@ -56,9 +56,10 @@ class _Module:
 
 
 class FusedStage:
-    """The modules of one size, their head, and the 1x1 convolution from that to the votes.
+    """The modules of one size, their head, and the 1x1 convolution from that to the logits.
 
-    It starts with `inherited` blocks. Stages with the same `grad_owner` share memory.
+    Its first `inherited` blocks of 32 channels are pooled from the finer stage. Stages with the
+    same `grad_owner` share a gradient buffer.
     """
 
     def __init__(
@@ -76,7 +77,7 @@ class FusedStage:
         self._share_weight = share
 
     def forward(self, source: Array) -> Array:
-        """Fill `vote` and return the features, from the finer stage's or the image's patches."""
+        """Fill `output` and return the features, from the finer stage's or the image's patches."""
         images, height, width = source.shape[1:4]
         size = (height // 2, width // 2) if self._inherited else (height, width)
         features = self.allocate((images, *size))
@@ -99,7 +100,7 @@ class FusedStage:
             module.forward(features[:block] if block else patches, features[block])
         hidden = self._head.forward(features, terms(len(features), 1, 0, 0))
         self._share.forward(*hidden, self._share_weight.copy())
-        self.vote = self._share.output[0]
+        self.output = self._share.output[0]
 
     def backward(
         self, coarser_grad: Array | None, lateral: AddGrad | None = None, is_frozen: bool = False
@@ -122,8 +123,8 @@ class FusedStage:
 
     def _pool(self, fine: Array, coarse: Array, backward: bool) -> None:
         def work(image: int) -> None:
-            for own, pooled in zip(fine[:, image], coarse[: len(fine), image], strict=True):
-                _native.pool(own.shape[:2], self._workers.narrow, own, pooled, backward)
+            for block, pooled in zip(fine[:, image], coarse[: len(fine), image], strict=True):
+                _native.pool(block.shape[:2], self._workers.narrow, block, pooled, backward)
 
         self._workers.each(fine.shape[1], work)
 
@@ -155,21 +156,23 @@ class FusedBoxBranch:
         self._stage.complete()
 
     def maps(self) -> Tensor:
-        return as_planes(self._stage.vote, self._output.out_channels)
+        return as_planes(self._stage.output, self._output.out_channels)
 
     def backward(self, maps_grad: Tensor) -> list[AddGrad]:
-        """Set the branch's own gradients, but for the laterals'. Return what finishes each."""
-        overwrite(self._stage.vote, maps_grad)
+        """Set the branch's gradients, and return a function for each lateral that does the rest."""
+        overwrite(self._stage.output, maps_grad)
         grad, output_grad = self._stage.backward(None)
         self._output.weight.grad = torch.from_numpy(output_grad)
         grads = [grad[:1]]
         for index, (coarse, repeated) in enumerate(self._repeats, 1):
-            own = self._workers.features((self, index), self._laterals[index].output.shape)
-            overwrite(own[0], torch.autograd.grad(repeated, coarse, as_planes(grad[index]))[0])
-            grads.append(own)
+            lateral_grad = self._workers.features((self, index), self._laterals[index].output.shape)
+            overwrite(
+                lateral_grad[0], torch.autograd.grad(repeated, coarse, as_planes(grad[index]))[0]
+            )
+            grads.append(lateral_grad)
         return [
-            partial(lateral.backward, own, lateral.moments(own), accumulate=True)
-            for lateral, own in zip(self._laterals, grads, strict=True)
+            partial(lateral.backward, lateral_grad, lateral.moments(lateral_grad), accumulate=True)
+            for lateral, lateral_grad in zip(self._laterals, grads, strict=True)
         ]
 
 
@@ -189,7 +192,7 @@ def as_planes(pixels: Array, channels: int = WIDTH) -> Tensor:
 
 
 def overwrite(pixels: Array, planes: Tensor) -> None:
-    """The reverse of `as_planes`."""
+    """Store planes of (images, channels, height, width) in a block, the reverse of `as_planes`."""
     stored, values = torch.from_numpy(pixels), padded(planes.permute(0, 2, 3, 1))
     if pixels.shape[-1] == WIDTH:
         stored.copy_(values)

@@ -16,7 +16,7 @@ pytest.importorskip("tensorboard")
 pytest.importorskip("transformers")
 from pdfnet_core.adapt.choosing import _least_changed, _merit
 from pdfnet_core.adapt.covers import describe_covers, find_covers
-from pdfnet_core.adapt.keeping import Keeper, richest_first
+from pdfnet_core.adapt.rare_classes import RareClassGuard, richest_first
 from pdfnet_core.datasets import Dataset
 from pdfnet_core.datasets.masks import MaskCode
 from pdfnet_core.models.pdfnet import stored_tensors
@@ -25,6 +25,7 @@ from pdfnet_core.teacher.evidence import Evidence
 from pdfnet_core.training import merging
 from pdfnet_core.training.frames import Frames
 from pdfnet_core.training.recipe import TrainingSource
+from pdfnet_core.training.store import Store
 
 KNOWN = CITYSCAPES.names
 PEOPLE, VEHICLES = ["person", "rider"], ["car", "truck", "bus", "train", "motorcycle", "bicycle"]
@@ -100,7 +101,7 @@ def test_labels_are_held_to_a_guess_only_for_scarce_classes_that_it_knows():
     bits, overlaps = Evidence(["ground", "person", "sign", "dummy"]), np.zeros((256, 256), int)
     overlaps[:4, :4] = [[90_000, 10, 900, 0], [50, 300, 0, 0], [0, 0, 200, 0], [0, 100, 0, 0]]
     write_image(path := Path("frame.png"), street())
-    keeper = Keeper(bits, lambda _: np.array([[0, 1, 2, VOID]], np.uint8), overlaps)
+    keeper = RareClassGuard(bits, lambda _: np.array([[0, 1, 2, VOID]], np.uint8), overlaps)
     expected = [bits.anything, bits.of(["person", "dummy"]), bits.anything, bits.anything]
     assert keeper.evidence(path, (1, 4)).tolist() == [expected]
 
@@ -120,7 +121,7 @@ def test_the_rarest_class_is_drawn_most_often():
         write_image(Path(f"site/masks/{index}.png"), mask)
 
     def share(rarity):
-        frames = Frames(TrainingSource("folder", "site", "all", rarity=rarity))
+        frames = Frames(TrainingSource("folder", "site", "all", rarity=rarity), Store(Path()))
         rng = np.random.default_rng(0)
         return np.mean([frames.rare_spot(rng)[1] == 2 for _ in range(500)])
 

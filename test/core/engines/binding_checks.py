@@ -7,7 +7,7 @@ from pdfnet_core.detection.regions import COLUMNS, ROWS, NeckCutter, connected_r
 from pdfnet_core.models.pdfnet import PDFNet
 from pdfnet_core.native import _native
 from pdfnet_core.training.batches import Batch
-from pdfnet_core.training.cpu_kernels.votes import FusedVotes
+from pdfnet_core.training.cpu_kernels.backend import FusedBackend
 from pdfnet_core.training.losses import SourceLoss
 from pdfnet_core.training.recipe import Loss
 
@@ -21,7 +21,7 @@ for name, classes, size, narrow, stride in (
     labels[0, 5:9] = 255
     losses = [SourceLoss(Loss(iou=1), names, names, None)]
     batch = Batch(images, labels, None, [2], (stride - 1, 1))
-    assert FusedVotes(network, 2, narrow).learn(images, batch, losses, stride).isfinite()
+    assert FusedBackend(network, 2, narrow).learn(images, batch, losses, stride).isfinite()
 
 cut = NeckCutter((COLUMNS, ROWS), 0.5, 1, 2, fills_holes=True)
 for size in ((1, 1), (1, 50), (50, 1), (90, 120)):

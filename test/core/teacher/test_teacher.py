@@ -22,7 +22,7 @@ from pdfnet_core.teacher.evidence import Evidence
 from pdfnet_core.teacher.features import FeatureCache
 from pdfnet_core.teacher.fit import fit_head
 from pdfnet_core.teacher.labelling import decide_labels, write_labelled_folder
-from pdfnet_core.teacher.lessons import Example, Lessons
+from pdfnet_core.teacher.samples import CropSampler, Example
 from pdfnet_core.training.store import Store
 from tools.weights.bdd_evidence import from_boxes
 
@@ -39,8 +39,8 @@ def test_a_head_learns_runs_as_a_model_and_labels_a_folder_after_a_stop(encoder)
         for index, mask in enumerate(masks)
     ]
     head = TeacherHead(encoder.channels, 3)
-    lessons = Lessons(examples[:2], cache, Store(Path()), 3, per_batch=3, rare=0.5)
-    fit_head(head, [lessons], 50, Path("head.pt"))
+    sampler = CropSampler(examples[:2], cache, Store(Path()), 3, per_batch=3, rare=0.5)
+    fit_head(head, [sampler], 50, Path("head.pt"))
     teacher = Teacher(encoder.name, site.classes, stored_tensors(head))
     write_model(teacher, Path("own.safetensors"))
     assert (Segmenter("own.safetensors")(site.read(2)[0]).labels == masks[2]).mean() > 0.85

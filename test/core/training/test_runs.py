@@ -14,6 +14,7 @@ import yaml
 from helpers import ROOT, pdfnet, write_site
 from pdfnet_core import Segmenter
 from pdfnet_core.model_file import read_model
+from pdfnet_core.training.store import Store
 
 torch = pytest.importorskip("torch")
 pytest.importorskip("tensorboard")
@@ -160,7 +161,7 @@ def test_subsets_are_those_of_random_split(tmp_path):
     from pdfnet_core.training.recipe import TrainingSource
 
     masks = write_site(tmp_path, frames=9)
-    frames = Frames(TrainingSource("folder", str(tmp_path), "all", subset=3))
+    frames = Frames(TrainingSource("folder", str(tmp_path), "all", subset=3), Store(tmp_path))
     expected, _ = torch.utils.data.random_split(masks, [3, 6], torch.Generator().manual_seed(42))
     assert np.array_equal([frames.read(index)[1] for index in range(3)], list(expected))
 
@@ -238,7 +239,7 @@ def test_ten_times_the_frames_take_no_more_memory(tmp_path):
     for count in (4, 40):
         masks = write_site(tmp_path / str(count), count, (480, 320))
         tracemalloc.start()
-        frames = Frames(TrainingSource("folder", str(count), "all"))
+        frames = Frames(TrainingSource("folder", str(count), "all"), Store(tmp_path))
         index, label, (x, y) = frames.rare_spot(np.random.default_rng(0))
         assert frames.read(index)[1][y, x] == masks[index][y, x] == label
         peaks.append(tracemalloc.get_traced_memory()[1])

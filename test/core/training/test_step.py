@@ -12,7 +12,7 @@ from pdfnet_core.model_file import read_model
 from pdfnet_core.models.pdfnet import PDFNet, restore
 from pdfnet_core.training import augment, faults
 from pdfnet_core.training.batches import GROUND, SKY, Batch, Effects
-from pdfnet_core.training.cpu_kernels.votes import FusedVotes
+from pdfnet_core.training.cpu_kernels.backend import FusedBackend
 from pdfnet_core.training.crops import Crop, cut
 from pdfnet_core.training.effects import apply_effects
 from pdfnet_core.training.emphasis import emphasis
@@ -33,22 +33,27 @@ def test_the_fused_step_is_torchs(name, threads, boxes):
         # Few values near a ReLU's kink, where rounding alone would change the gradient.
         for key, bias in ours.named_parameters():
             bias += 2 * key.endswith("bias")
-    theirs, fused = copy.deepcopy(ours).double(), FusedVotes(ours, threads)
+    theirs, fused = copy.deepcopy(ours).double(), FusedBackend(ours, threads)
+    names = [str(label) for label in range(ours.classifier.out_channels)]
+    loss = SourceLoss(Loss(reduction="sum", balance=None), names, names, None)
+
+    def box_loss(maps):
+        return 10 * maps.sin().sum()
+
     for size in ((35, 51), (48, 33)):
-        images = torch.randn(3, 3, *size)
-        own, reference = fused(images), theirs.votes(images.double())
-        grads = [torch.randn_like(vote) for vote in own]
-        ours.zero_grad(), theirs.zero_grad()
-        torch.autograd.backward(own, grads)
-        torch.autograd.backward(reference, [grad.double() for grad in grads])
-        for a, b in zip(own, reference, strict=True):
-            assert torch.allclose(a.double(), b, atol=1e-3)
+        images, labels = torch.randn(3, 3, *size), torch.randint(len(names), (3, *size)).byte()
+        fused.learn(images, Batch(images, labels, None, [3], (0, 0)), [loss], 1, box_loss)
+        reference = theirs.stage_logits(images.double())
+        expected = loss(theirs.logits(reference, size).float(), labels)
+        theirs.zero_grad()
+        (expected + (box_loss(reference[-1]) if boxes else 0)).backward()
         for (key, a), b in zip(ours.named_parameters(), theirs.parameters(), strict=True):
             assert (a.grad - b.grad).norm() < 0.02 * b.grad.norm() + 1e-2, key
     for key, tensor in theirs.tensors().items():
         assert np.allclose(ours.tensors()[key], tensor, atol=1e-4), key
     ours.eval(), theirs.eval()
-    assert torch.allclose(fused(images)[-1].double(), theirs.votes(images.double())[-1], atol=1e-2)
+    for a, b in zip(fused(images), theirs.stage_logits(images.double()), strict=True):
+        assert torch.allclose(a.double(), b, atol=1e-2)
 
 
 @pytest.mark.parametrize(
@@ -77,7 +82,7 @@ def test_the_fused_loss_and_its_gradients_are_torchs(name, settings, narrow):
     labels, lattice = labels[:, :41].contiguous(), (stride - 1, 0)
     times = torch.randint_like(labels, 1, 1 + settings.small)
     batch = Batch(images, labels, None, [2, 1], lattice, emphasis=times)
-    loss = FusedVotes(ours, 2, narrow).learn(images, batch, losses, stride)
+    loss = FusedBackend(ours, 2, narrow).learn(images, batch, losses, stride)
     logits, truth, times = (
         whole[..., stride - 1 :: stride, ::stride] for whole in (theirs(images), labels, times)
     )
@@ -109,7 +114,7 @@ def test_sampled_logits_are_the_networks(name, first, stride):
     network, images = restore(random_model(name)), torch.randn(2, 3, 37, 50)
     expected = network(images)[..., first[0] :: stride, first[1] :: stride]
     assert torch.allclose(
-        sample_logits(network.votes(images), (37, 50), first, stride), expected, atol=1e-3
+        sample_logits(network.stage_logits(images), (37, 50), first, stride), expected, atol=1e-3
     )
 
 

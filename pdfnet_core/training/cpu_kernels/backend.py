@@ -1,8 +1,7 @@
-"""`PDFNet.votes`, its loss and their gradients on the C kernels: many times torch's CPU speed."""
+"""A PDFNet's forward pass, loss and gradients on the C kernels, which are fast on a CPU."""
 
 import threading
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 import torch
@@ -18,10 +17,9 @@ from pdfnet_core.training.cpu_kernels.stages import (
     FusedBoxBranch,
     FusedStage,
     as_planes,
-    overwrite,
     padded,
 )
-from pdfnet_core.training.losses import SourceLoss, Tally
+from pdfnet_core.training.losses import LossSums, SourceLoss
 
 
 def can_fuse(network: nn.Module) -> bool:
@@ -34,11 +32,10 @@ def can_fuse(network: nn.Module) -> bool:
     )
 
 
-class FusedVotes:
-    """Stands in for `network.votes`; the votes last until the next call.
+class FusedBackend:
+    """Runs `network` on the C kernels, and writes gradients into its parameters' `grad`.
 
-    Gradients replace the parameters' `grad`. `narrow` keeps
-    features and their gradients in bfloat16; the arithmetic is always fp32.
+    `narrow` stores features and their gradients in bfloat16. The arithmetic is always fp32.
     """
 
     def __init__(self, network: PDFNet, threads: int, narrow: bool = False) -> None:
@@ -53,19 +50,13 @@ class FusedVotes:
         self._boxes = network.boxes and FusedBoxBranch(network.boxes, self._workers)
 
     def __call__(self, images: Tensor) -> list[Tensor]:
-        return list(_Autograd.apply(self, images, self._network.classifier.weight))
-
-    def forward(self, images: Tensor) -> list[Tensor]:
-        self._vote(images)
+        """Return what `PDFNet.stage_logits` does, without gradients."""
+        self._forward(images)
         classes = self._network.classifier.out_channels
-        votes = [as_planes(stage.vote, classes) for stage in self._stages]
-        return [*votes, self._boxes.maps()] if self._boxes else votes
+        logits = [as_planes(stage.output, classes) for stage in self._stages]
+        return [*logits, self._boxes.maps()] if self._boxes else logits
 
-    def backward(self, vote_grads: tuple[Tensor, ...]) -> Tensor:
-        for stage, grad in zip(self._stages, vote_grads, strict=False):
-            overwrite(stage.vote, grad)
-        return self._from_votes(vote_grads[-1] if self._boxes else None)
-
+    @np.errstate(all="ignore")  # The loop reports a diverged run in one line.
     def learn(
         self,
         images: Tensor,
@@ -74,49 +65,53 @@ class FusedVotes:
         stride: int,
         box_loss: Callable[[Tensor], Tensor] | None = None,
     ) -> Tensor:
-        """Return the batch's loss and set every gradient, without ever holding the logits."""
-        self._vote(images)
+        """Return the batch's loss and set every gradient, without building the full-size logits."""
+        self._forward(images)
         sources = np.repeat(range(len(losses)), batch.sizes)
         covers = [padded(loss.covers[: loss.counted_rows]).numpy() for loss in losses]
         sums = torch.zeros(len(images), max(map(len, covers)), WIDTH + 2)
-        workers, labels, votes = self._workers, batch.labels.numpy(), [s.vote for s in self._stages]
+        workers = self._workers
+        labels = batch.labels.numpy()
+        logits = [s.output for s in self._stages]
         emphasis = np.ones_like(labels) if batch.emphasis is None else batch.emphasis.numpy()
         lattice = [-(-side // stride) for side in labels.shape[1:]]
         probabilities = workers.features("probabilities", (1, len(images), *lattice))[0]
-        size, classes = votes[0].shape[1:3], self._network.classifier.out_channels
+        size, classes = logits[0].shape[1:3], self._network.classifier.out_channels
 
-        def tally(table: Array, backward: bool) -> None:
+        def run_kernel(table: Array, backward: bool) -> None:
             def work(image: int) -> None:
-                own, void = covers[sources[image]], losses[sources[image]].learns_void
+                cover, void = covers[sources[image]], losses[sources[image]].learns_void
                 scratch = workers.floats(threading.get_ident(), 2 * size[0] * size[1] * WIDTH)
                 _native.tally(
                     *(labels.shape[1:], batch.lattice, stride, size),
                     *(workers.narrow, classes, void, backward),
-                    *(labels[image], emphasis[image], own, table[image, : len(own)]),
+                    *(labels[image], emphasis[image], cover, table[image, : len(cover)]),
                     *(probabilities[image], scratch),
-                    *(vote[image] for vote in votes),
+                    *(stage[image] for stage in logits),
                 )
 
             workers.each(len(images), work)
 
-        tally(sums.numpy(), backward=False)
+        run_kernel(sums.numpy(), backward=False)
         parts = [part.sum(0) for part in sums.requires_grad_().split(batch.sizes)]
-        tallies = [Tally(part[:, :classes], part[:, WIDTH], part[:, WIDTH + 1]) for part in parts]
+        source_sums = [
+            LossSums(part[:, :classes], part[:, WIDTH], part[:, WIDTH + 1]) for part in parts
+        ]
         labelled = batch.labelled()
         total = sum(
-            loss.of_tally(own) * loss.share(count, sum(labelled))
-            for loss, own, count in zip(losses, tallies, labelled, strict=True)
+            loss.from_sums(part) * loss.share(count, sum(labelled))
+            for loss, part, count in zip(losses, source_sums, labelled, strict=True)
         )
         assert isinstance(total, Tensor)
-        tally(torch.autograd.grad(total, sums)[0].contiguous().numpy(), backward=True)
+        run_kernel(torch.autograd.grad(total, sums)[0].contiguous().numpy(), backward=True)
         maps_grad = None
         if self._boxes and box_loss:
-            (of_boxes := box_loss(maps := self._boxes.maps().requires_grad_())).backward()
-            total, maps_grad = total + of_boxes, maps.grad
-        self._network.classifier.weight.grad = self._from_votes(maps_grad)
+            (box_term := box_loss(maps := self._boxes.maps().requires_grad_())).backward()
+            total, maps_grad = total + box_term, maps.grad
+        self._network.classifier.weight.grad = self._backward(maps_grad)
         return total.detach()
 
-    def _vote(self, images: Tensor) -> None:
+    def _forward(self, images: Tensor) -> None:
         planes, strided = images.contiguous().numpy(), self._network.architecture.strided
         size = [(side + strided) >> strided for side in planes.shape[2:]]
         source = patches = self._workers.features("patches", (1, len(planes), *size))
@@ -127,8 +122,11 @@ class FusedVotes:
         if self._boxes:
             self._boxes.forward(self._stages[-LATERALS:])
 
-    def _from_votes(self, maps_grad: Tensor | None) -> Tensor:
-        """Go back from the gradients that have replaced the votes; return the classifier's."""
+    def _backward(self, maps_grad: Tensor | None) -> Tensor:
+        """Backpropagate from the stages' outputs, which now hold their gradients.
+
+        Return the classifier's gradient.
+        """
         shares, coarser = [], None
         laterals = self._boxes.backward(maps_grad) if self._boxes and maps_grad is not None else []
         for stage in reversed(self._stages):
@@ -136,14 +134,3 @@ class FusedVotes:
             coarser, share = stage.backward(coarser, lateral, self._is_frozen)
             shares.append(share)
         return torch.from_numpy(np.concatenate(shares[::-1], axis=1))
-
-
-class _Autograd(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, fused: FusedVotes, images: Tensor, _: Tensor) -> tuple[Tensor, ...]:
-        ctx.fused = fused
-        return tuple(fused.forward(images))
-
-    @staticmethod
-    def backward(ctx: Any, *grads: Tensor) -> tuple[None, None, Tensor]:
-        return None, None, ctx.fused.backward(grads)

@@ -1,4 +1,4 @@
-"""Encoded frames with their evidence, and the crops that a head learns from."""
+"""The teacher head's training samples: crops of encoded frames, with their evidence."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -14,11 +14,10 @@ from pdfnet_core.arrays import Array, Pixels
 from pdfnet_core.models.encoder import fit_to_grid, patch_grid
 from pdfnet_core.models.teacher import PATCH_LOGITS, PATCH_PIXELS
 from pdfnet_core.teacher.features import FeatureCache, read_features
-from pdfnet_core.training.frames import rarity_weights
+from pdfnet_core.training.frames import RARE_FREQUENCY, draw_index, rarity_weights
 from pdfnet_core.training.store import Store, Stored
 
 CROP_PATCHES = 10
-_RARE_FREQUENCY = 0.02
 
 
 @dataclass(frozen=True)
@@ -30,8 +29,8 @@ class Example:
     evidence: Callable[[Sequence[int]], Array]
 
 
-class Lessons:
-    """One source's examples. `rare` is the share of crops that are taken round a rare class.
+class CropSampler:
+    """Draws crops from one source. `rare` is the share that is taken round a rare class.
 
     `rarity` is as in a recipe: how much more often the rarer of those classes is drawn.
     """
@@ -59,15 +58,15 @@ class Lessons:
                 cv2.countNonZero((allowed == 1 << k).view(np.uint8)) for k in range(classes + 1)
             ]
         frequency = self.counts.sum(0) / sum(np.prod(frame[2].shape) for frame in self._frames)
-        self._rarity = (frequency < _RARE_FREQUENCY) * np.sqrt(np.count_nonzero(self.counts, 0))
+        self._rarity = (frequency < RARE_FREQUENCY) * np.sqrt(np.count_nonzero(self.counts, 0))
         self._rarity *= rarity_weights(frequency, rarity)
 
     def crop(self, rng: np.random.Generator) -> tuple[Tensor, Tensor, Tensor]:
-        """Return the features, the picture and the evidence of a square of patches."""
+        """Return the features, the picture and the evidence bits of a random square of patches."""
         label = None
         if rng.random() < self._rare and self._rarity.any():
-            label = _draw(self._rarity, rng)
-            index = _draw(np.sqrt(self.counts[:, label]), rng)
+            label = draw_index(self._rarity, rng)
+            index = draw_index(np.sqrt(self.counts[:, label]), rng)
         else:
             index = int(rng.integers(len(self._frames)))
         features, picture, evidence = self._frames[index]
@@ -88,7 +87,3 @@ class Lessons:
             torch.tensor(picture.view()[window(PATCH_PIXELS)]),
             torch.tensor(allowed[window(PATCH_LOGITS)]),
         )
-
-
-def _draw(weights: Array, rng: np.random.Generator) -> int:
-    return int(rng.choice(len(weights), p=weights / weights.sum()))

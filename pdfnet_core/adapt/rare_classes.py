@@ -1,4 +1,4 @@
-"""Keeping what is known of scarce classes, which a few frames would teach a teacher to forget."""
+"""Protecting rare classes, which a teacher that is fitted to a few frames would forget."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,14 +13,15 @@ from pdfnet_core.images import read_rgb
 from pdfnet_core.teacher.evidence import Evidence
 
 _SCARCE, _FEW = 0.02, 0.001
-"""Shares of the painted pixels."""
+"""Both are shares of all painted pixels."""
 _OFTEN_MISTAKEN = 0.2
 
 
-class Keeper:
-    """`guess` is by a model that has not met the site, in the site's classes.
+class RareClassGuard:
+    """Holds the teacher's labels to an unadapted model's, where that finds a rare class.
 
-    `overlaps` counts its labels on the painted frames.
+    `guess` is the unadapted model, with labels in the site's classes. `overlaps` is its confusion
+    matrix on the painted frames, as `count_overlaps` returns it.
     """
 
     def __init__(self, bits: Evidence, guess: Guess, overlaps: Array) -> None:
@@ -32,16 +33,16 @@ class Keeper:
         for label in np.flatnonzero(is_kept).tolist():
             # The site's teacher may still tell a forklift from the car that it was taken for.
             mistaken = np.flatnonzero(overlaps[:count, label] > _OFTEN_MISTAKEN * painted)
-            self._allowed[label] = bits.of(bits.names[own] for own in (label, *mistaken.tolist()))
+            self._allowed[label] = bits.of(bits.names[k] for k in (label, *mistaken.tolist()))
 
     def evidence(self, path: Path, shape: Sequence[int]) -> Array:
-        """Hold a frame's labels to the guess, where it gives a scarce class that it knows."""
+        """Return the classes that each pixel may have, as `Evidence` bits of this (H, W)."""
         allowed: Array = self._allowed[resize_labels(self._guess(read_rgb(path)), shape)]
         return allowed
 
 
 def richest_first(frames: Sequence[Path], guess: Guess, painted: Array) -> list[Path]:
-    """Reorder frames, so that every other one shows much of the classes that are least painted."""
+    """Reorder frames, so that every second one is rich in the least-painted classes."""
     is_scarce = painted < _SCARCE * painted.sum()
     worth = is_scarce / np.maximum(painted, _FEW * painted.sum())
 
