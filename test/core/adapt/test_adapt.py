@@ -305,7 +305,7 @@ def test_a_stopped_job_goes_on(encoder, stop, monkeypatch):
     write_site(Path("site"), frames=2)
     monkeypatch.setattr(student, "_LEAST_STEPS", 4)
     monkeypatch.setattr(site_teacher, "_MOST_STEPS", 2)
-    setup = f"""from pdfnet_core.teaching.adapting import site_teacher, student
+    setup = f"""from pdfnet_core.adapt import site_teacher, student
 os.environ["PDFNET_ENCODER"], site_teacher._MOST_STEPS = "my encoder", 2
 student._STEPS_A_FRAME, student._LEAST_STEPS, student._AUGMENT = 0, 4, {student._AUGMENT}"""
     for moment in range(MOMENTS):
