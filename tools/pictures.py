@@ -4,7 +4,6 @@ Run it from the repository's root, as `python -m tools.pictures`.
 """
 
 import argparse
-import itertools
 import json
 import subprocess
 import sys
@@ -17,8 +16,8 @@ from PIL import Image
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.images import read_rgb
 from pdfnet_core.recordings.inputs import open_input
+from pdfnet_core.recordings.recording import RecordedFrame
 
-_FRAMES = 50
 _HEADLINE_FRAME, _TUTORIAL_FRAME = 3, 27
 _CROPS_PER_CLASS = {"traffic sign": 3, "traffic light": 2, "pole": 1}
 
@@ -27,8 +26,7 @@ def make_pictures(images: Path, work: Path) -> None:
     """Write the pictures into `images`. The drive and its results go into `work`."""
     street, results = work / "street", work / "results"
     pdfnet = Path(sys.executable).with_name("pdfnet")
-    render = [sys.executable, "-m", "tools.sim.render", "drive", street, "--frames", str(_FRAMES)]
-    subprocess.run(render, check=True)
+    subprocess.run([sys.executable, "-m", "tools.sim.render", "drive", street], check=True)
     subprocess.run([pdfnet, "segment", street, "--out", results], check=True)
 
     images.mkdir(parents=True, exist_ok=True)
@@ -44,7 +42,7 @@ def make_pictures(images: Path, work: Path) -> None:
 def _from_bag(results: Path, topic: str, number: int) -> Pixels:
     """The bag has each picture as it was drawn, which overlay.mp4 compresses."""
     items = open_input(results / "bag", f"/pdfnet/{topic}").items()
-    return next(itertools.islice(items, number, None)).read()
+    return [item for item in items if isinstance(item, RecordedFrame)][number].read()
 
 
 def _row_of_crops(results: Path) -> Pixels:

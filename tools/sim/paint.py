@@ -35,13 +35,12 @@ class Painter:
         for pixels in np.split(order, np.flatnonzero(np.diff(hit[order])) + 1):
             index = hit[pixels[0]]
             if index == SKY:
-                label, colors = _LABEL["sky"], self._sky(rays.take(pixels, 1))
+                labels[pixels], colors = _LABEL["sky"], self._sky(rays.take(pixels, 1))
             elif index == EARTH:
-                label, colors = self._earth(points.take(pixels, 1))
+                labels[pixels], colors = self._earth(points.take(pixels, 1))
             else:
-                label = _LABEL[solids[index].kind]
+                labels[pixels] = _LABEL[solids[index].kind]
                 colors = self._solid(solids[index], points.take(pixels, 1))
-            labels[pixels] = label
             for plane, values in zip(rgb, colors, strict=True):
                 plane[pixels] = values
         picture = cv2.GaussianBlur(cv2.merge(list(rgb.reshape(3, *shape))), (3, 3), 0.6)
@@ -117,7 +116,7 @@ def _facade(solid: Solid, along: Array, up: Array) -> Array:
         0.84 * plaster,
         (128, 124, 120),
     ]
-    return np.array(colors, np.float32).T.take(part, 1)
+    return np.asarray(np.array(colors, np.float32).T.take(part, 1))
 
 
 def _car_body(paint: Array, local: Array, is_rear: Array) -> Array:
