@@ -23,20 +23,20 @@ def use_our_profile() -> None:
     ):
         return
     name = "fastdds_udp.xml" if _sockets_hold_a_frame() else "fastdds.xml"
-    os.environ[_variable()] = str(Path(__file__).with_name(name))
+    os.environ[profile_variable()] = str(Path(__file__).with_name(name))
 
 
 def loss_fix() -> str:
     """Return what to do about best-effort frames that go missing."""
     profile = Path(__file__).with_name("fastdds.xml")
-    fix = f"make the publisher reliable, or start it with {_variable()}={profile}"
+    fix = f"make the publisher reliable, or start it with {profile_variable()}={profile}"
     if not _sockets_hold_a_frame():
         fix += ", or run `sudo sysctl net.core.rmem_max=16777216` and restart this node"
     return fix
 
 
-def _variable() -> str:
-    """Fast DDS 2 knows only the old name, and version 3 warns of it."""
+def profile_variable() -> str:
+    """Return the variable that names a profile. Fast DDS 2 knows only the old; 3 warns of it."""
     return _SINCE_KILTED if os.environ.get("ROS_DISTRO", "") >= "kilted" else _BEFORE_KILTED
 
 

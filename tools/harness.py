@@ -21,6 +21,7 @@ from rclpy.node import Node
 from rclpy.signals import SignalHandlerOptions
 
 import pdfnet_ros
+from pdfnet_ros.fastdds import profile_variable
 
 
 def keep_ros_private() -> None:
@@ -34,7 +35,7 @@ def keep_ros_private() -> None:
         os.environ["ROS_LOCALHOST_ONLY"] = "1"
     else:
         profile = Path(pdfnet_ros.__file__).with_name("fastdds.xml")
-        os.environ["FASTRTPS_DEFAULT_PROFILES_FILE"] = str(profile)
+        os.environ[profile_variable()] = str(profile)
 
 
 def executable(name: str) -> str:

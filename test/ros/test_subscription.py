@@ -38,7 +38,8 @@ SERVER = """<profiles xmlns="http://www.eprosima.com/XMLSchemas/fastRTPS_Profile
 
 
 def environment(**changes):
-    return {name: value for name, value in os.environ.items() if name != OLD_VARIABLE} | changes
+    profiles = (OLD_VARIABLE, NEW_VARIABLE)
+    return {name: value for name, value in os.environ.items() if name not in profiles} | changes
 
 
 @pytest.mark.parametrize(("topic", "kind"), [("raw", Image), ("raw/compressed", CompressedImage)])
@@ -62,7 +63,7 @@ def test_frames_arrive_through_a_discovery_server(rig, tmp_path):
     (tmp_path / "server.xml").write_text(SERVER.format(port))
     # The profile alone then sets the server's address, which is on loopback.
     server = environment(ROS_AUTOMATIC_DISCOVERY_RANGE="SYSTEM_DEFAULT")
-    server[OLD_VARIABLE] = str(tmp_path / "server.xml")
+    server[fastdds.profile_variable()] = str(tmp_path / "server.xml")
     client = environment(ROS_DISCOVERY_SERVER=f"127.0.0.1:{port}")
     idle = "import rclpy; rclpy.init(); rclpy.spin(rclpy.create_node('server'))"
     with (
@@ -92,7 +93,7 @@ def test_lost_frames_are_reported_with_the_fix(rig):
         rig.start(max_rate=1) as node,
     ):
         wait_until(lambda: "were lost on the way" in node.output)
-        assert f"{OLD_VARIABLE}={PROFILES}" in node.output
+        assert f"{fastdds.profile_variable()}={PROFILES}" in node.output
 
 
 @pytest.mark.parametrize(
