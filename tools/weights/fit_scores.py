@@ -14,10 +14,16 @@ import numpy as np
 from pdfnet_core import Segmenter
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.datasets import open_dataset
-from pdfnet_core.detection.calibrated_score import WEIGHTS, WEIGHTS_FILE, Evidence, chance, measure
+from pdfnet_core.detection.calibrated_score import (
+    WEIGHTS,
+    WEIGHTS_FILE,
+    Evidence,
+    calibrated_score,
+    measure,
+)
 from pdfnet_core.detection.detection import DEFAULT_CLASSES, Detection
 from pdfnet_core.detection.ego import without_ego
-from pdfnet_core.detection.objects import find_objects, kind_of, unit_length
+from pdfnet_core.detection.objects import category_of, find_objects, unit_length
 from pdfnet_core.detection.regions import Region
 from pdfnet_core.evaluation.box_calibration import fit_logistic
 from pdfnet_core.evaluation.matching import Matches, Truth
@@ -35,7 +41,9 @@ class Frame:
     objects: list[tuple[Detection, Evidence]]
 
     def rescored(self) -> dict[Detection, Evidence]:
-        return {replace(d, score=chance(kind_of(d.name), e)): e for d, e in self.objects}
+        return {
+            replace(d, score=calibrated_score(category_of(d.name), e)): e for d, e in self.objects
+        }
 
 
 def look(segmenter: Segmenter, rgb: Pixels, truths: list[Truth]) -> Frame:
@@ -46,7 +54,7 @@ def look(segmenter: Segmenter, rgb: Pixels, truths: list[Truth]) -> Frame:
     for detection in find_objects(*planes, segmenter.classes, wanted, 0, box_maps=found.box_maps):
         region = Region(*detection.box[:2], np.asarray(detection.mask, np.uint8))
         sureness = region.mean_of(found.confidence) / 255
-        evidence = measure(kind_of(detection.name), region, sureness, unit_length(rgb.shape))
+        evidence = measure(category_of(detection.name), region, sureness, unit_length(rgb.shape))
         objects.append((detection, evidence))
     return Frame([truth for truth in truths if truth.name in wanted], objects)
 
@@ -66,8 +74,8 @@ def fit(frames: Sequence[Frame]) -> None:
         inputs = np.array([evidence[v.frame][v.detection] for v in ranking.verdicts])
         real = np.array([verdict.is_hit for verdict in ranking.verdicts])
         weights = fit_logistic(inputs.reshape(-1, len(prior)), real, prior, _BOUNDS).round(2)
-        WEIGHTS[kind_of(name)] = dict(zip(Evidence._fields, weights.tolist(), strict=True))
-        print(f"{name}: {real.sum()} real of {len(real)}, {WEIGHTS[kind_of(name)]}")
+        WEIGHTS[category_of(name)] = dict(zip(Evidence._fields, weights.tolist(), strict=True))
+        print(f"{name}: {real.sum()} real of {len(real)}, {WEIGHTS[category_of(name)]}")
 
 
 def main() -> None:
