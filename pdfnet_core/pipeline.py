@@ -105,10 +105,6 @@ class SpatialPipeline:
         self.settings, self.uses_scans, self.scene = settings, uses_scans, Scene()
         self._synchronizer = Synchronizer(self.scene, uses_scans)
         self._outlier_gate, self._freeze_detector = OutlierGate(self.scene), FreezeDetector()
-        self.map_with(mapper)
-
-    def map_with(self, mapper: Mapper | None) -> None:
-        """Add the frames from now on to this mapper's map, or to none."""
         self.mapper = mapper
         # Once there is a map, its frame holds, whichever of TF's links come first this time.
         self._poses = Poses(self.scene, mapper.frame) if mapper else None
@@ -126,25 +122,28 @@ class SpatialPipeline:
         return [self._finish(frame) for frame in self._synchronizer.flush()]
 
     def _finish(self, frame: Frame) -> Frame:
-        scene, settings, header = self.scene, self.settings, frame.header
-        frame.unlocated = ""
-        try:
-            # Another node's pipeline, with the same settings, may have located it already.
-            if frame.points is None:
-                frame.camera = scene.camera_model(header, frame.labels.shape, settings.is_rectified)
-                if self.uses_scans:
-                    frame.scan = scene.nearest_scan(header.stamp_ns, settings.max_offset)
-                    frame.points = scene.view(header, frame.camera, frame.scan)
-                    frame.measured = place_detections(frame, frame.points, settings)
-            if self.uses_scans:
-                frame.placements = self._outlier_gate(frame.measured, header)
-            frame.target_frame = settings.target_frame or header.frame_id
-            frame.to_target = scene.to_frame(frame.target_frame, header)
-        except PdfnetError as error:
-            frame.unlocated = str(error)
+        self._locate(frame)
         if self._poses:
             self._poses.add_to(frame)
         self._freeze_detector.check(frame)
         if self.mapper:
             self.mapper.add(frame)
         return frame
+
+    def _locate(self, frame: Frame) -> None:
+        scene, settings, header = self.scene, self.settings, frame.header
+        frame.unlocated = ""
+        try:
+            # Another node's pipeline, with the same settings, may have measured it already.
+            if frame.points is None:
+                frame.camera = scene.camera_model(header, frame.labels.shape, settings.is_rectified)
+            if frame.points is None and frame.camera and self.uses_scans:
+                frame.scan = scene.nearest_scan(header.stamp_ns, settings.max_offset)
+                frame.points = scene.view(header, frame.camera, frame.scan)
+                frame.measured = place_detections(frame, frame.points, settings)
+            if self.uses_scans:
+                frame.placements = self._outlier_gate(frame.measured, header)
+            frame.target_frame = settings.target_frame or header.frame_id
+            frame.to_target = scene.to_frame(frame.target_frame, header)
+        except PdfnetError as error:
+            frame.unlocated = str(error)

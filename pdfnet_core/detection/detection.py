@@ -24,6 +24,12 @@ class Detection:
     """A light's colour: red, yellow or green. None when unsure, and for other classes."""
     mask: Array | None = field(default=None, compare=False, repr=False)
     """bool, of the box's height and width: the object's own pixels, where they are known."""
+    state_score: float | None = None
+    """The chance that `state` is right."""
+    kind: str | None = None
+    """Which sign it is, such as `stop` or `speed limit 30`. None when unsure."""
+    kind_score: float | None = None
+    """The chance that `kind` is right."""
 
     @property
     def center(self) -> tuple[float, float]:

@@ -12,6 +12,17 @@ from pdfnet_core.mapping.level import Z_UP, Up, levelling
 
 
 @dataclass(frozen=True)
+class Changes:
+    """What a later drive has found of an earlier map's landmarks."""
+
+    new: Sequence[Landmark] = ()
+    gone: Sequence[Landmark] = ()
+    """Their places were in plain view, and empty. They are no longer in the map."""
+    confirmed: Sequence[Landmark] = ()
+    not_passed: Sequence[Landmark] = ()
+
+
+@dataclass(frozen=True)
 class Map:
     """Landmarks are in `frame`, and the rest is in its level axes. Lengths are in metres."""
 
@@ -23,6 +34,8 @@ class Map:
     """Satellite fixes: x and y, then latitude and longitude in degrees."""
     grid: Grid = field(default_factory=Grid, compare=False)
     up: Up = Z_UP
+    changes: Changes | None = field(default=None, compare=False)
+    """Since the map that this drive was localised in, if there was one."""
 
     @property
     def is_empty(self) -> bool:
