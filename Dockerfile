@@ -1,4 +1,4 @@
-# docs/install.md says how to build and run this.
+# docs/how-to/install.md says how to build and run this.
 ARG ROS_DISTRO=jazzy
 FROM ros:${ROS_DISTRO}-ros-base
 

@@ -1,1 +1,1 @@
-"""Measurements of speed and endurance. docs/performance.md gives their method and results."""
+"""Measurements of speed and endurance. docs/reference/performance.md gives their results."""

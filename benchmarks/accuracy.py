@@ -1,4 +1,4 @@
-"""The figures of docs/model.md: three data sets, day and night apart, and cameras' faults."""
+"""The scores in docs/reference/models.md: three data sets, day and night, and cameras' faults."""
 
 import argparse
 from collections.abc import Callable, Sequence

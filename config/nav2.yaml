@@ -1,4 +1,4 @@
-# What to add to your Nav2 parameters. docs/nav2.md gives the reasons.
+# What to add to your Nav2 parameters. docs/reference/nav2.md gives the reasons.
 # A `plugins` list replaces yours, so copy the layers that you want, and add their names to your own.
 global_costmap:
   global_costmap:

@@ -40,7 +40,7 @@ def missing_package(error: ModuleNotFoundError) -> PdfnetError:
     return PdfnetError(
         f"this needs the Python package {package}, which {sys.executable} lacks; "
         f"run `{sys.executable} -m pip install {package}`, or build in a venv that has it "
-        "(docs/install.md)"
+        "(docs/reference/install.md)"
     )
 
 

@@ -74,5 +74,5 @@ class Rosbag2Reader:
     def _unreadable(self, error: Exception) -> PdfnetError:
         return PdfnetError(
             f"rosbag2 cannot read {self.path} ({one_line(error)}); install its storage plugin, "
-            "or rosbags, which also salvages damaged bags (docs/install.md)"
+            "or rosbags, which also salvages damaged bags (docs/reference/install.md)"
         )

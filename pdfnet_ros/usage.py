@@ -38,7 +38,7 @@ def answer_help(program: str, nodes: Sequence[str]) -> None:
 
     summaries, lines = [], []
     for node in nodes:
-        summaries.append(f"{NODES[node].summary}\nIts topics are listed in docs/{node}.md.")
+        summaries.append(f"{NODES[node].summary}\nIts topics are in docs/reference/{node}.md.")
         lines.append(f"{node}'s parameters, with their defaults:")
         for field in dataclasses.fields(getattr(settings, NODES[node].settings)):
             lines.append(f"  {field.name}:={json.dumps(field.default)}")

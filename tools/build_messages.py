@@ -69,7 +69,9 @@ def _build(package: str, source: Path, prefix: Path) -> None:
             ["cmake", *step], cwd=source, env=os.environ | search, capture_output=True, text=True
         )
         if done.returncode:
-            sys.exit(f"{done.stdout}{done.stderr}\nbuilding {package} failed; see docs/install.md")
+            sys.exit(
+                f"{done.stdout}{done.stderr}\nbuilding {package} failed; see docs/reference/install.md"
+            )
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-# Adapts the default model to your own frames. docs/fine-tuning.md is the guide.
+# Adapts the default model to your own frames. docs/how-to/adapt.md is the guide.
 version: 1
 output: runs/site
 start_from: default

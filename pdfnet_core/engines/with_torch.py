@@ -91,7 +91,7 @@ def first_that_agrees(model: Model, paths: dict[str, Callable[[], Engine]]) -> E
             cause = one_line(fault)[:300]
         _log.warning("the GPU path '%s' failed its check, and is not used: %s", name, cause)
     raise PdfnetError(
-        "no GPU path gave the CPU's result; check the driver and torch (docs/install.md), "
+        "no GPU path gave the CPU's result; check the driver and torch (docs/how-to/gpu.md), "
         "or use the engine cpu"
     )
 

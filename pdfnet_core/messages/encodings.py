@@ -77,7 +77,7 @@ def _decode_raw(message: Any) -> Pixels:
     if name not in _ENCODINGS:
         raise PdfnetError(
             f"the encoding {message.encoding[:40]!r} is not supported; set the camera to rgb8, "
-            "or to another in docs/segment_node.md"
+            "or to another in docs/reference/segment_node.md"
         )
     size, channels, conversion = _ENCODINGS[name]
     planar = name.startswith("nv")

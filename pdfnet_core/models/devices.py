@@ -21,7 +21,8 @@ def torch_device(name: str) -> torch.device:
     except (RuntimeError, AssertionError) as error:
         raise PdfnetError(
             f"torch {torch.__version__} cannot use the device '{name}' ({one_line(error)}); "
-            "check nvidia-smi and install a CUDA build of torch (docs/install.md), or use the CPU"
+            "check nvidia-smi and install a CUDA build of torch (docs/how-to/gpu.md), "
+            "or use the CPU"
         ) from error
     return device
 

@@ -1,4 +1,4 @@
-"""What a training run is to do. docs/training.md explains each key."""
+"""What a training run is to do. docs/reference/training.md explains each key."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field

@@ -23,7 +23,10 @@ BUILT_IN = ("/parameter_events", "/rosout", "/transition_event")
 
 def table(node, heading):
     section = (
-        (ROOT / f"docs/{node}.md").read_text().partition(f"## {heading}\n")[2].partition("\n## ")[0]
+        (ROOT / f"docs/reference/{node}.md")
+        .read_text()
+        .partition(f"## {heading}\n")[2]
+        .partition("\n## ")[0]
     )
     rows = [
         [cell.strip(" `") for cell in line.split("|")[1:-1]]

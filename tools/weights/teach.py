@@ -192,7 +192,9 @@ def teach(options: argparse.Namespace) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="holds the folders that docs/model.md lists")
+    parser.add_argument(
+        "data", type=Path, help="holds the folders that docs/reference/models.md lists"
+    )
     parser.add_argument("out", type=Path)
     parser.add_argument("--steps", type=int, default=5000)
     parser.add_argument("--fitted", type=int, default=1000, help="boxed frames to learn from")
