@@ -70,7 +70,8 @@ def _build(package: str, source: Path, prefix: Path) -> None:
         )
         if done.returncode:
             sys.exit(
-                f"{done.stdout}{done.stderr}\nbuilding {package} failed; see docs/reference/install.md"
+                f"{done.stdout}{done.stderr}\nbuilding {package} failed; "
+                "see docs/reference/install.md"
             )
 
 
