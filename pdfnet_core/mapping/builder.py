@@ -1,7 +1,8 @@
 """The changing state of one map: its landmarks, occupancy grid, path and satellite fixes."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,14 +10,15 @@ import numpy as np
 from pdfnet_core.arrays import Array, Pixels
 from pdfnet_core.detection.objects import category_of
 from pdfnet_core.geometry.rigid import inverse
+from pdfnet_core.mapping.fixes import Fixes
 from pdfnet_core.mapping.grid import Grid, Marks
-from pdfnet_core.mapping.landmark import Candidate
+from pdfnet_core.mapping.landmark import Candidate, Landmark
 from pdfnet_core.mapping.landmarks import Landmarks, Missed, Outcome
-from pdfnet_core.mapping.level import Up, levelling
-from pdfnet_core.mapping.map import Map
+from pdfnet_core.mapping.level import Up, is_mirrored, levelling
+from pdfnet_core.mapping.map import Map, new_map_id
 from pdfnet_core.mapping.sightings import Sighting
 
-_PATH_STEP, _FIX_STEP = 0.5, 2.0
+_PATH_STEP = 0.5
 _CORNERS = np.array([[-1, -1, 1, 1], [-1, 1, -1, 1]])
 _THINNEST, _THICKEST, _POLES_AT_ONCE = 0.04, 0.2, 50_000
 
@@ -32,6 +34,7 @@ class Observation(NamedTuple):
     place: tuple[float, float] | None = None
     """The camera's x and y for the path, or None just after the pose has jumped."""
     fix: tuple[float, float, float, float] | None = None
+    stamp_ns: int = 0
 
 
 class MapBuilder:
@@ -39,17 +42,23 @@ class MapBuilder:
         self.number = number
         """Tells the maps of one run apart."""
         self.frame, self.up, self.level = start.frame, start.up, levelling(start.up)
-        self.landmarks, self.grid = Landmarks(start.landmarks, self.level), Grid(start.grid.tiles)
+        self.landmarks = Landmarks([*start.landmarks, *start.rejected], self.level, start.next_id)
+        self.grid = Grid(start.grid.tiles)
+        self._lasting = Map("", id=start.id, reviews=start.reviews, user_keys=start.user_keys)
+        """Holds the fields that frames do not change."""
         self.path = list(start.path)
         self._squares = {_square(place, _PATH_STEP) for place in start.path}
-        self._fixes = {_square(fix, _FIX_STEP): fix for fix in start.fixes}
+        self._fixes = Fixes(start.fixes, is_mirrored(start.up))
         self._map: Map | None = start
         self._occupy(self.landmarks)
 
     def add(self, seen: Observation, min_sightings: int) -> Outcome:
         self._map = None
+        if seen.sightings and not self._lasting.id:
+            places = np.round([own.estimate[:2] for own in seen.sightings], 2).tolist()
+            self._lasting = replace(self._lasting, id=new_map_id(seen.stamp_ns, places))
         outcome = self.landmarks.add(
-            seen.sightings, seen.viewpoint, seen.missed, min_sightings, seen.rgb
+            seen.sightings, seen.viewpoint, seen.missed, min_sightings, seen.rgb, seen.stamp_ns
         )
         if seen.marks:
             self.grid.add(seen.marks)
@@ -60,16 +69,29 @@ class MapBuilder:
             if (square := _square(seen.place, _PATH_STEP)) not in self._squares:
                 self._squares.add(square)
                 self.path.append(seen.place)
-        if seen.fix:
-            self._fixes[_square(seen.fix, _FIX_STEP)] = seen.fix
+        self._fixes.add(seen.fix, seen.stamp_ns)
         return outcome
+
+    def take_reviews(self, reviewed: Iterable[Landmark], reviews: int) -> None:
+        """Take the verdicts that were given to the saved map, which has now had `reviews`."""
+        if reviews > self._lasting.reviews:
+            self.landmarks.take_reviews(reviewed)
+            self._lasting, self._map = replace(self._lasting, reviews=reviews), None
 
     def map(self) -> Map:
         """Return a snapshot that later frames do not change. It is cached until the next frame."""
         if self._map is None:
-            fixes, grid = list(self._fixes.values()), Grid(self.grid.tiles)
-            landmarks = self.landmarks.believed()
-            self._map = Map(self.frame, landmarks, list(self.path), fixes, grid, self.up)
+            self._map = replace(
+                self._lasting,
+                frame=self.frame,
+                landmarks=self.landmarks.believed(),
+                path=list(self.path),
+                fixes=self._fixes.all(),
+                grid=Grid(self.grid.tiles),
+                up=self.up,
+                rejected=tuple(self.landmarks.rejected()),
+                next_id=self.landmarks.next_id,
+            )
         return self._map
 
     def moved(self, correction: Array, frame: str, up: Up) -> "MapBuilder":
@@ -81,13 +103,26 @@ class MapBuilder:
             x, y = (matrix[:2] @ [place[0], place[1], height, 1]).round(2).tolist()
             return x, y
 
-        fixes = [(*shifted(fix), fix[2], fix[3]) for fix in self._fixes.values()]
+        fixes = [(*shifted(fix), fix[2], fix[3]) for fix in self._fixes.all()]
         path = [shifted(place) for place in self.path]
         moved = MapBuilder(Map(frame, (), path, fixes, self.grid.moved(matrix), up), self.number)
         self.landmarks.transform(matrix, moved.level)
-        moved.landmarks, moved._map = self.landmarks, None
+        moved.landmarks, moved._lasting, moved._map = self.landmarks, self._lasting, None
         moved._occupy(moved.landmarks)
         return moved
+
+    def bend(self, grid: Grid, matrix_of: Callable[[Hashable], Array]) -> None:
+        """Close a loop: take this grid, and move each place of the path and each fix."""
+
+        def shifted(place: tuple[float, ...]) -> tuple[float, float]:
+            x, y = (matrix_of(place)[:2] @ [place[0], place[1], 0, 1]).round(2).tolist()
+            return x, y
+
+        fixes = [(*shifted(fix), fix[2], fix[3]) for fix in self._fixes.all()]
+        self._fixes, self.grid, self._map = Fixes(fixes, is_mirrored(self.up)), grid, None
+        self.path = [shifted(place) for place in self.path]
+        self._squares = {_square(place, _PATH_STEP) for place in self.path}
+        self._occupy(self.landmarks)
 
     def _occupy(self, candidates: Iterable[Candidate]) -> None:
         """Mark poles' cells occupied, since more points hit the ground there than the pole."""

@@ -2,12 +2,14 @@
 
 import itertools
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from statistics import median
+from typing import Any, NamedTuple
 
 from pdfnet_core.arrays import Array, Pixels
 from pdfnet_core.mapping.crop import crop_in_context, crop_quality
+from pdfnet_core.mapping.kinds import VOTES_KEPT, Votes, elected_kind
 from pdfnet_core.mapping.sightings import Estimate, Sighting
 
 _SIZES_KEPT = 15
@@ -23,8 +25,20 @@ _TRAIL = _WINDOW * max(_STRIDES)
 # a number of standard deviations, and the poses' drift for each metre that the camera has moved.
 _MIN_TRAVEL, _TRAVEL_SIGMAS, _DRIFT, _STRAIGHT = 0.1, 1.5, 0.1, 0.85
 _BETTER_CROP = 1.3
+# A loaded landmark's kind counts as this many votes, so that a drive can outvote it.
+_LOADED_VOTES = 6
+CONFIRMED, CORRECTED, REJECTED = "confirmed", "corrected", "rejected"
 
 _Trail = tuple[tuple[Estimate, Sequence[float]], ...]
+
+
+class Description(NamedTuple):
+    """What a landmark is, and where its centre is, in metres."""
+
+    name: str
+    kind: str | None
+    kind_score: float | None
+    position: tuple[float, float, float]
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +55,38 @@ class Landmark:
     sightings: int
     crop: bytes | None = field(default=None, compare=False, repr=False)
     """Its best picture, as JPEG."""
+    kind: str | None = None
+    """Which sign it is, by a vote over its sightings. None when unsure."""
+    kind_score: float | None = None
+    facing: float | None = None
+    """The direction from which its kind was read, in radians from the level axes' x."""
+    first_seen_ns: int | None = None
+    last_seen_ns: int | None = None
+    """The stamps of its first and last sightings, if they are known."""
+    review: str | None = None
+    """A person's verdict: confirmed, corrected or rejected. It fixes class, kind and position."""
+    detected: Description | None = None
+    """What the sightings say of a reviewed landmark. Later sightings are matched to this too."""
+    user_keys: Mapping[str, Any] | None = field(default=None, hash=False)
+    """The keys that a user has added to it in map.json."""
+
+    @property
+    def description(self) -> Description:
+        return Description(self.name, self.kind, self.kind_score, self.position)
+
+    def reviewed(self, verdict: str | None, stated: Description) -> "Landmark":
+        """Return it as a reviewer has stated it. With no verdict, return it as it was detected."""
+        detected = self.detected or self.description
+        name, kind, kind_score, position = stated if verdict else detected
+        return replace(
+            self,
+            name=name,
+            kind=kind,
+            kind_score=kind_score,
+            position=position,
+            review=verdict,
+            detected=detected if verdict else None,
+        )
 
 
 @dataclass(eq=False, slots=True)
@@ -70,27 +116,73 @@ class Candidate:
     crop_quality: float = 0.0
     stored: Landmark | None = None
     """The cached landmark, or None if it has changed since."""
+    votes: Votes = ()
+    facing: float | None = None
+    first_seen_ns: int | None = None
+    last_seen_ns: int | None = None
+    review: str | None = None
+    stated: Description | None = None
+    """What the reviewer has stated. The other fields go on following the sightings."""
+    user_keys: Mapping[str, Any] | None = None
+    is_loaded: bool = False
+    """It comes from a saved map, so people may know it by its id."""
 
     @classmethod
     def from_landmark(cls, landmark: Landmark, level: Array | None) -> "Candidate":
         """`level` turns the map's frame to its level axes, unless those are the same."""
-        x, y, z = landmark.position if level is None else (level @ landmark.position).tolist()
+        name, kind, kind_score, position = landmark.detected or landmark.description
+        x, y, z = _turned(position, level)
         width, _, height = landmark.size
         variance, ends = max(landmark.sigma, _MIN_SIGMA) ** 2, (z - height / 2, z + height / 2)
-        known = cls(landmark.name, Estimate(x, y, variance, 0, variance), *ends, width, landmark.id)
+        known = cls(name, Estimate(x, y, variance, 0, variance), *ends, width, landmark.id)
         known.count, known.belief = landmark.sightings, _MAX_BELIEF
+        if kind:
+            vote = kind, 1.0 if kind_score is None else kind_score
+            known.votes = (vote,) * min(landmark.sightings, _LOADED_VOTES)
+        known.facing, known.user_keys, known.is_loaded = landmark.facing, landmark.user_keys, True
+        known.first_seen_ns, known.last_seen_ns = landmark.first_seen_ns, landmark.last_seen_ns
+        if landmark.review:
+            known.take_review(landmark, level)
         known.crop, known.stored = landmark.crop, landmark
         return known
 
+    def take_review(self, landmark: Landmark, level: Array | None) -> None:
+        stated = landmark.description._replace(position=_turned(landmark.position, level))
+        self.review, self.stated = landmark.review, stated if landmark.review else None
+        self.stored = None
+
     def landmark(self, level: Array | None) -> Landmark:
         """Return it in the map's frame, and keep that as `stored`."""
-        middle = [self.estimate.x, self.estimate.y, (self.bottom + self.top) / 2]
-        x, y, z = middle if level is None else (level.T @ middle).tolist()
-        size = self.width, self.width, self.top - self.bottom
+        to_frame = None if level is None else level.T
+        middle = self.estimate.x, self.estimate.y, (self.bottom + self.top) / 2
         self.stored = Landmark(
-            self.id, self.name, (x, y, z), size, self.sigma, self.count, self.crop
+            self.id,
+            self.name,
+            _turned(middle, to_frame),
+            (self.width, self.width, self.top - self.bottom),
+            self.sigma,
+            self.count,
+            self.crop,
+            *elected_kind(self.votes, self.count),
+            facing=self.facing,
+            first_seen_ns=self.first_seen_ns,
+            last_seen_ns=self.last_seen_ns,
+            user_keys=self.user_keys,
         )
+        if self.stated:
+            stated = self.stated._replace(position=_turned(self.stated.position, to_frame))
+            self.stored = self.stored.reviewed(self.review, stated)
         return self.stored
+
+    def as_stated(self) -> "Candidate":
+        """Return a copy with the reviewer's class and position, to match sightings against."""
+        if not self.stated:
+            return self
+        (x, y, z), half = self.stated.position, (self.top - self.bottom) / 2
+        estimate = self.estimate._replace(x=x, y=y)
+        return replace(
+            self, name=self.stated.name, estimate=estimate, bottom=z - half, top=z + half
+        )
 
     def is_seen_from_another_level(self, height: float) -> bool:
         return abs(height - self.seen_from) > STOREY
@@ -125,7 +217,13 @@ class Candidate:
                 return True
         return False
 
-    def add(self, sighting: Sighting, frame: int, rgb: Pixels | None) -> None:
+    def add(
+        self, sighting: Sighting, frame: int, rgb: Pixels | None, stamp_ns: int | None = None
+    ) -> None:
+        self._widen_times(stamp_ns, stamp_ns)
+        if kind := (found := sighting.bearing.detection).kind:
+            vote = kind, 1.0 if found.kind_score is None else found.kind_score
+            self.votes, self.facing = (*self.votes, vote)[-VOTES_KEPT:], facing(sighting)
         if self.count:
             self.estimate = self.estimate.fused(sighting.estimate)
             # A loaded landmark keeps the weight of its earlier sightings.
@@ -151,6 +249,11 @@ class Candidate:
 
     def merge(self, duplicate: "Candidate") -> None:
         """Merge in another candidate that has turned out to be the same object."""
+        self._widen_times(duplicate.first_seen_ns, duplicate.last_seen_ns)
+        self.votes = (*self.votes, *duplicate.votes)[-VOTES_KEPT:]
+        self.facing = duplicate.facing if self.facing is None else self.facing
+        if duplicate.user_keys:
+            self.user_keys = {**duplicate.user_keys, **(self.user_keys or {})}
         self.estimate, self.count, self.stored = (
             self.estimate.fused(duplicate.estimate),
             self.count + duplicate.count,
@@ -169,6 +272,30 @@ class Candidate:
         self.estimate, self.stored, self.trail = Estimate(x, y, variance, 0, variance), None, ()
         self.bottom, self.top, self.seen_from = z, self.top + rise, self.seen_from + rise
         self.sizes = tuple((b + rise, t + rise, w) for b, t, w in self.sizes)
+        if self.facing is not None:
+            self.facing += math.atan2(matrix[1, 0], matrix[0, 0])
+        if self.stated:
+            x, y, z, _ = (matrix @ [*self.stated.position, 1]).tolist()
+            self.stated = self.stated._replace(position=(x, y, z))
+
+    def _widen_times(self, first_ns: int | None, last_ns: int | None) -> None:
+        # A landmark from a map without times was first seen at a time that stays unknown.
+        if not self.count:
+            self.first_seen_ns = first_ns
+        elif self.first_seen_ns is not None and first_ns is not None:
+            self.first_seen_ns = min(self.first_seen_ns, first_ns)
+        if last_ns is not None:
+            self.last_seen_ns = max(self.last_seen_ns or 0, last_ns)
+
+
+def facing(sighting: Sighting) -> float:
+    """Return the direction from an object to the camera, in radians from the level axes' x."""
+    return sighting.bearing.azimuth + math.pi
+
+
+def _turned(position: Sequence[float], rotation: Array | None) -> tuple[float, float, float]:
+    x, y, z = position if rotation is None else (rotation @ position).tolist()
+    return x, y, z
 
 
 def _is_straight_motion(trail: _Trail) -> bool:

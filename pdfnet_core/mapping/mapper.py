@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -12,16 +13,19 @@ from pdfnet_core.classes import VOID, class_table
 from pdfnet_core.frame import Frame
 from pdfnet_core.geometry.camera_model import CameraModel
 from pdfnet_core.geometry.jumps import JumpDetector
+from pdfnet_core.geometry.rigid import inverse, move
 from pdfnet_core.geometry.transforms import strip_slash
 from pdfnet_core.locating.poses import LIDAR_WORLD
 from pdfnet_core.mapping import sightings
 from pdfnet_core.mapping.absence import missed
-from pdfnet_core.mapping.atlas import FAR, Atlas
+from pdfnet_core.mapping.atlas import FAR, LASTING_FRAMES, Atlas
 from pdfnet_core.mapping.builder import Observation
 from pdfnet_core.mapping.grid import Grid, Marks, Raster
 from pdfnet_core.mapping.ground import ScannedGround, flat_ground
+from pdfnet_core.mapping.landmark import Landmark
 from pdfnet_core.mapping.landmarks import Landmarks
 from pdfnet_core.mapping.level import Up, find_up
+from pdfnet_core.mapping.localization.loops import LoopCloser
 from pdfnet_core.mapping.map import Map
 from pdfnet_core.mapping.sightings import Sighting
 from pdfnet_core.mapping.triangulation import Triangulator
@@ -30,6 +34,8 @@ from pdfnet_core.settings import setting
 _log = logging.getLogger(__name__)
 _UNSETTLED_FRAMES = 2
 _NEARBY_TILES = 3
+# Frames may be missing for this far, away from the origin, without the odometry having restarted.
+_PAUSE_METRES = 25.0
 
 
 @dataclass(frozen=True)
@@ -43,8 +49,13 @@ class MapSettings:
 
 
 class Mapper:
-    def __init__(self, settings: MapSettings, start: Map | None = None) -> None:
-        self.settings = settings
+    is_localizing = False
+    """Whether it takes odometry, and finds the place in the map by itself."""
+
+    def __init__(
+        self, settings: MapSettings, start: Map | None = None, keeps_trajectory: bool = False
+    ) -> None:
+        self.settings, self._keeps_trajectory = settings, keeps_trajectory
         self.no_grid = ""
         """Why the last frame could free no ground, and the fix."""
         self._said: set[str] = set()
@@ -61,6 +72,9 @@ class Mapper:
         self._held: list[Frame] = []
         self._last: Array | None = None
         self._has_new_odometry = False
+        self._loops: LoopCloser | None = None
+        self.trajectories: dict[int, dict[int, Array]] = defaultdict(dict)
+        """By a map's number and then by stamp, the poses of the camera's optical frame in it."""
         self.place = start.path[-1] if start.path else (0.0, 0.0)
         """Where the camera has last been, in the level axes."""
 
@@ -109,6 +123,17 @@ class Mapper:
             self._follow(own)
             self._observe(own)
 
+    def flush(self) -> None:
+        """Map the frames that are held back for confirmation, since the input has ended."""
+
+    def believed(self) -> list[Landmark]:
+        """Return the landmarks to publish, which are in the frame of the latest poses."""
+        landmarks = self.landmarks.believed()
+        if (drift := self._drift()) is None:
+            return landmarks
+        moved = move(drift, np.reshape([own.position for own in landmarks], (-1, 3)).T).T.tolist()
+        return [replace(own, position=tuple(at)) for own, at in zip(landmarks, moved, strict=True)]
+
     def map(self) -> Map:
         """Return the map that the vehicle is in."""
         return self._atlas.builder.map()
@@ -119,7 +144,24 @@ class Mapper:
 
     def surroundings(self) -> Raster | None:
         """Return the grid around the last place that the camera has been."""
-        return self.grid.around(self.place, _NEARBY_TILES)
+        raster, level = self.grid.around(self.place, _NEARBY_TILES), self._atlas.builder.level
+        drift = self._drift()
+        return raster if drift is None or not raster else raster.moved(level @ drift @ level.T)
+
+    def _drift(self) -> Array | None:
+        """Return the matrix from the map's frame to the poses', if a loop has set them apart."""
+        if not self._loops or self._loops.correction is None:
+            return None
+        level = self._atlas.builder.level
+        return np.asarray(level.T @ inverse(self._loops.correction) @ level)
+
+    def _end_loops(self) -> None:
+        """Put the map back into the poses' frame, since the loop closer cannot follow a jump."""
+        if (drift := self._drift()) is not None:
+            self._atlas.move(drift)
+            poses = self.trajectories[self._atlas.builder.number]
+            poses |= {stamp: drift @ pose for stamp, pose in poses.items()}
+        self._loops = None
 
     def _follow(self, frame: Frame) -> None:
         """Tell the atlas of the first pose, and of any jump, restart or change of frame."""
@@ -128,6 +170,13 @@ class Mapper:
         jump = self._jumps.see(frame.header.stamp_ns, frame.pose)
         is_restart = self._has_new_odometry and frame.world == self.frame == LIDAR_WORLD
         self._has_new_odometry = False
+        if last is not None and (jump or is_restart or frame.world != self.frame):
+            is_near = math.dist(last, self._last) < _PAUSE_METRES < math.hypot(*self._last)
+            if self._loops and jump and jump.correction is None and is_near and not is_restart:
+                self._loops.interrupt()
+            else:
+                self._end_loops()
+        builder = self._atlas.builder
         if last is None:
             self._atlas.enter(frame.world, find_up(frame, self.settings.drivable), self._last)
         elif is_restart:
@@ -138,8 +187,33 @@ class Mapper:
             self._atlas.jump(jump, frame.world, up, last, self._last)
             self._triangulator = Triangulator()
             self._unsettled = 0 if math.dist(last, self._last) > FAR else _UNSETTLED_FRAMES
+        if self._atlas.builder is not builder and self._atlas.builder.number == builder.number:
+            self.trajectories[builder.number].clear()
 
     def _observe(self, frame: Frame) -> None:
+        builder = self._atlas.builder
+        if self._atlas.is_checking or builder.frame in LASTING_FRAMES:
+            self._loops = None
+        elif not self._loops or self._loops.builder is not builder:
+            self._loops = LoopCloser(builder, self.trajectories[builder.number])
+        if self._loops:
+            frame = self._loops.corrected(frame)
+        assert frame.pose is not None
+        self._note_pose(frame.header.stamp_ns, frame.pose)
+        seen = self._observation(frame)
+        if (outcome := self._atlas.add(seen, self.settings.min_sightings)) and self._loops:
+            self._loops.note(seen, outcome.seen)
+        if self.grid.has_new_level:
+            self._warn_once(
+                "the ground has several levels, or the poses' height has drifted; `drivable` shows "
+                "the vehicle's level, and each is saved in a file of its own"
+            )
+
+    def _note_pose(self, stamp_ns: int, pose: Array) -> None:
+        if self._keeps_trajectory:
+            self.trajectories[self._atlas.builder.number][stamp_ns] = pose
+
+    def _observation(self, frame: Frame) -> Observation:
         camera = frame.camera
         assert camera and frame.pose is not None
         if frame.blind:
@@ -155,6 +229,7 @@ class Mapper:
         )
         is_missed = partial(missed, frame, camera, pose, ground, self.settings.drivable)
         seen = Observation(viewpoint, found, is_missed, frame.rgb if frame.rgb.size else None)
+        seen = seen._replace(stamp_ns=frame.header.stamp_ns)
         if frame.is_repeat:
             seen = seen._replace(missed=lambda candidates: [False] * len(candidates))
         # After a jump, wait for the pose to settle, since ground that is marked wrongly would stay.
@@ -163,12 +238,7 @@ class Mapper:
         else:
             marks = self._mark(frame, camera, pose, ground)
             seen = seen._replace(marks=marks, place=self.place, fix=_fix(frame, level))
-        self._atlas.add(seen, self.settings.min_sightings)
-        if self.grid.has_new_level:
-            self._warn_once(
-                "the ground has several levels, or the poses' height has drifted; `drivable` shows "
-                "the vehicle's level, and each is saved in a file of its own"
-            )
+        return seen
 
     def _sight(
         self,

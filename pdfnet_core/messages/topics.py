@@ -75,7 +75,9 @@ def map_topics(
     upright = rigid(rotation_to(up), np.zeros(3))
     placed = [
         Placement(
-            Detection(own.name, 1.0, (0, 0, 0, 0), own.id),
+            Detection(
+                own.name, 1.0, (0, 0, 0, 0), own.id, kind=own.kind, kind_score=own.kind_score
+            ),
             tuple(own.position @ upright[:3, :3]),
             own.size,
             tuple(np.eye(3).ravel() * own.sigma**2),

@@ -9,7 +9,7 @@ import reprlib
 import sys
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -17,18 +17,21 @@ import numpy as np
 
 from pdfnet_core.errors import PdfnetError, one_line
 from pdfnet_core.mapping.grid import Grid, Key
-from pdfnet_core.mapping.landmark import Landmark
+from pdfnet_core.mapping.landmark import CONFIRMED, CORRECTED, REJECTED, Description, Landmark
+from pdfnet_core.mapping.landmarks import id_after
 from pdfnet_core.mapping.level import Z_UP
-from pdfnet_core.mapping.map import Map
+from pdfnet_core.mapping.map import Changes, Map, new_map_id
 from pdfnet_core.mapping.tile import Tile
 from pdfnet_core.settings import bounded, check_version, convert
 
 FORMAT_VERSION = 2
-"""Format 1 lacks `up`, and has one tile to a square, without heights."""
+"""Format 1 has one tile to a square, without heights. The other keys that it lacks are optional."""
 # Together these keep a node that starts from the map within 3 GB.
 _MAX_BYTES, _MAX_VALUES, _MAX_TILES = 256 << 20, 12_000_000, 1 << 17
 _FAR, _LARGEST = 1e8, 1e4
 _ROWS_AT_ONCE = 1000
+_LATEST_NS = 1 << 63
+_CHANGES_BY_ID = "new", "confirmed", "not_passed"
 
 
 @dataclass(frozen=True)
@@ -37,21 +40,50 @@ class _Head:
     frame: str
     up: tuple[float, float, float] = bounded(Z_UP, -1, 1)
     files: tuple[str, ...] = ()
+    map_id: str = ""
+    next_id: int = bounded(1, 1, 1e19)
+    reviews: int = bounded(0, 0)
+
+
+def with_ids(content: Map) -> Map:
+    """Return the map with an id and a next id. Format 1 has neither, so its landmarks give them."""
+    known = [*content.landmarks, *content.rejected]
+    first = [(own.id, own.name, own.position) for own in known[:100]]
+    return replace(
+        content,
+        id=content.id or (new_map_id(content.frame, first) if first else ""),
+        next_id=max(content.next_id, id_after(known)),
+    )
+
+
+def landmark_entry(own: Landmark) -> dict[str, Any]:
+    """Return a landmark's keys in map.json. What is unknown is left out."""
+    entry = {"id": own.id, **_description_entry(own.description)}
+    entry["size"] = [round(metres, 3) for metres in own.size]
+    entry["sigma"], entry["sightings"] = round(own.sigma, 3), own.sightings
+    optional = {
+        "facing": None if own.facing is None else round(own.facing % math.tau, 2),
+        "first_seen_ns": own.first_seen_ns,
+        "last_seen_ns": own.last_seen_ns,
+        "review": own.review,
+        "detected": own.detected and _description_entry(own.detected),
+    }
+    entry.update((key, value) for key, value in optional.items() if value is not None)
+    return {**entry, **own.user_keys} if own.user_keys else entry
+
+
+def _description_entry(own: Description) -> dict[str, Any]:
+    entry: dict[str, Any] = {"class": own.name}
+    if own.kind:
+        entry["kind"] = own.kind
+        if own.kind_score is not None:
+            entry["kind_score"] = round(own.kind_score, 3)
+    entry["position"] = [round(metres, 3) for metres in own.position]
+    return entry
 
 
 def encode_map(content: Map, files: Sequence[str]) -> bytes:
     """`files` are those written beside it, which are thus known to be ours."""
-    landmarks = (
-        {
-            "id": own.id,
-            "class": own.name,
-            "position": [round(metres, 3) for metres in own.position],
-            "size": [round(metres, 3) for metres in own.size],
-            "sigma": round(own.sigma, 3),
-            "sightings": own.sightings,
-        }
-        for own in content.landmarks
-    )
     tiles = (
         {"at": at, "votes": _base64(own.packed_votes), "heights": _base64(own.packed_heights)}
         for at, stack in content.grid.tiles.items()
@@ -60,7 +92,13 @@ def encode_map(content: Map, files: Sequence[str]) -> bytes:
     parts: dict[str, Iterable[str]] = {
         "frame": [json.dumps(content.frame)],
         "up": [json.dumps(content.up)],
-        "landmarks": _lines(landmarks),
+        "map_id": [json.dumps(content.id)],
+        "next_id": [str(content.next_id)],
+        "reviews": [str(content.reviews)],
+        **{key: [json.dumps(value)] for key, value in content.user_keys.items()},
+        "landmarks": _lines(map(landmark_entry, content.landmarks)),
+        "rejected": _lines(map(landmark_entry, content.rejected)),
+        **({"changes": [_changes_text(content.changes)]} if content.changes else {}),
         "files": [json.dumps(files)],
         "path": _table(content.path),
         "fixes": _table(content.fixes),
@@ -70,7 +108,7 @@ def encode_map(content: Map, files: Sequence[str]) -> bytes:
     with io.BytesIO() as file:
         file.write(b'{"version": %d' % FORMAT_VERSION)
         for key, pieces in parts.items():
-            file.writelines(map(str.encode, itertools.chain([f',\n "{key}": '], pieces)))
+            file.writelines(map(str.encode, itertools.chain([f",\n {json.dumps(key)}: "], pieces)))
         file.write(b"}\n")
         text = file.getvalue()
     if excess := _excess(text) or _excess_of_tiles(sum(map(len, content.grid.tiles.values()))):
@@ -78,6 +116,11 @@ def encode_map(content: Map, files: Sequence[str]) -> bytes:
             f"the map would not open again ({excess}); map a smaller area into each folder"
         )
     return text
+
+
+def _changes_text(changes: Changes) -> str:
+    ids = {key: [own.id for own in getattr(changes, key)] for key in _CHANGES_BY_ID}
+    return json.dumps({**ids, "gone": list(map(landmark_entry, changes.gone))})
 
 
 def _lines(items: Iterable[Any]) -> Iterator[str]:
@@ -117,13 +160,31 @@ def read_map(path: Path) -> tuple[Map, Sequence[str]]:
         keys = _parse(path)
         if isinstance(version := keys.get("version"), int) and version != 1:
             check_version(keys, FORMAT_VERSION)
-        landmarks, grid = _landmarks(keys.pop("landmarks")), _grid(keys.pop("grid", []))
+        known = _landmarks(
+            _listed(keys.pop("landmarks"), "landmarks"),
+            _listed(keys.pop("rejected", []), "rejected"),
+        )
+        changes, grid = _changes(keys.pop("changes", None), known), _grid(keys.pop("grid", []))
         places = _rows(keys.pop("path", []), 2, "path")
         fixes = _rows(keys.pop("fixes", []), 4, "fixes")
-        head = convert(_Head, keys)
+        head = convert(_Head, {f.name: keys.pop(f.name) for f in fields(_Head) if f.name in keys})
         if abs(math.hypot(*head.up) - 1) > 0.01:
             raise PdfnetError("its `up` is not of length 1")
-        return Map(head.frame, landmarks, places, fixes, grid, head.up), head.files
+        content = Map(
+            head.frame,
+            [own for own in known if own.review != REJECTED],
+            places,
+            fixes,
+            grid,
+            head.up,
+            changes,
+            rejected=tuple(own for own in known if own.review == REJECTED),
+            id=head.map_id,
+            next_id=head.next_id,
+            reviews=head.reviews,
+            user_keys=keys,
+        )
+        return with_ids(content), head.files
     except MemoryError:
         raise PdfnetError(f"{path} does not fit into the memory, and is kept; free some") from None
     except (
@@ -148,22 +209,54 @@ def _parse(path: Path) -> Any:
         raise PdfnetError(excess)
     text = content.decode(json.detect_encoding(content))
     del content
-    return json.loads(text, object_hook=_landmark)
+    return json.loads(text)
 
 
-def _landmark(entry: dict[str, Any]) -> Any:
-    """Convert each as soon as it is parsed, since it takes half the memory of its keys."""
-    if "class" not in entry:
-        return entry
-    id_, name, sightings = entry.pop("id"), entry.pop("class"), entry.pop("sightings")
-    position = _numbers(entry.pop("position"), 3, -_FAR, _FAR, "a position")
+def _landmark(entry: Any) -> Landmark:
+    if not isinstance(entry, dict):
+        raise PdfnetError(f"a landmark must have keys, and not be {reprlib.repr(entry)}")
+    id_, sightings, stated = entry.pop("id"), entry.pop("sightings"), _description(entry)
     size = _numbers(entry.pop("size"), 3, 0, _LARGEST, "a size")
     (sigma,) = _numbers([entry.pop("sigma")], 1, 0, _LARGEST, "a sigma")
-    if entry:
-        raise PdfnetError(f"a landmark has the unknown key {reprlib.repr(next(iter(entry)))}")
-    if not (type(id_) is type(name) is str and type(sightings) is int and sightings > 0):
-        raise PdfnetError("a landmark's id and class must be text, and its sightings at least 1")
-    return Landmark(id_, sys.intern(name), position, size, sigma, sightings)
+    if not (type(id_) is str and type(sightings) is int and sightings > 0):
+        raise PdfnetError("a landmark's id must be text, and its sightings at least 1")
+    review, detected = entry.pop("review", None), entry.pop("detected", None)
+    if review not in (None, CONFIRMED, CORRECTED, REJECTED):
+        raise PdfnetError(
+            f"a review must be confirmed, corrected or rejected, not {reprlib.repr(review)}"
+        )
+    return Landmark(
+        id_,
+        stated.name,
+        stated.position,
+        size,
+        sigma,
+        sightings,
+        kind=stated.kind,
+        kind_score=stated.kind_score,
+        facing=_optional(entry, "facing", math.tau),
+        first_seen_ns=_optional(entry, "first_seen_ns", _LATEST_NS),
+        last_seen_ns=_optional(entry, "last_seen_ns", _LATEST_NS),
+        review=review,
+        detected=(_description(detected) if detected else stated) if review else None,
+        user_keys=dict(entry) or None,
+    )
+
+
+def _description(entry: dict[str, Any]) -> Description:
+    name, kind = entry.pop("class"), entry.pop("kind", None)
+    if type(name) is not str or not (kind is None or type(kind) is str):
+        raise PdfnetError("a landmark's class and kind must be text")
+    position = _numbers(entry.pop("position"), 3, -_FAR, _FAR, "a position")
+    score = _optional(entry, "kind_score", 1)
+    return Description(sys.intern(name), sys.intern(kind) if kind else None, score, position)
+
+
+def _optional(entry: dict[str, Any], key: str, high: float) -> Any:
+    value = entry.pop(key, None)
+    if value is None or (type(value) in (float, int) and -high <= value <= high):
+        return value
+    raise PdfnetError(f"{key} must be a number up to {high:g}, not {reprlib.repr(value)}")
 
 
 def _numbers(values: Any, count: int, low: float, high: float, what: str) -> Any:
@@ -182,12 +275,22 @@ def _listed(value: Any, key: str) -> list[Any]:
     return value
 
 
-def _landmarks(entries: Any) -> list[Landmark]:
-    if not all(isinstance(own, Landmark) for own in _listed(entries, "landmarks")):
-        raise PdfnetError("a landmark lacks its class")
+def _landmarks(entries: list[Any], rejected: list[Any]) -> list[Landmark]:
+    entries += [own | {"review": REJECTED} for own in rejected]
+    # In place, since a landmark takes half the memory of its keys.
+    for index, entry in enumerate(entries):
+        entries[index] = _landmark(entry)
     if len({own.id for own in entries if own.id}) < len(entries):
         raise PdfnetError("its landmarks do not each have an id of their own")
-    return list(entries)
+    return entries
+
+
+def _changes(entry: Any, known: Sequence[Landmark]) -> Changes | None:
+    if entry is None:
+        return None
+    by_id = {own.id: own for own in known}
+    listed = {key: [by_id[id_] for id_ in entry[key] if id_ in by_id] for key in _CHANGES_BY_ID}
+    return Changes(gone=_landmarks(_listed(entry["gone"], "gone"), []), **listed)
 
 
 def _rows(rows: Any, count: int, key: str) -> tuple[Any, ...]:
