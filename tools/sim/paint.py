@@ -12,24 +12,35 @@ from tools.sim.solid import EARTH, GROUND, SKY, Solid
 
 _LABEL = {name: label for label, name in enumerate(CITYSCAPES.names)}
 _TO_SUN = np.array([-0.42, -0.8, -0.43], np.float32)
-# The map of shadows: its cells to a metre, its first cell's x and z, and its rows and columns.
-_CELLS, _CORNER, _SHADOW_SHAPE = 6, np.array([-30, -10]), (1200, 360)
+_TO_EVENING_SUN = np.array([0.75, -0.5, -0.43], np.float32)
+_EVENING_TINT = np.array([[0.86], [0.76], [0.66]], np.float32)
+# The map of shadows: its cells to a metre, its first cell's x and z, and its width in metres.
+_CELLS, _CORNER, _SHADOW_WIDTH = 6, np.array([-30, -10]), 60
 _SIDEWALK_WIDTH, _STOREY = 2.4, 3.0
 
 
 class Painter:
     """Colours are (3, N) of float32, and so are points, in the street's axes."""
 
-    def __init__(self, kerbs: tuple[float, float], noise: Array, solids: Sequence[Solid]) -> None:
-        self._kerbs, self._noise, self._shadows = kerbs, noise, _cast_shadows(solids)
+    def __init__(
+        self,
+        kerbs: tuple[float, float],
+        noise: Array,
+        solids: Sequence[Solid],
+        length: float,
+        is_evening: bool = False,
+    ) -> None:
+        self._kerbs, self._noise, self._is_evening = kerbs, noise, is_evening
+        self._to_sun = _TO_EVENING_SUN if is_evening else _TO_SUN
+        self._shadows = _cast_shadows(solids, length, self._to_sun)
 
     def __call__(
-        self, solids: Sequence[Solid], hit: Array, origin: Array, rays: Array, depth: Array
+        self, solids: Sequence[Solid], hit: Array, points: Array, rays: Array
     ) -> tuple[Pixels, Pixels]:
         """Return labels and RGB. `hit` holds each ray's index into `solids`, `SKY` or `EARTH`."""
         shape, hit = hit.shape, hit.ravel()
         rays = rays.reshape(3, -1).astype(np.float32, copy=False)
-        points = origin[:, None] + rays * np.minimum(depth.ravel(), 1000, dtype=np.float32)
+        points = points.reshape(3, -1)
         labels, rgb = np.empty(len(hit), np.uint8), np.empty((3, len(hit)), np.float32)
         order = np.argsort(hit.astype(np.int16), kind="stable")
         for pixels in np.split(order, np.flatnonzero(np.diff(hit[order])) + 1):
@@ -43,6 +54,8 @@ class Painter:
                 colors = self._solid(solids[index], points.take(pixels, 1))
             for plane, values in zip(rgb, colors, strict=True):
                 plane[pixels] = values
+        if self._is_evening:
+            rgb *= _EVENING_TINT
         picture = cv2.GaussianBlur(cv2.merge(list(rgb.reshape(3, *shape))), (3, 3), 0.6)
         return labels.reshape(shape), cv2.convertScaleAbs(picture)
 
@@ -82,7 +95,7 @@ class Painter:
         color = solid.color.astype(np.float32)[:, None]
         is_front = local[2] < -0.999
         if solid.round:
-            light = 0.85 + 0.4 * (_TO_SUN @ local)
+            light = 0.85 + 0.4 * (self._to_sun @ local)
         else:
             side = np.float32(0.72) + np.float32(0.22) * (local[0] < 0)
             light = np.where(local[1] < -0.999, 1.2, np.where(is_front, 1.05, side))
@@ -139,12 +152,12 @@ def _face(solid: Solid, local: Array) -> Array:
     return np.where(local[2] < 0, face[rows, columns].T, solid.color[:, None])
 
 
-def _cast_shadows(solids: Sequence[Solid]) -> Array:
+def _cast_shadows(solids: Sequence[Solid], length: float, to_sun: Array) -> Array:
     """Return how deep in shadow the ground is, from 0 to 1, with z down the rows and x along."""
-    shadows = np.zeros(_SHADOW_SHAPE, np.uint8)
+    shadows = np.zeros((round(length + 30) * _CELLS, _SHADOW_WIDTH * _CELLS), np.uint8)
     for solid in solids:
         corners = solid.center + (solid.corners - solid.center) * (0.7 if solid.round else 1)
-        on_ground = corners + _TO_SUN * (GROUND - corners[:, 1:2]) / _TO_SUN[1]
+        on_ground = corners + to_sun * (GROUND - corners[:, 1:2]) / to_sun[1]
         cells = ((on_ground[:, ::2] - _CORNER) * _CELLS).round().astype(np.int32)
         cv2.fillConvexPoly(shadows, cv2.convexHull(cells), 255 if solid.half[0] > 0.1 else 110)
     return cv2.GaussianBlur(shadows, (5, 5), 0) / np.float32(255)
