@@ -1,7 +1,7 @@
 """The one value that goes through the pipeline. Each step fills in its own fields."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -88,6 +88,14 @@ class Frame:
     is_repeat: bool = False
     """The picture is the last one again, so what it does not show is no further evidence."""
 
+    # Localising in a saved map
+    to_map: Array | None = None
+    """From `world`, which is then the odometry's frame, to the map's, while the place is sure."""
+    pose_covariance: Array | None = None
+    """6x6, of the camera's position in metres and rotation in radians, in the map's frame."""
+    unlocalized: str = ""
+    """Whether the place is unsure or lost, and why."""
+
     @classmethod
     def from_labels(
         cls, header: Header, labels: Pixels, classes: Sequence[str], detections: Sequence[Detection]
@@ -96,6 +104,12 @@ class Frame:
         return cls(
             header, classes=classes, labels=labels, usable_labels=labels, detections=detections
         )
+
+    def moved(self, matrix: Array) -> "Frame":
+        """Return a copy whose poses and fix are moved by a 4x4 matrix."""
+        pose, vehicle = (own if own is None else matrix @ own for own in (self.pose, self.vehicle))
+        fix = self.fix and (self.fix[0], matrix[:3, :3] @ self.fix[1] + matrix[:3, 3])
+        return replace(self, pose=pose, vehicle=vehicle, fix=fix)
 
     @property
     def label_set(self) -> LabelSet:
@@ -108,4 +122,4 @@ class Frame:
     @property
     def unmapped(self) -> str:
         """Why it adds nothing to a map, and the fix."""
-        return self.unposed if self.camera else self.unlocated
+        return self.unposed or self.unlocalized if self.camera else self.unlocated

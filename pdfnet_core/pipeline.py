@@ -107,7 +107,7 @@ class SpatialPipeline:
         self._outlier_gate, self._freeze_detector = OutlierGate(self.scene), FreezeDetector()
         self.mapper = mapper
         # Once there is a map, its frame holds, whichever of TF's links come first this time.
-        self._poses = Poses(self.scene, mapper.frame) if mapper else None
+        self._poses = Poses(self.scene, mapper.frame, mapper.is_localizing) if mapper else None
         if mapper:
             mapper.restart_lidar_odometry()
 
@@ -119,7 +119,10 @@ class SpatialPipeline:
 
     def flush(self) -> list[Frame]:
         """Return all frames that still wait, since the input has ended or paused."""
-        return [self._finish(frame) for frame in self._synchronizer.flush()]
+        frames = [self._finish(frame) for frame in self._synchronizer.flush()]
+        if self.mapper:
+            self.mapper.flush()
+        return frames
 
     def _finish(self, frame: Frame) -> Frame:
         self._locate(frame)

@@ -29,7 +29,9 @@ _MIN_HEIGHT, _UPRIGHT = 0.05, 0.7
 class Poses:
     """Finds each frame's pose in TF or, failing that, by lidar odometry."""
 
-    def __init__(self, scene: Scene, map_frame: str) -> None:
+    def __init__(self, scene: Scene, map_frame: str, is_odometry: bool = False) -> None:
+        """With `is_odometry`, the poses are the odometry's, whatever `map_frame` is."""
+        self._own_frame, map_frame = (map_frame, "") if is_odometry else (None, map_frame)
         self._scene, self._chosen, self._world = (
             scene,
             strip_slash(map_frame),
@@ -111,7 +113,13 @@ class Poses:
     def _choose(self, camera: str) -> str:
         if self._chosen or self._posed >= _OPEN_FRAMES:
             return self._world
-        return next(reversed(self._scene.transforms.worlds(camera)), "")
+        worlds = self._scene.transforms.worlds(camera)
+        if self._own_frame in worlds[1:]:
+            # That link is the localiser's own result.
+            worlds = worlds[: worlds.index(self._own_frame, 1)]
+        if self._own_frame and (fixed := self._scene.fixed_frame(camera)) in worlds:
+            return str(fixed)
+        return next(reversed(worlds), "")
 
     @cached_property
     def _lidar_odometry(self) -> "LidarOdometry | None":

@@ -65,7 +65,9 @@ class Scene:
     def fixed_frame(self, frame: str) -> str | None:
         """Return the fixed frame to measure motion in. `odom` comes first, as `map` may jump."""
         worlds = self.transforms.worlds(frame)
-        return "odom" if "odom" in worlds else next(reversed(worlds), None)
+        steady = [own for own in worlds if own.endswith("odom")][:1]
+        steady = steady or [own for own in worlds if not own.endswith("map")] or worlds
+        return "odom" if "odom" in worlds else next(reversed(steady), None)
 
     def camera_model(
         self, header: Header, shape: tuple[int, ...], rectified: bool | None = None

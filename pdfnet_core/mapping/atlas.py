@@ -11,6 +11,7 @@ from pdfnet_core.geometry.jumps import Jump
 from pdfnet_core.geometry.rigid import inverse
 from pdfnet_core.mapping import level
 from pdfnet_core.mapping.builder import MapBuilder, Observation
+from pdfnet_core.mapping.landmarks import Outcome
 from pdfnet_core.mapping.level import Up
 from pdfnet_core.mapping.map import Map
 from pdfnet_core.mapping.origin_check import OriginCheck
@@ -24,7 +25,8 @@ _AT_ORIGIN = 3.0
 _MIN_RESTART = 2.0
 # A vehicle may have been driven this many metres during a pause.
 _WITHIN_SIGHT = 25.0
-_LASTING_FRAMES = ("map", "world", "utm", "earth")
+LASTING_FRAMES = ("map", "world", "utm", "earth")
+"""The frames whose poses come from a localiser, and so neither drift nor restart."""
 
 
 class Atlas:
@@ -55,16 +57,26 @@ class Atlas:
     def next_number(self) -> int:
         return next(self._numbers)
 
-    def add(self, seen: Observation, min_sightings: int) -> None:
+    def add(self, seen: Observation, min_sightings: int) -> Outcome | None:
+        """Return what the frame has seen and missed, unless it went into two maps."""
         if not (check := self._check):
-            self._builder.add(seen, min_sightings)
-            return
+            return self._builder.add(seen, min_sightings)
         check.add(seen, min_sightings)
         if self._was_apart == check.is_same_frame:
             self._was_apart = not check.is_same_frame
             self._say(self._builder.frame)
         if check.is_over:
             self._end_check()
+        return None
+
+    @property
+    def is_checking(self) -> bool:
+        """Whether landmarks have yet to decide which of two maps the vehicle is in."""
+        return self._check is not None
+
+    def move(self, matrix: Array) -> None:
+        """Move the map within its frame by a 4x4 matrix."""
+        self._builder = self._builder.moved(matrix, self._builder.frame, self._builder.up)
 
     def enter(self, frame: str, up: Up, place: Array) -> None:
         """Take a pose that follows from no earlier one, such as the first of a run."""
@@ -77,7 +89,7 @@ class Atlas:
             )
             has_gone_on = math.hypot(*here) > max(math.dist(here, there), _AT_ORIGIN)
             self._take(builder)
-            self._begin_check(np.array(there), has_gone_on or frame in _LASTING_FRAMES)
+            self._begin_check(np.array(there), has_gone_on or frame in LASTING_FRAMES)
             return
         if not builder.map().is_empty:
             self._closed[builder.number], builder.number = builder.map(), next(self._numbers)
@@ -124,7 +136,7 @@ class Atlas:
                 self._take(self._builder.moved(correction, frame, up))
         elif correction is None and math.hypot(*place) < max(metres, _AT_ORIGIN) and not is_waiting:
             self._end_check()
-            is_likely = frame in _LASTING_FRAMES or metres < _WITHIN_SIGHT
+            is_likely = frame in LASTING_FRAMES or metres < _WITHIN_SIGHT
             self._begin_check(builder.level[:2, :3] @ before, is_likely)
         elif is_reset:
             self.restart(before)

@@ -4,7 +4,7 @@ Positions are in metres in the map's level axes.
 """
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import cv2
@@ -46,6 +46,20 @@ class Raster(NamedTuple):
     height: float = 0.0
     """The z of the ground under the vehicle, in metres."""
 
+    def moved(self, matrix: Array) -> "Raster":
+        """Return it resampled along the axes that a 4x4 matrix leads to."""
+        rotation, (rows, columns) = matrix[:2, :2], self.cells.shape
+        start = (rotation @ self.origin + matrix[:2, 3]) / self.resolution
+        corners = start[:, None] + rotation @ [[0, columns, 0, columns], [0, 0, rows, rows]]
+        low, high = np.floor(corners.min(1)), np.ceil(corners.max(1))
+        warp = np.c_[rotation, start - low + rotation.sum(1) / 2 - 0.5]
+        # Interpolating the ranks lets no occupied or unknown cell fall between two new ones.
+        ranks = ((self.cells == UNKNOWN) + 100 * (self.cells == OCCUPIED)).astype(np.float32)
+        ranks = cv2.warpAffine(ranks, warp, (high - low).astype(int).tolist(), borderValue=1.0)
+        x, y = (low * self.resolution).tolist()
+        cells = _STATES[(ranks > 0).astype(int) + (ranks > 1.5)]
+        return Raster(cells, (x, y), self.resolution, self.height + matrix[2, 3])
+
 
 class Marks(NamedTuple):
     """One frame's occupancy measurements, as positions (3, N) on the ground.
@@ -76,6 +90,11 @@ class Grid:
         """The z of the ground that was last seen free, in metres."""
         self._in_view: dict[Key, Array] = {}
         """For each block, the tile that the last frame saw there, or -1."""
+
+    @property
+    def changed(self) -> Iterable[Key]:
+        """The tiles that the last frame has marked."""
+        return self._in_view.keys()
 
     def add(self, marks: Marks) -> None:
         places = np.hstack(marks)
@@ -128,22 +147,26 @@ class Grid:
 
     def moved(self, matrix: Array) -> "Grid":
         """Return the grid resampled after a rigid transform (4, 4)."""
-        moved = Grid()
-        for places, votes in self._seen_places(matrix):
+        return self.bent(dict.fromkeys(self.tiles, matrix))
+
+    def bent(self, matrices: Mapping[Key, Array]) -> "Grid":
+        """Return the grid with each of those tiles resampled after a rigid transform (4, 4)."""
+        moved = Grid({key: own for key, own in self.tiles.items() if key not in matrices})
+        for places, votes in self._seen_places(matrices):
             is_occupied = _STATES[_ranks(votes)] == OCCUPIED
             # Passing all places as unsure keeps the unknown gaps between them open.
             moved.add(Marks(places, places[:, ~is_occupied], fixed=places[:, is_occupied]))
         # Obstacles go in last, so that a neighbouring tile's free ground cannot outvote them.
-        for places, votes in self._seen_places(matrix):
+        for places, votes in self._seen_places(matrices):
             moved.add(Marks(resting=places[:, votes > MAX_VOTES]))
             if (is_occupied := _STATES[_ranks(votes)] == OCCUPIED).any():
                 moved.occupy(places[:, is_occupied])
         return moved
 
-    def _seen_places(self, matrix: Array) -> Iterator[tuple[Array, Array]]:
-        """Yield each tile's places (3, N), moved by `matrix`, and their votes."""
-        for (row, column), stack in self.tiles.items():
-            for own in stack:
+    def _seen_places(self, matrices: Mapping[Key, Array]) -> Iterator[tuple[Array, Array]]:
+        """Yield each of those tiles' places (3, N), moved by its matrix, and their votes."""
+        for (row, column), matrix in matrices.items():
+            for own in self.tiles[row, column]:
                 # Four places in each cell leave no holes, however it is turned.
                 votes = own.votes().repeat(2, 0).repeat(2, 1)
                 y, x = np.nonzero(votes > UNSEEN)

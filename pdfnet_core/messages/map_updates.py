@@ -39,7 +39,7 @@ class MapUpdates:
         are_landmarks_due = self._has_new_landmarks and time.monotonic() >= self._landmarks_due
         if not (mapper.frame and (self._has_new_grid or are_landmarks_due)):
             return
-        landmarks = mapper.landmarks.believed() if are_landmarks_due else []
+        landmarks = mapper.believed() if are_landmarks_due else []
         header = self._build.header(Header(self._stamp_ns, mapper.frame))
         topics = map_topics(
             self._build, header, self._nearest(landmarks), mapper.surroundings(), mapper.up

@@ -1,0 +1,48 @@
+"""What a frame shows of landmarks, in the level axes of the odometry's frame."""
+
+import cmath
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pdfnet_core.arrays import Array
+from pdfnet_core.frame import Frame
+from pdfnet_core.mapping import sightings
+from pdfnet_core.mapping.sightings import Bearing
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """The arrays have an entry for each bearing. Units are metres and radians."""
+
+    place: complex
+    height: float
+    heading: float
+    half_angle: float
+    """Half of the horizontal field of view."""
+    bearings: Sequence[Bearing]
+    azimuths: Array
+    azimuth_sigmas: Array
+    ranges: Array
+    """Along the ground, or NaN where the range sensor has not measured one."""
+    range_sigmas: Array
+
+    @classmethod
+    def of(cls, frame: Frame, pose: Array) -> "View":
+        """`pose` leads from the camera's optical frame to the level axes."""
+        assert (camera := frame.camera)
+        x, y, height = (pose[:3, :3] @ camera.origin + pose[:3, 3]).tolist()
+        bearings = [] if frame.blind else sightings.bearings(frame, camera, pose)
+        bearings = [own for own in bearings if not own.is_at_side]
+        ranged = {own.detection: own for own in frame.measured}
+        table = np.full((len(bearings), 4), np.nan)
+        for row, bearing in zip(table, bearings, strict=True):
+            row[:2] = bearing.azimuth, bearing.sigma
+            if placement := ranged.get(bearing.detection):
+                measured = sightings.ranged(placement, pose)
+                row[2], row[0] = cmath.polar(complex(measured.x - x, measured.y - y))
+                row[3] = measured.sigma
+        half_angle = float(np.arctan(camera.shape[1] / 2 / camera.focal[0]))
+        heading = float(np.arctan2(pose[1, 2], pose[0, 2]))
+        return cls(complex(x, y), height, heading, half_angle, bearings, *table.T)
