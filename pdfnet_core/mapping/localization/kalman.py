@@ -24,6 +24,8 @@ _FIRST_SIGMAS = np.array([0.2, 0.2, 0.01, 0.02, 3e-4])
 _WALK_SIGMAS, _TURN_SIGMA = np.array([0.02, 0.02, 0.001, 3e-4, 5e-6]), 0.01
 _SIGHT, _PLAIN_RANGE, _NEAREST, _PLAIN_SHARE = 50.0, 25.0, 1.0, 0.9
 _GATE, _AMBIGUOUS_COST, _HEIGHT_SLACK, _CAUCHY_SIGMAS = 11.0, 2.0, 0.7, 2.5
+# A map is as much too long or short as the odometry that it was made with, and ranges are not.
+_SCALE_SIGMA = 0.015
 _KEPT_FRAMES, _RISE_GAIN = 10, 0.1
 # The variance factor follows the innovations by this share a frame, and is never less than that.
 _FACTOR_GAIN, _LEAST_FACTOR = 0.1, 0.005
@@ -110,7 +112,7 @@ class KalmanFilter:
         across, along = ((jacobian @ self._covariance[:3, :3]) * jacobian).sum(2)
         across = across + own / ranges**2 + view.azimuth_sigmas[:, None] ** 2
         costs = np.angle(np.exp(1j * view.azimuths)[:, None] / offsets) ** 2 / across
-        along = along + own + view.range_sigmas[:, None] ** 2
+        along = along + own + view.range_sigmas[:, None] ** 2 + (_SCALE_SIGMA * ranges) ** 2
         costs += np.fmax((view.ranges[:, None] - ranges) ** 2 / along, 0)
         bottoms, tops = np.array([(b.bottom, b.top) for b in view.bearings]).T[..., None] * ranges
         rises = known.middles[near] - (view.height + self._rise + (bottoms + tops) / 2)
@@ -133,6 +135,7 @@ class KalmanFilter:
         azimuths = np.angle(np.exp(1j * (view.azimuths[rows] + state[2])) / offsets)
         errors = np.concatenate([azimuths, view.ranges[rows] - abs(offsets)])
         noise = np.concatenate([view.azimuth_sigmas[rows], view.range_sigmas[rows]]) ** 2
+        noise[count:] += (_SCALE_SIGMA * abs(offsets)) ** 2
         jacobian = np.zeros((2, count, len(state)))
         jacobian[..., :3] = _jacobian(offsets)
         for axis in (0, 1):

@@ -34,8 +34,8 @@ _SHORTEST_LOOP, _LOOK_EVERY, _SAME_VISIT = 40, 5, 20
 # The drift that is believed: in metres, and in radians, each at once and for a metre driven.
 _DRIFT, _DRIFT_SHARE, _MOST_DRIFT, _TURN, _TURN_RATE = 5.0, 0.08, 200.0, 0.05, 5e-4
 _APPROACH, _TWINS_WITHIN = 25.0, 0.8
-# In metres. Drift blurs an old landmark: little in a pattern, and more against a range to it.
-_PATTERN_BLUR, _RANGE_BLUR = 0.05, 0.2
+_BLUR = 0.05
+"""The metres by which the odometry has drifted while an old landmark was in view."""
 
 
 class LoopCloser:
@@ -110,23 +110,23 @@ class LoopCloser:
         if not self._radius:
             self._pattern = Pattern()
 
-    def _old_landmarks(self, blur: float) -> "Reference":
+    def _old_landmarks(self) -> "Reference":
         from pdfnet_core.mapping.localization.reference import Reference
 
         last, visits = len(self._nodes) - _SHORTEST_LOOP, self._landmarks
         old = (own for own in self.builder.landmarks if own.id and visits.get(own, last) < last)
         levelled = (replace(own).landmark(None) for own in old)
-        return Reference([replace(own, sigma=own.sigma + blur) for own in levelled], np.eye(4))
+        return Reference([replace(own, sigma=own.sigma + _BLUR) for own in levelled], np.eye(4))
 
     def _search(self, view: View) -> None:
         from pdfnet_core.mapping.localization.search import Region, Search
         from pdfnet_core.mapping.localization.track import Track
 
-        self._reference = self._reference or self._old_landmarks(_PATTERN_BLUR)
+        self._reference = self._reference or self._old_landmarks()
         search = Search(self._reference, self._pattern.points(), view.place)
         match = search.find(Region(self._nodes[-1], self._radius))
         if not isinstance(match, str) and self._close(match):
-            self._track = Track(self._old_landmarks(_RANGE_BLUR), match, view)
+            self._track = Track(self._old_landmarks(), match, view)
 
     def _close(self, match: "Match") -> bool:
         """Bend the map so that the last node lands on the match, unless that is too much drift."""
