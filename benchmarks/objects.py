@@ -85,7 +85,7 @@ def bonnets(frames: Sequence[BoxedFrame]) -> Iterator[tuple[int, Pixels]]:
     from pdfnet_core.model_file import Teacher, read_model_or_teacher
     from pdfnet_core.models.encoder import Encoder
     from pdfnet_core.models.teacher import restore_head
-    from pdfnet_core.teacher.ego_masks import ego_mask
+    from tools.weights.ego_masks import ego_mask
 
     teacher = read_model_or_teacher("teacher")
     assert isinstance(teacher, Teacher)

@@ -18,13 +18,13 @@ from pdfnet_core.files import write_atomically
 from pdfnet_core.images import list_images, write_image, write_palette_image
 from pdfnet_core.model_file import Teacher
 from pdfnet_core.models.teacher import restore_head
-from pdfnet_core.teacher.ego_masks import ego_mask
 from pdfnet_core.teacher.evidence import as_planes
 from pdfnet_core.teacher.features import FeatureCache, for_each, read_features
 from pdfnet_core.teacher.samples import Example
 from pdfnet_core.tensor_file import checksum
 
-EGO_MASKS = "ego"
+BeforeMask = Callable[[str, Pixels, Tensor], None]
+"""Gets a frame's name, its picture, and the teacher's probabilities at the size of its mask."""
 
 _LEAST_SURE = 0.5
 _LEAST_ALLOWED = 0.3
@@ -54,19 +54,22 @@ def write_labelled_folder(
     terms: Sequence[str],
     max_pixels: int,
     until: float = math.inf,
-    ego_masks: bool = False,
+    before_mask: BeforeMask | None = None,
 ) -> None:
     """Write a data folder of model-labelled frames. After a stop, it skips those that are done.
 
     It begins no frame after the steady time `until`.
     """
 
-    def keep_photograph(name: str, rgb: Pixels, shape: Sequence[int]) -> None:
-        bgr = cv2.cvtColor(cv2.resize(rgb, shape[::-1]), cv2.COLOR_RGB2BGR)
+    def keep_photograph(name: str, rgb: Pixels, probabilities: Tensor) -> None:
+        height, width = probabilities.shape[1:]
+        bgr = cv2.cvtColor(cv2.resize(rgb, (width, height)), cv2.COLOR_RGB2BGR)
         photograph = cv2.imencode(".jpg", bgr, [cv2.IMWRITE_JPEG_QUALITY, _JPEG_QUALITY])[1]
         write_atomically(folder / IMAGES / f"{name}.jpg", photograph.tobytes())
+        if before_mask:
+            before_mask(name, rgb, probabilities)
 
-    write_masks(folder, examples, teacher, cache, max_pixels, until, ego_masks, keep_photograph)
+    write_masks(folder, examples, teacher, cache, max_pixels, keep_photograph, until)
     write_atomically(folder / TERMS, "".join(f"{line}\n" for line in terms).encode())
     write_classes(folder, teacher.classes.distinct())
     for image in list_images(folder / IMAGES) if (folder / IMAGES).is_dir() else ():
@@ -80,11 +83,10 @@ def write_masks(
     teacher: Teacher,
     cache: FeatureCache,
     max_pixels: int,
+    before_mask: BeforeMask,
     until: float = math.inf,
-    ego_masks: bool = False,
-    before_mask: Callable[[str, Pixels, Sequence[int]], None] | None = None,
 ) -> None:
-    """Fill `masks/`, and `ego/` if asked to. `before_mask` gets a name, frame and shape."""
+    """Fill `masks/`. A frame's mask is written last, so it shows that the frame is done."""
     _claim(folder, teacher)
     classes = teacher.classes.distinct()
     head = restore_head(teacher, cache.encoder.channels).to(cache.encoder.device)
@@ -100,10 +102,7 @@ def write_masks(
         shape = [int(side * scale) for side in rgb.shape[:2]]
         probabilities = head.probabilities(read_features(cache.store(rgb)), rgb, shape)
         labels = decide_labels(probabilities, example.evidence(shape))
-        if before_mask:
-            before_mask(example.name, rgb, shape)
-        if ego_masks and (ego := ego_mask(probabilities[-1].cpu().numpy())) is not None:
-            write_image(folder / EGO_MASKS / f"{example.name}.png", ego)
+        before_mask(example.name, rgb, probabilities)
         if len(classes.names) == 2:  # As a plain number, their void could pass for the second.
             write_palette_image(mask_path(example), labels, classes.palette)
         else:

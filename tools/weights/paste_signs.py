@@ -20,9 +20,9 @@ from pdfnet_core.datasets import open_dataset
 from pdfnet_core.datasets.folder import TERMS
 from pdfnet_core.files import write_atomically
 from pdfnet_core.images import list_images, write_image
-from pdfnet_core.teacher.labelling import EGO_MASKS
 from tools.weights import sign_faces
 from tools.weights.draft_boxes import SIGNALS
+from tools.weights.ego_masks import EGO_MASKS
 
 _TERMS = (
     "GTSRB (Stallkamp, Schlipsing, Salmen and Igel): free to use, with a citation",

@@ -16,7 +16,7 @@ from pdfnet_core.arrays import Array, Pixels
 from pdfnet_core.classes import CITYSCAPES, VOID
 from pdfnet_core.data_folder import MASKS
 from pdfnet_core.datasets import Dataset, open_dataset
-from pdfnet_core.datasets.boxes import read_boxes
+from pdfnet_core.datasets.boxes import boxed_frames
 from pdfnet_core.datasets.dataset import resize_labels
 from pdfnet_core.datasets.layouts import bdd_images
 from pdfnet_core.engines.segmentation import Segmentation
@@ -41,6 +41,7 @@ from pdfnet_core.training.store import Store
 from pdfnet_core.training.weather import add_glare, darken, is_night
 from tools.weights.bdd_choice import varied_frames
 from tools.weights.bdd_evidence import from_boxes, with_mask
+from tools.weights.ego_masks import write_ego_mask
 
 _log = logging.getLogger("pdfnet_core.teacher")
 _EVIDENCE = Evidence(CITYSCAPES.names)
@@ -69,7 +70,8 @@ class Roads:
     def __init__(self, data: Path, limit: int | None) -> None:
         self._data, self._limit = data, limit
         self.kitti, self.camvid, self.bdd = (self.split(name, "train") for name in _FOLDERS)
-        self._boxes = read_boxes(data / "bdd/boxes.json")
+        boxed = boxed_frames(data / "bdd/boxes.json", bdd_images(data / "bdd", "train"))
+        self._boxes = {frame.path.stem: frame.boxes for frame in boxed}
         self.terms = [str(dataset.terms) for dataset in (self.kitti, self.camvid, self.bdd)]
 
     def split(self, name: str, split: str) -> Dataset:
@@ -176,15 +178,18 @@ def teach(options: argparse.Namespace) -> None:
     for name, (folders, has_bonnets) in _UNLABELLED.items():
         examples = [example for folder in folders for example in roads.unlabelled(folder)]
         terms = [*roads.terms, *folders.values()]
-        label(options.out / f"model-labelled-{name}", examples, terms=terms, ego_masks=has_bonnets)
+        folder = options.out / f"model-labelled-{name}"
+        with_ego = partial(write_ego_mask, folder) if has_bonnets else None
+        label(folder, examples, terms=terms, before_mask=with_ego)
     # In BDD100K's own layout, frames that have no mask yet still teach their boxes.
     (folder := options.out / "model-labelled-bdd").mkdir(exist_ok=True)
     for name in ("images", "train.txt"):
         if not (folder / name).exists():
             (folder / name).symlink_to((options.data / "bdd" / name).absolute())
     examples = roads.masked(roads.bdd, False) + roads.boxed(options.labelled, False)
+    with_ego = partial(write_ego_mask, folder)
     try:
-        write_masks(folder, examples, teacher, cache, _BDD_MASK_PIXELS, ego_masks=True)
+        write_masks(folder, examples, teacher, cache, _BDD_MASK_PIXELS, with_ego)
     finally:
         done = (e.name for e in examples if (folder / MASKS / f"{e.name}.png").exists())
         write_atomically(folder / "labelled.txt", "".join(f"{name}\n" for name in done).encode())

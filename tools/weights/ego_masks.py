@@ -1,12 +1,23 @@
 """Masks of the camera's own vehicle, from the teacher's "no label" class."""
 
+from pathlib import Path
+
 import cv2
 import numpy as np
+from torch import Tensor
 
 from pdfnet_core.arrays import Array, Pixels
+from pdfnet_core.images import write_image
 
+EGO_MASKS = "ego"
 # Shares of the frame's width and height.
 _LEAST_WIDTH, _MOST_HEIGHT, _MOST_BULGE = 0.4, 0.5, 0.08
+
+
+def write_ego_mask(folder: Path, name: str, _rgb: Pixels, probabilities: Tensor) -> None:
+    """Write a frame's mask into the data folder's `ego/`, if the frame shows a bonnet."""
+    if (mask := ego_mask(probabilities[-1].cpu().numpy())) is not None:
+        write_image(folder / EGO_MASKS / f"{name}.png", mask)
 
 
 def ego_mask(unlabelled: Array) -> Pixels | None:
