@@ -1,15 +1,20 @@
 """The error that users see, and its handling at a command's top level."""
 
+import csv
 import difflib
 import errno
 import logging
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 
 from pdfnet_core.signals import Terminated, unwinding_on_sigterm
 
 _PIP_NAMES = {"PIL": "pillow", "backports": "backports.zstd", "lz4": "rosbags"}
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+# What a parser raises for bad syntax, and what our code raises for the wrong structure.
+_BAD_SYNTAX = (ValueError, SyntaxError, RecursionError, csv.Error, OSError)
+_BAD_STRUCTURE = (LookupError, TypeError, AttributeError, OverflowError)
 
 
 class PdfnetError(Exception):
@@ -26,6 +31,18 @@ def suggest(name: object, choices: Iterable[str]) -> str:
 def one_line(error: BaseException | str) -> str:
     """Return a library's message in a form that fits inside ours."""
     return " ".join(str(error).split())
+
+
+@contextmanager
+def parsing(file: object, verdict: str, fix: str) -> Iterator[None]:
+    """Name the file in any error of the block. A parser's own reads "FILE VERDICT (cause); FIX"."""
+    try:
+        yield
+    except PdfnetError as error:
+        raise PdfnetError(f"{file}: {error}") from error
+    except _BAD_SYNTAX + _BAD_STRUCTURE as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else one_line(error)[:200]
+        raise PdfnetError(f"{file} {verdict} ({cause}); {fix}") from error
 
 
 def missing_package(error: ModuleNotFoundError) -> PdfnetError:

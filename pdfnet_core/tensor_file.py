@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from pdfnet_core.arrays import Array
-from pdfnet_core.errors import PdfnetError, one_line
+from pdfnet_core.errors import PdfnetError, parsing
 from pdfnet_core.files import write_atomically
 
 MAX_FILE_BYTES = 256 << 20
@@ -26,28 +26,16 @@ def read_tensor_file(
     if path.stat().st_size > MAX_FILE_BYTES:
         raise PdfnetError(f"{path} is over {MAX_FILE_BYTES >> 20} MiB; give a PDFNet model file")
     try:
-        metadata, tensors = _parse(path.read_bytes())
+        content = path.read_bytes()
+    except OSError as error:
+        raise PdfnetError(f"{path}: {error.strerror}; check its permissions") from error
+    with parsing(path, "is damaged or is not a PDFNet model", "copy or train it again"):
+        metadata, tensors = _parse(content)
         kind = next((kind for kind in kinds if kind in metadata), "pdfnet")
         description = json.loads(metadata[kind])
         stored = kinds[kind](description, tensors)
         if description.get("checksum", found := checksum(tensors)) != found:
             raise ValueError("its weights do not match its checksum")
-    except PdfnetError as error:
-        raise PdfnetError(f"{path}: {error}") from error
-    except OSError as error:
-        raise PdfnetError(f"{path}: {error.strerror}; check its permissions") from error
-    except (
-        ValueError,
-        KeyError,
-        TypeError,
-        AttributeError,
-        OverflowError,
-        RecursionError,
-    ) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else one_line(error)
-        raise PdfnetError(
-            f"{path} is damaged or is not a PDFNet model ({cause}); copy or train it again"
-        ) from error
     return stored
 
 

@@ -12,10 +12,10 @@ import numpy as np
 
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.data_folder import IMAGES
-from pdfnet_core.datasets.coco_file import MALFORMED, Annotation, Size, parse_coco
+from pdfnet_core.datasets.coco_file import Annotation, Size, parse_coco
 from pdfnet_core.datasets.dataset import Dataset
 from pdfnet_core.datasets.pairing import files_by_name, listed_images
-from pdfnet_core.errors import PdfnetError, one_line
+from pdfnet_core.errors import PdfnetError, parsing
 from pdfnet_core.images import read_rgb
 
 BOXES = "boxes.json"
@@ -51,11 +51,6 @@ class BoxedFrame(NamedTuple):
         return cv2.resize(read_rgb(self.path), self.size)
 
 
-def read_boxes(path: Path) -> dict[str, list[Box]]:
-    """Return the boxes of every image in the file, by the image's name without its suffix."""
-    return {name: boxes for name, (_, boxes) in _read_coco(path)[1].items()}
-
-
 def read_categories(path: Path) -> tuple[str, ...]:
     """Return the names of the classes that the file lists, with a box or without."""
     return _read_coco(path)[0]
@@ -89,8 +84,9 @@ def boxed_frames(path: Path, images: Sequence[Path], size: Size | None = None) -
 def _read_coco(path: Path) -> tuple[tuple[str, ...], dict[str, tuple[Size, list[Box]]]]:
     if not path.is_file():
         raise PdfnetError(f"{path} not found; give the path of a COCO JSON file")
-    try:
-        coco, frames = parse_coco(json.loads(path.read_bytes())), {}
+    content = path.read_bytes()
+    with parsing(path, "is not COCO JSON", "export it again"):
+        coco, frames = parse_coco(json.loads(content)), {}
         for image in coco.images:
             if (name := Path(image.name).stem) in frames:
                 raise PdfnetError(f"it has two images named '{name}'; rename one")
@@ -104,11 +100,6 @@ def _read_coco(path: Path) -> tuple[tuple[str, ...], dict[str, tuple[Size, list[
             _log.warning(
                 "%s: %d annotations have no box or class, and are left out", path, left_out
             )
-    except PdfnetError as error:
-        raise PdfnetError(f"{path}: {error}") from error
-    except MALFORMED as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else one_line(error)
-        raise PdfnetError(f"{path} is not COCO JSON ({cause}); export it again") from error
     return coco.categories, frames
 
 

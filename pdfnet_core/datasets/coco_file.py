@@ -13,8 +13,6 @@ from pdfnet_core.errors import PdfnetError
 from pdfnet_core.limits import check_size
 
 Size = tuple[int, int]
-MALFORMED = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
-"""What parsing raises when a file has the wrong structure."""
 _NAME_KEYS = ("file_name", "path", "coco_url", "flickr_url")
 
 

@@ -129,7 +129,7 @@ def _painted(export: Export, given: Path) -> Iterator[Painted]:
             elif not isinstance(keys := json.loads(path.read_bytes()), dict):
                 continue
             elif "shapes" in keys:
-                yield read_labelme(export, path, keys, scratch())
+                yield read_labelme(export, path, keys)
             elif "annotations" in keys:
                 yield from read_coco(export, path, keys)
 

@@ -95,7 +95,7 @@ def _shows(mask: Pixels, drawn: Pixels) -> bool:
 def _drawn(
     export: Export, old: LabelSet, path: Path, keys: dict[str, Any], under: Pixels | None = None
 ) -> Pixels:
-    drawn = read_labelme(export, path, keys, scratch()).labels
+    drawn = read_labelme(export, path, keys).labels
     names = (*old.names, *_new_names(export, old))
     if len(names) >= VOID:
         raise PdfnetError(f"it makes over {VOID - 1} classes; merge some")

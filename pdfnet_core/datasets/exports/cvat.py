@@ -73,15 +73,8 @@ def _corners(kind: str, keys: dict[str, str]) -> list[float]:
     if kind == "box":
         left, top, right, bottom = (float(keys[key]) for key in ("xtl", "ytl", "xbr", "ybr"))
         middle = complex(left + right, top + bottom) / 2
-        outline = (
-            np.array(
-                [
-                    complex(*at)
-                    for at in ((left, top), (right, top), (right, bottom), (left, bottom))
-                ]
-            )
-            - middle
-        )
+        outline = np.array([left, right, right, left]) + 1j * np.array([top, top, bottom, bottom])
+        outline -= middle
     else:
         middle = complex(float(keys["cx"]), float(keys["cy"]))
         angles = np.linspace(0, 2 * np.pi, 90)

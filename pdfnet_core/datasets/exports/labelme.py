@@ -11,21 +11,22 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from pdfnet_core.datasets.exports.painted import Export, Painted, blank, size_of
+from pdfnet_core.datasets.exports.reading import scratch
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.limits import check_size
 
 
-def read_labelme(export: Export, path: Path, keys: dict[str, Any], scratch: Path) -> Painted:
-    """Draw one frame's shapes. An image that only the JSON holds is written into `scratch`."""
+def read_labelme(export: Export, path: Path, keys: dict[str, Any]) -> Painted:
+    """Draw one frame's shapes. An image that only the JSON holds goes into a temporary file."""
     try:
         image = export.image(keys["imagePath"], path)
     except PdfnetError:
         image = path.parent / keys["imagePath"].replace("\\", "/")
         if keys.get("imageData"):
-            image = Path(tempfile.mkdtemp(dir=scratch)) / f"{path.stem}.png"
+            image = Path(tempfile.mkdtemp(dir=scratch())) / f"{path.stem}.png"
             image.write_bytes(base64.b64decode(keys["imageData"]))
         # The images often lie beside a folder of JSON. An archive gets no such trust.
-        elif export.root.is_relative_to(scratch) or not image.is_file():
+        elif export.root.is_relative_to(scratch()) or not image.is_file():
             raise
     size = keys.get("imageWidth", 0), keys.get("imageHeight", 0)
     canvas = Image.fromarray(blank(*(size if all(size) else size_of(image))))

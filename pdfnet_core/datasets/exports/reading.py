@@ -1,16 +1,13 @@
 """What the readers of exports share: a temporary folder, and errors that name the file."""
 
 import atexit
-import csv
 import shutil
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from functools import cache
 from pathlib import Path
 
-from pdfnet_core.datasets.coco_file import MALFORMED
-from pdfnet_core.errors import PdfnetError, one_line
+from pdfnet_core.errors import parsing
 
 
 @cache
@@ -20,13 +17,6 @@ def scratch() -> Path:
     return folder
 
 
-@contextmanager
-def reading(given: Path, path: Path) -> Iterator[None]:
+def reading(given: Path, path: Path) -> AbstractContextManager[None]:
     where = f"{given}, {path.name}" if path.is_relative_to(scratch()) else path
-    try:
-        yield
-    except PdfnetError as error:
-        raise PdfnetError(f"{where}: {error}") from error
-    except (*MALFORMED, OSError, SyntaxError, csv.Error) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else one_line(error)[:200]
-        raise PdfnetError(f"{where} cannot be read ({cause}); export it again") from error
+    return parsing(where, "cannot be read", "export it again")

@@ -18,12 +18,17 @@ from pdfnet_core.outputs.drafts import Drafts
 pytest.importorskip("PIL")
 pytest.importorskip("pycocotools")
 from pdfnet_core.datasets import open_dataset
-from pdfnet_core.datasets.boxes import read_boxes, read_categories
+from pdfnet_core.datasets.boxes import boxed_frames, read_categories
 
 CLASSES = LabelSet(("lawn", "bollard"), ((0, 200, 0), (200, 0, 0)))
 TRUTH = np.zeros((32, 48), np.uint8)
 TRUTH[4:20, 8:12] = 1
 BOLLARD, LAWN = [8, 4, 12, 4, 12, 20, 8, 20], [0, 0, 48, 0, 48, 32, 0, 32]
+
+
+def boxes_of_a(path):
+    (frame,) = boxed_frames(path, [Path("a.png")])
+    return frame.boxes
 
 
 def opened(split="all", **options):
@@ -73,7 +78,7 @@ def write_coco(keys):
 def test_coco_with_fields_left_empty(part, changes):
     keys = coco()
     keys[part] = [entry | changes for entry in keys[part]]
-    boxes = read_boxes(write_coco(keys))["a"]
+    boxes = boxes_of_a(write_coco(keys))
     assert_true(opened())
     assert [(box.name, box.in_pixels((48, 32)), box.is_crowd) for box in boxes] == [
         ("bollard", (8, 4, 4, 16), False),
@@ -85,7 +90,7 @@ def test_coco_with_fields_left_empty(part, changes):
 def test_a_coco_annotation_without_a_shape_is_left_out(empty, caplog):
     keys = coco()
     keys["annotations"].append({"image_id": 7, "category_id": 2, "segmentation": empty})
-    assert len(read_boxes(write_coco(keys))["a"]) == 2
+    assert len(boxes_of_a(write_coco(keys))) == 2
     assert_true(opened())
     assert caplog.text.count("left out") == 2
 
@@ -110,7 +115,7 @@ def test_ambiguous_coco_is_refused(part, changes, cause):
     keys = coco()
     keys[part][0] |= changes
     path = write_coco(keys)
-    for read in (opened, lambda: read_boxes(path)):
+    for read in (opened, lambda: boxes_of_a(path)):
         with pytest.raises(PdfnetError, match=rf"boxes\.json: .*{cause}"):
             read()
 
