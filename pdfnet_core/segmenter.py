@@ -13,6 +13,7 @@ from pdfnet_core.arrays import Pixels
 from pdfnet_core.engines import Choice, open_model
 from pdfnet_core.engines.segmentation import Segmentation
 from pdfnet_core.errors import PdfnetError
+from pdfnet_core.model_file import Model
 
 _log = logging.getLogger(__name__)
 CPU_MAX_PIXELS = 524_288
@@ -31,7 +32,7 @@ class Segmenter:
 
     def __init__(
         self,
-        model: str | Path = "default",
+        model: str | Path | Model = "default",
         engine: str = "auto",
         threads: int | None = None,
         *,
@@ -52,7 +53,8 @@ class Segmenter:
         self.max_pixels = max_pixels or (GPU_MAX_PIXELS if self._engine.on_gpu else CPU_MAX_PIXELS)
         self._lock = threading.Lock()
         self._scaling_logged = False
-        _log.info("model %s (%s), engine %s", model, network, self.engine)
+        if not isinstance(model, Model):
+            _log.info("model %s (%s), engine %s", model, network, self.engine)
 
     def __call__(self, rgb: Pixels) -> Segmentation:
         rgb = checked_rgb(rgb)

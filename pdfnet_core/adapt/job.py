@@ -10,7 +10,7 @@ from typing import Any
 
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.files import write_atomically
-from pdfnet_core.model_file import Model, write_model
+from pdfnet_core.model_file import Model
 from pdfnet_core.segmenter import CPU_MAX_PIXELS, Segmenter
 from pdfnet_core.settings import check_version
 
@@ -55,7 +55,6 @@ class Job:
 
     def __init__(self, request: Request, started: float, fingerprint: bytes) -> None:
         self.request, self.work = request, request.out / _WORK
-        self._has_named_engine = False
         self._path, digest = self.work / "adapt.json", hashlib.sha256(fingerprint).hexdigest()
         self.state: dict[str, Any] = {
             "version": FORMAT_VERSION,
@@ -102,15 +101,8 @@ class Job:
 
     def segmenter(self, model: Model, threads: int | None = None) -> Segmenter:
         """Return what runs a model on the job's device, at the size at which it is trained."""
-        write_model(model, path := self.work / "running.safetensors")
         threads, device = threads or self.request.threads, self.request.device
-        # A job opens a dozen, and each would name the same file and engine.
-        (log := logging.getLogger(Segmenter.__module__)).disabled = self._has_named_engine
-        try:
-            return Segmenter(path, threads=threads, device=device, max_pixels=CPU_MAX_PIXELS)
-        finally:
-            log.disabled, self._has_named_engine = False, True
-            path.unlink()
+        return Segmenter(model, threads=threads, device=device, max_pixels=CPU_MAX_PIXELS)
 
     def save(self, **found: Any) -> None:
         self.state |= found | {"spent": self.seconds - self.left}

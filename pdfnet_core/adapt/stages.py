@@ -103,6 +103,7 @@ def _with_covers(job: Job, site: Site, start: Model) -> Site:
 def _reserve(job: Job, site: Site) -> float:
     """Estimate the seconds that are needed outside the training steps, the report included."""
     segmenter, rgb = job.segmenter(read_model(job.request.model or "default")), site.read(0)[0]
+    _log.info("engine %s", segmenter.engine)
     segmenter(rgb)
     started = time.monotonic()
     segmenter(rgb)

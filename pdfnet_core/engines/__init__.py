@@ -49,23 +49,19 @@ def is_onnx(name_or_path: str | Path) -> bool:
     return path.suffix.lower() == ".onnx" and path.is_file()
 
 
-def open_model(name_or_path: str | Path, choice: Choice) -> tuple[Engine, LabelSet, str]:
+def open_model(model: str | Path | Model, choice: Choice) -> tuple[Engine, LabelSet, str]:
     """Return an engine that runs any kind of model, its classes, and the name of its network."""
     try:
-        if is_onnx(name_or_path):
-            return *_open_onnx(Path(name_or_path).expanduser(), choice), "ONNX"
-        model = read_model_or_teacher(name_or_path)
-        return _open(model, choice), model.classes, model.network
+        if not isinstance(model, Model) and is_onnx(model):
+            return *_open_onnx(Path(model).expanduser(), choice), "ONNX"
+        opened = model if isinstance(model, Model) else read_model_or_teacher(model)
+        return open_engine(opened, choice), opened.classes, opened.network
     except ModuleNotFoundError as error:
         raise missing_package(error) from error
 
 
-def open_engine(model: Model | Teacher, name: str, device: str, threads: int | None) -> Engine:
-    """Return the named engine, ready to run the model."""
-    return _open(model, Choice(name, device, threads))
-
-
-def _open(model: Model | Teacher, choice: Choice) -> Engine:
+def open_engine(model: Model | Teacher, choice: Choice) -> Engine:
+    """Return the chosen engine, ready to run the model."""
     name, device = choice.engine, choice.device
     # Importing torch takes seconds and hundreds of megabytes, so look for the hardware first.
     if name == device == "auto" and choice.precision != "int16" and _has_nvidia_gpu():

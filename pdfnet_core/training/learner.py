@@ -14,8 +14,7 @@ from torch import Tensor
 from pdfnet_core.architecture import MIN_SIDE
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.datasets import Dataset
-from pdfnet_core.engines import open_engine
-from pdfnet_core.engines.cpu import CpuEngine
+from pdfnet_core.engines import Choice, open_engine
 from pdfnet_core.engines.reference import decide
 from pdfnet_core.engines.segmentation import Engine, Segmentation
 from pdfnet_core.errors import PdfnetError
@@ -194,13 +193,8 @@ class Learner:
         """Return the fastest way to run the current weights, box maps included."""
         if not (model := self.model({})):
             return self.predict
-        on_gpu, threads = self._device.type == "cuda", torch.get_num_threads()
-        # In fp32, since a half-trained model may not suit int16.
-        engine = (
-            self._engine(model)
-            if on_gpu or not model.architecture.separable
-            else CpuEngine(model, threads)
-        )
+        # On a CPU in fp32, since a half-trained model may not suit int16.
+        engine = self._engine(model, cpu_precision="fp32")
 
         def predict(rgb: Pixels) -> Segmentation:
             fits = min(rgb.shape[:2]) >= MIN_SIDE
@@ -208,10 +202,11 @@ class Learner:
 
         return predict
 
-    def _engine(self, model: Model) -> Engine:
-        # On a GPU, each frame is one launch of a graph.
-        name = "cuda" if self._device.type == "cuda" else "auto"
-        return open_engine(model, name, str(self._device), torch.get_num_threads())
+    def _engine(self, model: Model, cpu_precision: str = "auto") -> Engine:
+        device, threads = str(self._device), torch.get_num_threads()
+        if self._device.type == "cuda":  # There each frame is one launch of a graph.
+            return open_engine(model, Choice("cuda", device, threads))
+        return open_engine(model, Choice("auto", device, threads, cpu_precision))
 
     def mean_loss(self, dataset: Dataset) -> float:
         """Return the loss of an average frame, without class weights."""
