@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
+from pdfnet_core.datasets import Dataset, open_dataset
+from pdfnet_core.datasets.boxes import BoxedFrame, boxed_frames, split_images
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.settings import bounded, check_version, convert, read_yaml
-
-if TYPE_CHECKING:
-    from pdfnet_core.datasets import Dataset
-    from pdfnet_core.datasets.boxes import BoxedFrame
 
 FORMAT_VERSION = 1
 _MAX_SIDE = 8192
@@ -28,16 +26,12 @@ class Source:
     covers: str | None = field(default=None, kw_only=True)
     boxes: str | None = field(default=None, kw_only=True)
 
-    def open(self) -> "Dataset":
-        from pdfnet_core.datasets import open_dataset
-
+    def open(self) -> Dataset:
         how = self.split, self.size, self.unpainted, self.covers
         return open_dataset(self.dataset, Path(self.root), *how)
 
-    def boxed_frames(self, dataset: "Dataset") -> list["BoxedFrame"]:
+    def boxed_frames(self, dataset: Dataset) -> list[BoxedFrame]:
         """Return the split's frames that `boxes` knows, with a mask in `dataset` or without."""
-        from pdfnet_core.datasets.boxes import boxed_frames, split_images
-
         if not self.boxes:
             return []
         images = split_images(Path(self.root).expanduser(), self.split, dataset)
