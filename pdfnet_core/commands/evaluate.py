@@ -3,18 +3,15 @@
 import dataclasses
 import json
 from argparse import Namespace
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from pdfnet_core.arrays import Pixels
 from pdfnet_core.commands import segmenter_from
 from pdfnet_core.data_folder import MASKS
 from pdfnet_core.datasets import Dataset, open_dataset
 from pdfnet_core.datasets.boxes import BOXES, BoxedFrame, boxed_frames, split_images
 from pdfnet_core.engines import is_onnx
 from pdfnet_core.evaluation.box_scoring import box_scores, box_table, match_boxes
-from pdfnet_core.evaluation.matching import Matches
 from pdfnet_core.evaluation.objects import ObjectCounts
 from pdfnet_core.evaluation.scoring import score
 from pdfnet_core.files import write_atomically
@@ -58,11 +55,11 @@ def _against_masks(
     scores = score(segmenter, segmenter.classes, dataset, objects)
     print(scores.table())
     if pictures:
-        from pdfnet_core.evaluation.pictures import write_pictures
+        from pdfnet_core.evaluation.pictures import write_label_pictures, write_object_pictures
 
-        write_pictures(pictures, scores, segmenter, segmenter.classes, dataset)
+        write_label_pictures(pictures, scores, segmenter, segmenter.classes, dataset)
         if draw_objects and len((matches := objects.matches).frames) == len(dataset):
-            _draw_objects(pictures, matches, lambda index: dataset.read(index)[0])
+            write_object_pictures(pictures, matches, lambda index: dataset.read(index)[0])
     return dataclasses.asdict(scores)
 
 
@@ -73,14 +70,10 @@ def _against_boxes(
     scores = box_scores(matches)
     print(f"detections against the boxes of {len(frames)} frames:\n{box_table(scores)}")
     if pictures:
-        _draw_objects(pictures, matches, lambda index: frames[index].read())
+        from pdfnet_core.evaluation.pictures import write_object_pictures
+
+        write_object_pictures(pictures, matches, lambda index: frames[index].read())
     return {"boxed_frames": len(frames), "boxes": scores}
-
-
-def _draw_objects(folder: Path, matches: Matches, read: Callable[[int], Pixels]) -> None:
-    from pdfnet_core.evaluation.object_pictures import write_object_pictures
-
-    write_object_pictures(folder, matches, read)
 
 
 def _cost(name: str, dataset: Dataset) -> dict[str, int]:
