@@ -71,7 +71,7 @@ class Player(Node):
                 self._scans = self._create_awaited(kind, source.ranging)
 
     def _create_awaited(self, kind: type, topic: str) -> Any:
-        self._awaited.append(self.create_publisher(kind, topic, RESULTS, **_waking_on_match()))
+        self._awaited.append(self.create_publisher(kind, topic, RESULTS))
         return self._awaited[-1]
 
     def wait_for_subscribers(self) -> None:
@@ -142,14 +142,6 @@ class Player(Node):
             self._tf_static.publish(TFMessage(transforms=list(self._static.values())))
         else:
             self._tf.publish(TFMessage(transforms=[geometry_messages.transform(item)]))
-
-
-def _waking_on_match() -> dict[str, Any]:
-    try:
-        from rclpy.event_handler import PublisherEventCallbacks
-    except ImportError:  # Humble has no such event.
-        return {}
-    return {"event_callbacks": PublisherEventCallbacks(matched=lambda _: None)}
 
 
 def _parse_options() -> argparse.Namespace:

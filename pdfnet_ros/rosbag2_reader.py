@@ -1,5 +1,6 @@
 """A ROS 2 bag through ROS's own library, for where rosbags is not installed."""
 
+from collections import Counter
 from collections.abc import Collection, Generator
 from importlib.util import find_spec
 from pathlib import Path
@@ -41,7 +42,7 @@ class Rosbag2Reader:
         self.types = {
             entry.topic_metadata.name: full_type(entry.topic_metadata.type) for entry in topics
         }
-        self.counts = {entry.topic_metadata.name: entry.message_count for entry in topics}
+        self.counts = Counter({entry.topic_metadata.name: entry.message_count for entry in topics})
         self.duration_ns = int(about.duration.nanoseconds)
 
     def records(self, topics: Collection[str]) -> Generator[tuple[str, int, bytes], None, None]:

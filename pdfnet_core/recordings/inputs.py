@@ -20,23 +20,18 @@ def open_input(
     path: Path,
     topic: str | None = None,
     geometry: bool = False,
-    cloud: str | None = None,
     reader: Callable[[Path], Bag] = read_with_rosbags,
-    *,
-    camera_info: str | None = None,
-    odometry: str | None = None,
-    pose_frame: str | None = None,
+    **choices: str | None,
 ) -> Recording:
     """Open a bag, KITTI raw drive, video, image or folder of images.
 
     With `geometry`, the source also gives the scans, calibration and transforms that it holds.
-    `topic`, `cloud`, `camera_info` and `odometry` choose among a bag's topics, and `pose_frame` is
-    the frame whose poses the last one holds.
+    `topic` chooses a bag's images, and `choices`, the fields of `TopicChoices`, its other topics.
     """
     if not path.exists():
         raise PdfnetError(f"{path} not found; give a bag, KITTI raw drive, video or image folder")
     path = path.parent if path.name == METADATA else path
-    wanted = TopicChoices(cloud, camera_info, odometry, pose_frame)
+    wanted = TopicChoices(**choices)
     if _is_bag(path):
         return open_bag(path, topic, geometry, wanted, reader)
     if topic or any(wanted):

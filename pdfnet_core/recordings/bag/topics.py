@@ -1,7 +1,7 @@
 """Choosing among a bag's topics."""
 
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Generator, Mapping
 from contextlib import closing, suppress
 from pathlib import Path
@@ -22,16 +22,11 @@ _PICTURES = (topic_types.IMAGE, topic_types.COMPRESSED)
 class Bag(Protocol):
     """A bag reader, backed by rosbags or by rosbag2_py."""
 
-    @property
-    def path(self) -> Path: ...
-    @property
-    def types(self) -> Mapping[str, str]: ...
-    @property
-    def counts(self) -> Mapping[str, int]: ...
-    @property
-    def damage(self) -> str | None: ...
-    @property
-    def duration_ns(self) -> int: ...
+    path: Path
+    types: dict[str, str]
+    counts: Counter[str]
+    damage: str | None
+    duration_ns: int
 
     def records(self, topics: Collection[str]) -> Generator[tuple[str, int, bytes], None, None]: ...
 

@@ -206,7 +206,7 @@ def test_a_likely_topic_that_cannot_be_read_is_named(read, caplog, tmp_path, kin
     assert warning.levelname == "WARNING" and f"/sensor ({kind}): " in warning.message
     assert reason in warning.message
     with pytest.raises(PdfnetError, match=f"/sensor .*{reason}"):
-        open_input(tmp_path / "m", IMAGE, True, "/sensor")
+        open_input(tmp_path / "m", IMAGE, True, cloud="/sensor")
 
 
 def test_of_a_depth_cameras_topics_the_registered_depths_are_taken(read):
