@@ -25,6 +25,7 @@ setup(
     packages=find_packages(include=["pdfnet_core*", "pdfnet_ros*"]),
     package_data={
         "pdfnet_core": ["weights/*.safetensors", "*/*.json", "*/*.jpg", "py.typed", "*/*.pyi"],
+        "pdfnet_core.outputs": ["page/*"],
         PACKAGE: ["*.xml"],
     },
     ext_modules=[native],

@@ -65,7 +65,7 @@ def draw_plan(content: Map, raster: Raster | None) -> Pixels:
     picture = _ground(raster, view)
     _draw_path(picture, path, view)
     counts = Counter(own.name for own in content.landmarks)
-    styles = {name: _style(name) for name, _ in counts.most_common(_MAX_CLASSES)}
+    styles = {name: class_style(name) for name, _ in counts.most_common(_MAX_CLASSES)}
     pixels = view.pixels(places)
     if len(pixels) <= _MAX_IDS and view.pixels_per_metre >= _MIN_PIXELS_PER_METRE_FOR_IDS:
         _draw_ids(picture, content, pixels, styles)
@@ -93,6 +93,11 @@ def _ground(raster: Raster | None, view: _View) -> Pixels:
         matrix = np.c_[view.matrix * raster.resolution, corner]
         shifted = raster.cells.view(np.uint8) + np.uint8(1)
         cells = cv2.warpAffine(shifted, matrix, view.size, flags=cv2.INTER_NEAREST)
+    return ground_colors(cells)
+
+
+def ground_colors(cells: Pixels) -> Pixels:
+    """Return an RGB picture of grid cells, each of which has had 1 added."""
     colors = np.full((256, 1, 3), _PAPER, np.uint8)
     colors[FREE + 1], colors[OCCUPIED + 1] = _FREE, _OCCUPIED
     return cv2.applyColorMap(cells, colors)
@@ -116,7 +121,8 @@ def _inside(pixels: Array, view: _View) -> Array:
     return np.asarray(pixels[((pixels > 0) & (pixels < np.subtract(view.size, 1))).all(1)])
 
 
-def _style(name: str) -> _Style:
+def class_style(name: str) -> _Style:
+    """Return the radius in pixels, and the colour, of a class's symbol."""
     return _STYLES.get(spelling(name), (5, color_for(name)))
 
 
@@ -144,19 +150,22 @@ def _draw_symbol(picture: Pixels, at: tuple[int, int], radius: int, color: Color
 
 
 def _draw_ids(picture: Pixels, content: Map, pixels: Array, styles: dict[str, _Style]) -> None:
-    """Write each id where it covers no symbol and no other id. One without room is left out."""
+    """Write each id and kind where they cover no symbol and no other text, if there is room."""
     layout, symbols = Layout(picture.shape, 1), []
     for own, (x, y) in zip(content.landmarks, pixels.tolist(), strict=True):
         if 0 <= x < picture.shape[1] and 0 <= y < picture.shape[0]:
             radius = styles.get(own.name, _OTHER_CLASSES)[0]
-            symbols.append(((x - radius, y - radius, 2 * radius + 1, 2 * radius + 1), own.id))
+            symbols.append(((x - radius, y - radius, 2 * radius + 1, 2 * radius + 1), own))
             layout.reserve(symbols[-1][0])
-    for symbol, id_ in sorted(symbols, key=lambda own: -own[0][2]):
-        text = ink_coverage(printable(id_, "?"), _ID_SIZE)[1:-2, 1:-1]
-        if box := layout.place(symbol, text.shape[1], text.shape[0], reach=2):
-            middle = symbol[0] + symbol[2] // 2, symbol[1] + symbol[3] // 2, 1, 1
-            draw_leader(picture, box, middle, _FAINT_INK, 1)
-            write(picture, text, box[0], box[1], _INK)
+    for symbol, own in sorted(symbols, key=lambda pair: -pair[0][2]):
+        id_, kind = printable(own.id, "?"), printable(own.kind or "", "")
+        for words in (f"{id_} {kind}", id_) if kind else (id_,):
+            text = ink_coverage(words, _ID_SIZE)[1:-2, 1:-1]
+            if box := layout.place(symbol, text.shape[1], text.shape[0], reach=2):
+                middle = symbol[0] + symbol[2] // 2, symbol[1] + symbol[3] // 2, 1, 1
+                draw_leader(picture, box, middle, _FAINT_INK, 1)
+                write(picture, text, box[0], box[1], _INK)
+                break
 
 
 def _entries(

@@ -1,6 +1,6 @@
 """A map's files. map.json names the others, so that saving replaces none of the user's."""
 
-import json
+import hashlib
 import logging
 import math
 import re
@@ -17,17 +17,21 @@ from pdfnet_core.errors import PdfnetError
 from pdfnet_core.files import write_atomically
 from pdfnet_core.images import encode_image
 from pdfnet_core.mapping.grid import FREE, OCCUPIED, Raster
+from pdfnet_core.mapping.landmark import Landmark
 from pdfnet_core.mapping.level import is_mirrored
 from pdfnet_core.mapping.map import Map
-from pdfnet_core.outputs.map_format import encode_map, read_map
+from pdfnet_core.outputs.inventory import OnEarth, encode_changes, encode_csv, encode_geojson
+from pdfnet_core.outputs.map_format import encode_map, read_map, with_ids
+from pdfnet_core.outputs.map_page import WHOLE_PAGE, PageLimits, encode_page
 from pdfnet_core.signals import uninterrupted
 
-MAP, CROPS = "map.json", "crops"
+MAP, CROPS, PAGE = "map.json", "crops", "map.html"
+_CSV, _CHANGES = "landmarks.csv", "changes.json"
 _PLAN, _GEOJSON, _GRID = "map.png", "map.geojson", "drivable"
-BESIDE = _PLAN, _GEOJSON, f"{_GRID}.yaml", f"{_GRID}.png"
+BESIDE = _PLAN, _GEOJSON, _CSV, PAGE, _CHANGES, f"{_GRID}.yaml", f"{_GRID}.png"
 
 _log = logging.getLogger(__name__)
-_CROP = re.compile(r"crops/[0-9]+\.jpg")
+_CROP = re.compile(r"crops/([0-9]{1,40}|id_[0-9a-f]{16})\.jpg")
 _LEVEL = re.compile(r"drivable_[0-9]+\.(yaml|png)")
 _FURTHER = re.compile(r"map_[0-9]+")
 _MAX_GRID_SIDE = 8192
@@ -63,15 +67,28 @@ def load_map(folder: Path) -> Map:
 
 def load_map_and_files(folder: Path) -> tuple[Map, list[Path]]:
     content, names = read_map(folder / MAP)
-    crops = {
-        Path(name).stem: (folder / name).read_bytes()
-        for name in names
-        if _CROP.fullmatch(name) and (folder / name).is_file()
-    }
-    landmarks = [
-        replace(own, crop=crops[own.id]) if own.id in crops else own for own in content.landmarks
-    ]
-    return replace(content, landmarks=landmarks), _paths(folder, names)
+    listed = set(names)
+
+    def with_crop(own: Landmark) -> Landmark:
+        name = _crop_name(own.id)
+        is_there = name in listed and (folder / name).is_file()
+        return replace(own, crop=(folder / name).read_bytes()) if is_there else own
+
+    changes = content.changes
+    content = replace(
+        content,
+        landmarks=list(map(with_crop, content.landmarks)),
+        rejected=tuple(map(with_crop, content.rejected)),
+        changes=changes and replace(changes, gone=list(map(with_crop, changes.gone))),
+    )
+    return content, _paths(folder, names)
+
+
+def _crop_name(id_: str) -> str:
+    """A user's own id can be any text, so only a number goes into a file's name as it is."""
+    if id_.isdecimal() and _CROP.fullmatch(name := f"{CROPS}/{id_}.jpg"):
+        return name
+    return f"{CROPS}/id_{hashlib.sha256(ascii(id_).encode()).hexdigest()[:16]}.jpg"
 
 
 def save_map(
@@ -80,6 +97,7 @@ def save_map(
     earlier: Sequence[Path] | None = None,
     further: Sequence[str] = (),
     said: set[str] | None = None,
+    page: PageLimits = WHOLE_PAGE,
 ) -> list[Path]:
     """Replace the folder's map, if it has one, and return the new one's files.
 
@@ -87,7 +105,12 @@ def save_map(
     `said` gathers the warnings, so that the next save of the same map does not repeat them.
     """
     said = set() if said is None else said
-    files = {f"{CROPS}/{own.id}.jpg": own.crop for own in content.landmarks if own.crop}
+    content, gone = with_ids(content), content.changes.gone if content.changes else ()
+    pictures = {
+        own.id: own.crop for own in (*content.landmarks, *content.rejected, *gone) if own.crop
+    }
+    crops = {id_: _crop_name(id_) for id_ in pictures}
+    files = {crops[id_]: picture for id_, picture in pictures.items()}
     raster = content.grid.raster(_MAX_GRID_SIDE)
     files[_PLAN] = encode_image(draw_plan(content, raster), ".png")
     if raster:
@@ -100,10 +123,16 @@ def save_map(
             MAP,
         )
     for level in range(1, content.grid.level_count()):
-        if raster := content.grid.raster(_MAX_GRID_SIDE, level):
-            files |= _for_map_server(raster, f"{_GRID}_{level + 1}")
-    if content.fixes:
-        files |= _geojson(content, said)
+        if further_level := content.grid.raster(_MAX_GRID_SIDE, level):
+            files |= _for_map_server(further_level, f"{_GRID}_{level + 1}")
+    if (on_earth := _on_earth(content, said)) is None:
+        on_earth = [(math.nan, math.nan)] * len(content.landmarks)
+    else:
+        files[_GEOJSON] = encode_geojson(content, on_earth)
+    files[_CSV] = encode_csv(content, on_earth, crops)
+    files[PAGE] = encode_page(content, raster, on_earth, crops, page)
+    if content.changes:
+        files[_CHANGES] = encode_changes(content)
     known = set(map_files(folder) if earlier is None else earlier)
     paths = {folder / name: own for name, own in files.items()}
     for path in paths.keys() - known:
@@ -145,7 +174,10 @@ def _for_map_server(raster: Raster, name: str) -> dict[str, bytes]:
     }
 
 
-def _geojson(content: Map, said: set[str]) -> dict[str, bytes]:
+def _on_earth(content: Map, said: set[str]) -> OnEarth | None:
+    """Return None if the map has no place on the earth."""
+    if not content.fixes:
+        return None
     from pdfnet_core.mapping.georeference import longitudes_and_latitudes
 
     places, fixes = content.landmark_places(), np.array(content.fixes, float)
@@ -156,7 +188,7 @@ def _geojson(content: Map, said: set[str]) -> dict[str, bytes]:
         _warn_once(
             said, "no %s: the satellite fixes are all from one spot; drive further", _GEOJSON
         )
-        return {}
+        return None
     if lost := int(np.isnan(on_earth[:, 0]).sum()):
         _warn_once(
             said,
@@ -165,22 +197,4 @@ def _geojson(content: Map, said: set[str]) -> dict[str, bytes]:
             _GEOJSON,
             lost,
         )
-    features = (
-        {
-            "type": "Feature",
-            "geometry": {"type": "Point", "coordinates": place},
-            "properties": {
-                "id": own.id,
-                "class": own.name,
-                "width": round(own.size[0], 2),
-                "height": round(own.size[2], 2),
-                "sigma": round(own.sigma, 3),
-                "sightings": own.sightings,
-            },
-        }
-        for own, place in zip(content.landmarks, on_earth.round(8).tolist(), strict=True)
-        if not math.isnan(place[0])
-    )
-    # One by one, since a large map's features would take more memory than the map.
-    listed = ", ".join(map(json.dumps, features))
-    return {_GEOJSON: f'{{"type": "FeatureCollection", "features": [{listed}]}}'.encode()}
+    return list(on_earth.round(8).tolist())

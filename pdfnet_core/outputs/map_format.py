@@ -48,11 +48,12 @@ class _Head:
 def with_ids(content: Map) -> Map:
     """Return the map with an id and a next id. Format 1 has neither, so its landmarks give them."""
     known = [*content.landmarks, *content.rejected]
+    gone = content.changes.gone if content.changes else ()
     first = [(own.id, own.name, own.position) for own in known[:100]]
     return replace(
         content,
         id=content.id or (new_map_id(content.frame, first) if first else ""),
-        next_id=max(content.next_id, id_after(known)),
+        next_id=max(content.next_id, id_after([*known, *gone])),
     )
 
 
