@@ -71,7 +71,7 @@ def paste_sign(
         if (_IS_BACKDROP[labels[window]] | (labels[window] == VOID)).mean() < 0.95:
             continue
         around = rgb[max(0, top - down) : top + 2 * down, max(0, left - across) : column + across]
-        light = np.clip(np.percentile(around, 75, (0, 1)), 50, 210)
+        light = np.clip(np.percentile(around, 75, (0, 1)), 95, 210)
         if not on_pole:
             _paste_post(rgb, labels, (column, top + down // 2, row), height, light, rng)
         _blend(rgb[window], patch, light, rng)
@@ -99,7 +99,7 @@ def _blend(rgb: Pixels, patch: Array, light: Array, rng: np.random.Generator) ->
     alpha, color = patch[..., 3:], patch[..., :3]
     grey = color.mean(2, keepdims=True)
     faded = grey + (color - grey) * rng.uniform(0.55, 1.1)
-    white = (0.7 * light.mean() + 0.3 * light) * np.exp(rng.uniform(-0.7, 0.6))
+    white = (0.7 * light.mean() + 0.3 * light) * np.exp(rng.uniform(-0.4, 0.6))
     haze = rng.uniform(0.03, 0.2)
     lit = (faded * (1 - haze) + haze * alpha) * white + alpha * rng.normal(0, 2, color.shape)
     rgb[:] = (rgb * (1 - alpha) + lit).clip(0, 255)
