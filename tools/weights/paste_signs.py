@@ -174,7 +174,7 @@ def main() -> None:
     parser.add_argument("source", type=Path)
     parser.add_argument("boxes", type=Path, help="the source's, from draft_boxes")
     parser.add_argument("out", type=Path)
-    parser.add_argument("--copies", type=int, default=3)
+    parser.add_argument("--copies", type=int, default=2)
     options = parser.parse_args()
     paste_signs(options.source, options.boxes, options.out, Faces(options.data), options.copies)
 
