@@ -35,6 +35,9 @@
     map_frame: ""       # The map's frame; empty for the root of the camera's TF tree.
     map_folder: ""      # Where the map is saved. If it holds one, the node starts from it.
     save_period: 30.0   # The most seconds of mapping that a crash may lose.
+    localize: false     # Find the place in the map of map_folder, and publish it.
+    read_only: false    # With localize, leave the map as it is.
+    transform_tolerance: 1.0  # With localize, the seconds by which the transform to odom is post-dated.
     camera_only: false  # Ignore the lidar or the depth.
     min_sightings: 4    # How many must agree to make a landmark.
     drivable: [road, sidewalk]  # The classes that are free ground.

@@ -34,12 +34,14 @@ ARGUMENTS = {
     "fix": ("", "A NavSatFix topic, which puts the map on the earth."),
     "map_frame": ("", "A frame that the camera moves in, such as odom; starts map_node."),
     "map_folder": ("", "Where map_node saves its map, and starts from one; overrides params."),
+    "localize": ("", "Find the place in the map of map_folder; starts map_node."),
+    "read_only": ("", "With localize, leave the map as it is; overrides params."),
     "rviz": ("false", "Show the results in RViz."),
     "respawn": ("false", "Start a node again if it ends."),
 }
-SWITCHES = ("use_sim_time", "clock", "loop", "rviz", "respawn")
+SWITCHES = ("use_sim_time", "clock", "loop", "localize", "read_only", "rviz", "respawn")
 TOPICS = ("image", "cloud", "depth", "camera_info", "odometry", "fix")
-SHOWN = ("overlay", "color", "labelled_points", "markers", "landmark_markers", "drivable")
+SHOWN = ("overlay", "color", "labelled_points", "markers", "landmark_markers", "drivable", "pose")
 
 
 def stop_on_failure(event: ProcessExited, context: LaunchContext) -> None:
@@ -99,16 +101,18 @@ def nodes(context: LaunchContext) -> list[Action]:
     actions = [ours("segment_node", {"segment_node": chosen("model", "engine")}, **lasting)]
     has_scans = given["cloud"] or given["depth"]
     locating, mapping = chosen("pose_frame"), chosen("map_frame", "map_folder", "pose_frame")
-    if has_scans and given["map_frame"]:
+    mapping |= {name: on[name] for name in chosen("localize", "read_only")}
+    maps = given["map_frame"] or on["localize"]
+    if has_scans and maps:
         # In one process, each scan is received and projected once.
         both = {"locate_node": locating, "map_node": mapping}
         actions.append(ours("locate_and_map", both, **lasting))
     elif has_scans:
         actions.append(ours("locate_node", {"locate_node": locating}, **lasting))
-    elif given["map_frame"]:
+    elif maps:
         actions.append(ours("map_node", {"map_node": mapping | {"camera_only": True}}, **lasting))
     if given["bag"]:
-        has_geometry = has_scans or given["map_frame"]
+        has_geometry = has_scans or maps
         scans = given["bag_cloud"] or given["depth"]
         flags = {"--loop": on["loop"], "--geometry": has_geometry, f"--cloud={scans}": scans}
         for name in ("topic", "camera_info", "odometry", "pose_frame"):

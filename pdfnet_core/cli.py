@@ -37,6 +37,9 @@ def _parser() -> argparse.ArgumentParser:
         return subparser.add_argument
 
     _segment_arguments(command("segment", "segment.segment", "label a recording or images"))
+    add = command("review", "review.review", "apply the verdicts that a map's map.html has saved")
+    add("folder", type=Path, metavar="DIR", help="the folder that holds map.json")
+    add("file", type=Path, nargs="?", metavar="FILE", help="without it, only the page is renewed")
     _evaluate_arguments(command("evaluate", "evaluate.evaluate", "score a model on labelled data"))
     _adapt_arguments(command("adapt", "adapt.adapt", "make a model for your site and classes"))
     for name, kind, summary in (
@@ -89,6 +92,7 @@ def _segment_arguments(add: Any) -> None:
     add("--draft-for", choices=["cvat", "labelme"], help="write the drafts for that tool too")
     _settings_arguments(add, LocateSettings)
     _settings_arguments(add, MapSettings)
+    add("--from-map", type=Path, metavar="DIR", help="find the drive's place in that map")
     add("--no-map", action="store_true", help="write no map")
 
 

@@ -17,6 +17,7 @@ from pdfnet_core.outputs.live_map import LiveMap
 from pdfnet_core.pipeline import SpatialPipeline
 from pdfnet_ros.locating_node import LocatingNode
 from pdfnet_ros.messages import LATCHED, build
+from pdfnet_ros.place_topics import PlaceTopics
 from pdfnet_ros.publishers import Publishers
 from pdfnet_ros.runtime import log_through
 from pdfnet_ros.settings import MapNodeSettings
@@ -28,6 +29,7 @@ _TOPICS = {
 }
 # With Python's 5 ms, each NumPy call of a frame would wait that long for the thread that saves.
 _SWITCH_SECONDS = 0.0002
+_FIXED = ("map_frame", "camera_only", "pose_frame", "localize", "read_only")
 _NOT_CONFIGURED = "the node is not configured"
 
 
@@ -36,9 +38,7 @@ class MapNode(LocatingNode[MapNodeSettings]):
     drain_seconds = 0.3
 
     def __init__(self) -> None:
-        super().__init__(
-            "map_node", MapNodeSettings, "camera_info", ("map_frame", "camera_only", "pose_frame")
-        )
+        super().__init__("map_node", MapNodeSettings, "camera_info", _FIXED)
         log_through(self, "pdfnet_core.mapping", "pdfnet_core.outputs")
         sys.setswitchinterval(_SWITCH_SECONDS)
         self._outputs: Publishers | None = None
@@ -53,6 +53,8 @@ class MapNode(LocatingNode[MapNodeSettings]):
         self._map = LiveMap(self.settings)
         self._outputs = Publishers(self, _TOPICS, tuple(_TOPICS), LATCHED)
         self._updates = MapUpdates(self._map.mapper, build, self._outputs.publish)
+        localizer = self._map.localizer
+        self._place = localizer and PlaceTopics(self, localizer, self._map.mapper.frame)
 
     def make_pipeline(self) -> SpatialPipeline:
         return SpatialPipeline(self.settings, not self.settings.camera_only, self._map.mapper)
@@ -66,8 +68,12 @@ class MapNode(LocatingNode[MapNodeSettings]):
             self._map.change(settings)
 
     def use(self, frame: Frame) -> str:
+        if frame.unlocalized:
+            return f"no pose in the map; {frame.unlocalized}"
         if frame.unmapped:
             return f"not mapped: {frame.unmapped}"
+        if self._place:
+            self._place.publish(frame, self.settings.transform_tolerance)
         self._updates.note_change(frame.header.stamp_ns)
         is_alone = frame.unlocated and frame.points is None
         return f"mapped from the camera alone: {frame.unlocated}" if is_alone else ""
@@ -83,7 +89,8 @@ class MapNode(LocatingNode[MapNodeSettings]):
         return self._map.unsaved or super().warning() or self._map.mapper.no_grid
 
     def diagnostic_values(self) -> dict[str, Any]:
-        return {"landmarks": self._updates.landmark_count}
+        place = {"place": self._map.localizer.state} if self._map.localizer else {}
+        return {"landmarks": self._updates.landmark_count, **place}
 
     def stop(self) -> None:
         try:
@@ -98,6 +105,8 @@ class MapNode(LocatingNode[MapNodeSettings]):
         if self._outputs:
             self._map.close()
             self._outputs.close()
+            if self._place:
+                self._place.close()
         self._outputs = None
 
     async def _save(self, _: Any, response: Any) -> Any:
@@ -122,6 +131,9 @@ class MapNode(LocatingNode[MapNodeSettings]):
     def _clear(self, _: Any, response: Any) -> Any:
         if not self._outputs:
             response.message = _NOT_CONFIGURED
+            return response
+        if self._place:
+            response.message = "the map is in use for localising; start the node without localize"
             return response
         self._map.mapper.clear()
         self._updates.publish_all()

@@ -42,5 +42,8 @@ class LocateNodeSettings(LocateSettings):
 
 @dataclass(frozen=True)
 class MapNodeSettings(LiveMapSettings, LocateNodeSettings):
+    transform_tolerance: float = setting(
+        1.0, "With localize, the seconds by which the transform to odom is post-dated.", 0, 10
+    )
     # map_node has no such parameter, since its outputs are in the map's frame.
     target_frame: ClassVar[str] = ""  # type: ignore[misc]

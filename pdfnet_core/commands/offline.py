@@ -24,7 +24,8 @@ class OfflineRun:
         self, image: ImagePipeline, spatial: SpatialPipeline | None, writer: ResultWriter
     ) -> None:
         self._image, self._spatial, self._writer = image, spatial, writer
-        self._unmapped = ""
+        self.unmapped = ""
+        """Why the last frame added nothing to the map."""
         self._warnings: Counter[str] = Counter()
 
     def process(self, recording: Recording, every: int) -> None:
@@ -73,18 +74,25 @@ class OfflineRun:
                 self._warn("unlocated", f"no 3D positions in frame {frame.name}: {frame.unlocated}")
             if frame.blind and self._spatial:
                 self._warn("blind", f"frame {frame.name} frees no ground, since {frame.blind}")
-            self._unmapped = frame.unmapped or frame.blind
+            self.unmapped = frame.unmapped or frame.blind
             self._writer.write(frame)
 
     def _write_map(self) -> None:
         """Write the map of the frames so far, also after a stop."""
         if not (self._spatial and self._spatial.mapper):
             return
-        if maps := [own for own in self._spatial.mapper.maps().values() if own.path]:
-            longest, *others = sorted(maps, key=lambda own: -len(own.path))
-            self._writer.write_map(longest, others)
-        elif self._unmapped:
-            _log.info("no map: %s", self._unmapped)
+        mapper = self._spatial.mapper
+        maps, poses = mapper.maps(), mapper.trajectories
+        if mapper.is_localizing:
+            numbers = [number for number in maps if poses[number]]
+        else:
+            numbers = [number for number in maps if maps[number].path]
+        if numbers:
+            numbers.sort(key=lambda number: -len(maps[number].path))
+            longest, *others = (maps[number] for number in numbers)
+            self._writer.write_map(longest, others, [poses[number] for number in numbers])
+        elif self.unmapped and not mapper.is_localizing:
+            _log.info("no map: %s", self.unmapped)
 
     def _warn(self, kind: str, message: str) -> None:
         self._warnings[kind] += 1

@@ -164,6 +164,15 @@ class Messages:
         data = self.pack(raster.cells)
         return self.make("nav_msgs/msg/OccupancyGrid", header=header, info=about, data=data)
 
+    def pose_with_covariance(self, header: Any, pose: Array, covariance: Array) -> Any:
+        """Build a PoseWithCovarianceStamped from a 4x4 pose and its 6x6 covariance."""
+        stated = self.make(
+            "geometry_msgs/msg/PoseWithCovariance",
+            pose=self.pose(pose[:3, 3], self.quaternion(pose[:3, :3])),
+            covariance=covariance.ravel(),
+        )
+        return self.make("geometry_msgs/msg/PoseWithCovarianceStamped", header=header, pose=stated)
+
     def xyz(self, kind: str, values: Iterable[float]) -> Any:
         x, y, z = map(float, values)
         return self.make(f"geometry_msgs/msg/{kind}", x=x, y=y, z=z)

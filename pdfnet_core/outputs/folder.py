@@ -13,6 +13,7 @@ from pdfnet_core.errors import PdfnetError
 from pdfnet_core.files import partial_path
 from pdfnet_core.outputs.drafts import FOR_TOOLS
 from pdfnet_core.outputs.map_folder import BESIDE, CROPS, MAP, further_maps, map_files
+from pdfnet_core.outputs.trajectory import TRAJECTORY, is_our_trajectory
 
 LABELS, VIDEO, LINES, BAG = "labels", "overlay.mp4", "detections.jsonl", "bag"
 OVERLAYS = "overlays"
@@ -44,7 +45,7 @@ def claim_folder(
     if any(source.resolve().is_relative_to(path.resolve()) for path in replaced):
         raise PdfnetError(f"the results would replace the input {source}; choose another --out")
     if maps:
-        needed += [folder / name for name in (MAP, *BESIDE)]
+        needed += [folder / name for name in (MAP, TRAJECTORY, *BESIDE)]
     if bag and (folder / BAG).exists():
         needed += (folder / BAG).iterdir() if (folder / BAG).is_dir() else [folder / BAG]
     for path in needed:
@@ -71,8 +72,10 @@ def _our_files(folder: Path) -> list[Path]:
         return []
     pictures = [folder / name for name in names if name.count("/") == 1]
     bag = ("bag.mcap", "metadata.yaml.tmp", "metadata.yaml") if _is_our_bag(folder / BAG) else ()
+    maps = *further_maps(folder), folder
     return [
-        *(path for own in (*further_maps(folder), folder) for path in map_files(own)),
+        *filter(is_our_trajectory, (own / TRAJECTORY for own in maps)),
+        *(path for own in maps for path in map_files(own)),
         *pictures,
         *map(partial_path, pictures[-2:]),
         *(folder / BAG / name for name in bag),

@@ -3,12 +3,12 @@
 import itertools
 import json
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pdfnet_core.arrays import Pixels
+from pdfnet_core.arrays import Array, Pixels
 from pdfnet_core.classes import LabelSet
 from pdfnet_core.drawing.overlay import draw_overlay
 from pdfnet_core.errors import missing_package
@@ -20,6 +20,7 @@ from pdfnet_core.messages.topics import located_topics, result_topics
 from pdfnet_core.outputs.drafts import Drafts
 from pdfnet_core.outputs.folder import BAG, LABELS, LINES, OVERLAYS, VIDEO, not_ours
 from pdfnet_core.outputs.map_folder import MAP, save_map
+from pdfnet_core.outputs.trajectory import TRAJECTORY, encode_trajectory
 from pdfnet_core.recordings.video import VideoWriter
 from pdfnet_core.signals import uninterrupted
 
@@ -81,8 +82,16 @@ class ResultWriter(ExitStack):
             self._video.write(overlay)
             self.written += 1
 
-    def write_map(self, content: Map, others: Sequence[Map] = ()) -> None:
-        """Each of the others goes into a folder of its own, which the first names."""
+    def write_map(
+        self,
+        content: Map,
+        others: Sequence[Map] = (),
+        trajectories: Sequence[Mapping[int, Array]] = (),
+    ) -> None:
+        """Each of the others goes into a folder of its own, which the first names.
+
+        `trajectories` has the camera's poses in each map, by their stamps.
+        """
         folders = (self._folder / f"map_{number}" for number in itertools.count(2))
         unused = (own for own in folders if not own.exists())
         further = list(zip(others, unused, strict=False))
@@ -90,6 +99,9 @@ class ResultWriter(ExitStack):
             save_map(self._folder, content, further=[folder.name for _, folder in further])
             for other, folder in further:
                 save_map(folder, other)
+            homes = self._folder, *(folder for _, folder in further)
+            for folder, poses in zip(homes, trajectories, strict=False):
+                write_atomically(folder / TRAJECTORY, encode_trajectory(poses))
         for own, folder in ((content, self._folder), *further):
             _log.info("%d landmarks in %s: %s", len(own.landmarks), own.frame, folder / MAP)
 

@@ -35,8 +35,6 @@ class LocalizingMapper(Mapper):
         frame = _own_frame(settings.map_frame or start.frame, bool(settings.map_frame))
         super().__init__(settings, replace(start, frame=frame, changes=None), keeps_trajectory)
         self.localizer = Localizer(start, settings.drivable)
-        self.localized = 0
-        """How many frames have got a confirmed pose."""
         self._is_read_only, self._comparison = is_read_only, Comparison(start.landmarks)
         self._map: Map | None = start
         self._track_number = 0
@@ -47,9 +45,6 @@ class LocalizingMapper(Mapper):
 
     def flush(self) -> None:
         self._take(self.localizer.flush())
-
-    def clear(self) -> None:
-        raise PdfnetError("the map is in use for localising; start the node without localize")
 
     def believed(self) -> list[Landmark]:
         return self._comparison.sift(super().believed())
@@ -68,7 +63,7 @@ class LocalizingMapper(Mapper):
     def _take(self, visits: Iterable[Visit]) -> None:
         for visit in visits:
             assert visit.to_map is not None
-            pose, self.localized = visit.to_map @ visit.pose, self.localized + 1
+            pose = visit.to_map @ visit.pose
             self._note_pose(visit.header.stamp_ns, pose)
             if visit.track_number != self._track_number:
                 self._track_number, self._triangulator = visit.track_number, Triangulator()
