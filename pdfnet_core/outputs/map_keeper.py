@@ -12,7 +12,9 @@ from pathlib import Path
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.files import folder_lock
 from pdfnet_core.mapping.map import Map
+from pdfnet_core.outputs.live_review import LiveReview
 from pdfnet_core.outputs.map_folder import MAP, NotOursError, load_map_and_files, save_map
+from pdfnet_core.outputs.map_page import BRIEF_PAGE
 
 _log = logging.getLogger(__name__)
 _Version = tuple[int, int, int] | None
@@ -30,6 +32,7 @@ class _Home:
     files: list[Path] | None = None
     content: Map | None = None
     said: set[str] = field(default_factory=set)
+    review: LiveReview = field(default_factory=LiveReview)
 
 
 class MapKeeper:
@@ -54,6 +57,14 @@ class MapKeeper:
     def save(self, maps: Mapping[int, Map], chosen: Path | None) -> "Future[Path]":
         """Save the last map on request, changed or not. It replaces one that was cleared."""
         return self._thread.submit(self._save_last, maps, chosen)
+
+    @property
+    def has_reviews(self) -> bool:
+        return any(home.review.landmarks for home in list(self._homes.values()))
+
+    def review_of(self, number: int) -> LiveReview:
+        """Return the verdicts that saving has found in a map's folder."""
+        return home.review if (home := self._homes.get(number)) else LiveReview()
 
     def close(self) -> None:
         self._thread.shutdown()
@@ -123,12 +134,13 @@ class MapKeeper:
     def _write(self, home: _Home, content: Map) -> None:
         home.folder.mkdir(parents=True, exist_ok=True)
         with folder_lock(home.folder):
-            if _version(home.folder) not in (None, home.version):
+            if _version(home.folder) not in (None, home.version) and not _take_review(home):
                 whose = "has been saved by another program" if home.version else "is another map"
                 raise NotOursError(f"{home.folder / MAP} {whose}", "set another map_folder")
             earlier, home.files, is_first = home.files, None, home.content is None
             try:
-                home.files = save_map(home.folder, content, earlier, said=home.said)
+                reviewed = home.review.applied_to(content)
+                home.files = save_map(home.folder, reviewed, earlier, (), home.said, BRIEF_PAGE)
                 home.content = content
             except MemoryError:
                 raise PdfnetError(f"no memory is left to write {home.folder}; free some") from None
@@ -136,6 +148,19 @@ class MapKeeper:
                 home.version = _version(home.folder)
         if is_first:
             _log.info("the map is saved in %s", home.folder)
+
+
+def _take_review(home: _Home) -> bool:
+    """Say whether the folder's map is ours but for a review, and if so keep its verdicts."""
+    if not home.content:
+        return False
+    try:
+        on_disk, files = load_map_and_files(home.folder)
+    except PdfnetError:
+        return False
+    if review := home.review.updated(home.content, on_disk):
+        home.review, home.files = review, files
+    return bool(review)
 
 
 def _version(folder: Path) -> _Version:

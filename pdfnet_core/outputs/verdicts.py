@@ -67,8 +67,8 @@ def _verdict(entry: Any, index: int) -> Verdict:
         if "kind" in entry:
             entry["kind"] = "" if entry["kind"] is None else entry["kind"]
         if "class" in entry:
-            entry["name"] = convert(str, entry.pop("class"), f"verdicts.{index}.class")
-            if not entry["name"].strip():
+            entry["name"] = convert(str, entry.pop("class"), f"verdicts.{index}.class").strip()
+            if not entry["name"]:
                 raise PdfnetError(f"verdicts.{index}.class is empty")
     return convert(Verdict, entry, f"verdicts.{index}")
 
@@ -107,7 +107,7 @@ def apply_verdicts(content: Map, verdicts: Sequence[Verdict]) -> tuple[Map, list
 def _judged(landmark: Landmark, own: Verdict) -> Landmark:
     if own.verdict == _UNREVIEWED:
         return landmark.reviewed(None, landmark.description)
-    kind = landmark.kind if own.kind is None else own.kind or None
+    kind = landmark.kind if own.kind is None else own.kind.strip() or None
     stated = landmark.description._replace(
         name=own.name or landmark.name, kind=kind, position=own.position or landmark.position
     )

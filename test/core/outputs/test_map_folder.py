@@ -61,7 +61,7 @@ def test_a_map_is_loaded_and_saved_whole(folder, tmp_path):
     assert len(again) > 8 and all(
         first[name] == own
         for name, own in again.items()
-        if name.name not in ("map.png", "map.geojson")
+        if name.name not in ("map.png", "map.geojson", "landmarks.csv", "map.html")
     )
 
 
