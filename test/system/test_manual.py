@@ -3,7 +3,6 @@
 import ast
 import os
 import re
-import shlex
 import subprocess
 import sys
 import textwrap
@@ -33,11 +32,7 @@ def commands(code):
 
 
 def run(*command):
-    environment = os.environ | {
-        "PATH": f"{BIN}:{os.environ['PATH']}",
-        # make takes this Python as it is, and installs nothing.
-        "MAKEFLAGS": f"BIN={shlex.quote(str(BIN))}",
-    }
+    environment = os.environ | {"PATH": f"{BIN}:{os.environ['PATH']}"}
     done = subprocess.run(
         command, env=environment, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
     )
@@ -80,11 +75,12 @@ def test_the_tutorial_runs_and_makes_the_files_that_it_names(clone):
 
 def test_the_readme_runs(clone, drive):
     pytest.importorskip("rclpy")
+    # The target's own commands, without the targets that install into .venv.
     demo = re.search(r"^demo:.*\n((?:\t.*\n)+)", (ROOT / "Makefile").read_text(), re.M)
-    Path("Makefile").write_text(f"demo:\n{demo[1]}")
+    Path("Makefile").write_text(f"BIN := '{BIN}'\ndemo:\n{demo[1]}")
     # The demo plays the street that it finds there, and a short one is quicker.
     Path("out").mkdir()
-    Path("out/street").symlink_to(drive)
+    Path("out/demo-street").symlink_to(drive)
     assert "traffic light" in follow(ROOT / "README.md")
     for name in ("demo.mp4", "demo-map/map.json", "first/overlays/frame.png"):
         assert Path("out", name).stat().st_size
