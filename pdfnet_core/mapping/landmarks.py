@@ -138,7 +138,7 @@ class Landmarks:
         merged, recent = [], set(twins)
         for twin in twins:
             here = twin.estimate[:2]
-            near = [own for own in self.near([here]) if math.dist(own.estimate[:2], here) < metres]
+            near = [own for own in self._near([here]) if math.dist(own.estimate[:2], here) < metres]
             for own in sorted(near, key=lambda own: math.dist(own.estimate[:2], here)):
                 is_other = not own.id or own in recent or own.seen_in == twin.seen_in
                 if is_other or _stay_apart(twin, own):
@@ -250,8 +250,8 @@ def _standing(candidate: Candidate) -> tuple[bool, bool, bool, int]:
 
 
 def _stay_apart(duplicate: Candidate, kept: Candidate) -> bool:
-    """A reviewer who rejects one of two twins wants to keep the other."""
-    if duplicate.review or (kept.review == REJECTED and duplicate.is_loaded):
+    """An id that people may know is not merged away, and nor is a sign of another kind."""
+    if duplicate.is_loaded:
         return True
     return _differ(leading_kind(duplicate.votes), leading_kind(kept.votes))
 

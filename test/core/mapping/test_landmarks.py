@@ -1,6 +1,7 @@
 """Kinds, ids and verdicts, from sightings that are stated directly. Each drive starts from disk."""
 
 import math
+from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -97,6 +98,21 @@ def test_a_rejected_landmark_swallows_its_sightings_and_is_never_missed():
     for frames in ([[sign("stop", x=10.1)]] * 9, [[]] * 40, [[sign()]] * 9):
         content = drive(frames, content, is_in_plain_view=True)
         assert not content.landmarks and [own.id for own in content.rejected] == ["1"]
+
+
+def test_a_later_drive_merges_no_id_away():
+    first = drive([[sign(), sign(x=11)]] * 5)
+    near = [first.landmarks[0], replace(first.landmarks[1], position=(10.2, 3, 2))]
+    later = drive([[sign(x=10.1)]] * 9, replace(first, landmarks=near))
+    assert [own.id for own in later.landmarks] == ["1", "2"]
+
+
+def test_a_twin_beside_a_rejected_landmark_is_rejected_with_it():
+    content, _ = apply_verdicts(drive([[sign()]] * 5), [Verdict("1", "rejected")])
+    landmarks = MapBuilder(drive([[sign(x=11)]] * 5, content), 0).landmarks
+    (twin,) = landmarks
+    twin.is_loaded, twin.seen_in = False, 1
+    assert landmarks.merge_twins([twin], 1.2) and not landmarks.believed()
 
 
 def test_rejecting_a_twin_leaves_the_other():
