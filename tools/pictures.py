@@ -1,10 +1,11 @@
 """Make the manual's pictures by running `pdfnet segment` on a rendered street.
 
-Run it from the repository's root, as `python -m tools.pictures`.
+Run it from the repository's root, as `python -m tools.pictures`. It needs Chromium.
 """
 
 import argparse
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -12,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
+from playwright.sync_api import sync_playwright
 
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.images import read_rgb
@@ -37,6 +39,7 @@ def make_pictures(images: Path, work: Path) -> None:
     _save_jpeg(images / "overlay.jpg", _from_bag(results, "overlay", _TUTORIAL_FRAME))
     _save_png(images / "map.png", read_rgb(results / "map.png"))
     _save_jpeg(images / "crops.jpg", _row_of_crops(results))
+    _save_review(images / "review.png", results)
 
 
 def _from_bag(results: Path, topic: str, number: int) -> Pixels:
@@ -55,6 +58,22 @@ def _row_of_crops(results: Path) -> Pixels:
     ]
     framed = [np.pad(crop, ((0, 0), (0, 6), (0, 0)), constant_values=255) for crop in crops]
     return np.hstack(framed)[:, :-6]
+
+
+def _save_review(path: Path, results: Path) -> None:
+    """Save a screenshot of map.html in the middle of a review. This needs Chromium."""
+    with sync_playwright() as driver:
+        browser = driver.chromium.launch(
+            executable_path=shutil.which("chromium"), args=["--disable-background-networking"]
+        )
+        page = browser.new_page(viewport={"width": 1280, "height": 660})
+        page.goto((results / "map.html").resolve().as_uri())
+        for key in "cccc":
+            page.keyboard.press(key)
+        page.select_option("#filter-class", "=traffic sign")
+        page.select_option("#filter-class", "")
+        page.screenshot(path=path)
+    _save_png(path, read_rgb(path))
 
 
 def _save_jpeg(path: Path, rgb: Pixels) -> None:

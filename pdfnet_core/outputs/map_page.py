@@ -87,7 +87,7 @@ def _chosen(landmarks: Sequence[Landmark], changes: dict[str, str], most: int) -
 def _row(
     own: Landmark, change: str | None, on_earth: Sequence[float], crop: str | None
 ) -> dict[str, Any]:
-    row = {
+    row: dict[str, Any] = {
         "id": own.id,
         "class": own.name,
         "kind": own.kind,
