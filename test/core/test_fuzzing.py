@@ -27,8 +27,9 @@ def test_model_files(tmp_path):
     fuzz("model", [tmp_path / "model.safetensors"])
 
 
-def test_maps(tmp_path):
-    fuzz("map", [shutil.copy(ROOT / "test/released/map-1/map.json", tmp_path)])
+@pytest.mark.parametrize("version", [1, 2])
+def test_maps(version, tmp_path):
+    fuzz("map", [shutil.copy(ROOT / f"test/released/map-{version}/map.json", tmp_path)])
 
 
 def test_a_drives_calibration_times_and_poses(drive, tmp_path):
