@@ -30,10 +30,11 @@ from pdfnet_core.recordings.recording import RecordedFrame
 from tools.sim.drives import TO_MAP, Item, drifting, drive_loop, write_bag
 from tools.sim.glimpses import glimpses, true_map
 from tools.sim.loop import Loop
+from tools.sim.render import OTHER_LANE
 from tools.sim.solid import Solid
 
 Poses = dict[int, Array]
-_STEP, _OTHER_LANE, _ELLIPSE = 2.0, -2.5, 5.991
+_STEP, _ELLIPSE = 2.0, 5.991
 
 
 class Runs:
@@ -108,7 +109,7 @@ def report_second_drive(runs: Runs, bag: Path, first: Path, truth: Poses) -> Ite
             error = (own.to_map @ own.pose - truth[own.header.stamp_ns])[:2, 3]
             inside.append(error @ np.linalg.solve(own.pose_covariance[:2, :2], error) < _ELLIPSE)
         print(
-            f"{name}: {len(poses)} of {len(truth)} frames have a pose, {len(sure)} of them at once; "
+            f"{name}: {len(poses)} of {len(truth)} frames have a pose, {len(sure)} at once; "
             f"error {np.median(errors):.3f} m, 95th percentile {np.percentile(errors, 95):.3f} m; "
             f"heading {np.median(headings):.2f} deg, 95th {np.percentile(headings, 95):.2f} deg; "
             f"sure after {until_sure(said, truth):.1f} m; {np.mean(inside):.1%} in the ellipse; "
@@ -153,8 +154,8 @@ def loop(runs: Runs, seed: int, length: float) -> None:
     runs.segment(runs.bag(f"{name}-a", lambda: drive_loop(street, lap, 0)), "loop-map")
     removed, added = street.change(10)
     lap = [ahead + length / 6 + 1 for ahead in lap]
-    bag = runs.bag(f"{name}-b", lambda: drifting(drive_loop(street, lap, _OTHER_LANE)))
-    truth = {SECOND + round(at / 10 * SECOND): TO_MAP @ street.pose(at, _OTHER_LANE) for at in lap}
+    bag = runs.bag(f"{name}-b", lambda: drifting(drive_loop(street, lap, OTHER_LANE)))
+    truth = {SECOND + round(at / 10 * SECOND): TO_MAP @ street.pose(at, OTHER_LANE) for at in lap}
     for content in report_second_drive(runs, bag, runs.work / "loop-map", truth):
         assert content.changes
         print(f"  gone: {count_changes(street, content.changes.gone, removed)}")

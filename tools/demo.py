@@ -1,4 +1,7 @@
-"""Play a drive into the real nodes; record the overlay topic as a video, and save the map."""
+"""Play a drive into the real nodes; record the overlay topic as a video, and save the map.
+
+The rendered street is then driven again, changed and with poses that drift, to find what is new.
+"""
 
 import argparse
 import itertools
@@ -12,9 +15,11 @@ from sensor_msgs.msg import Image
 from std_srvs.srv import Trigger
 from vision_msgs.msg import LabelInfo
 
+from pdfnet_core import cli
 from pdfnet_core.errors import PdfnetError, run_command
 from pdfnet_core.files import write_atomically
 from pdfnet_core.messages.encodings import decode_message
+from pdfnet_core.outputs.map_folder import PAGE
 from pdfnet_core.recordings.inputs import open_input
 from pdfnet_core.recordings.video import VideoWriter
 from pdfnet_ros.messages import LATCHED
@@ -27,20 +32,41 @@ from tools.harness import (
     ros_arguments,
     wait_until,
 )
-from tools.sim.render import write_drive
+from tools.sim.render import DRIVE_SEED, METRES_A_FRAME, write_drive
+from tools.sim.street import Street
 
 _OUT = Path("out")
-_RENDERED_FRAMES = 60
+_FIRST, _SECOND = _OUT / "demo-street", _OUT / "demo-street-again"
+_RENDERED_FRAMES, _CHANGES = 80, 2
 _START_SECONDS = 120
 
 
 def demo(path: Path | None, topic: str | None) -> None:
-    if path is None:
-        path = _OUT / "street"
-        if not (path / "landmarks.csv").exists():
-            print(f"rendering a drive into {path}", flush=True)
-            write_drive(path, _RENDERED_FRAMES)
-    path = path.expanduser().resolve()
+    if not (path or (_FIRST / "landmarks.csv").exists()):
+        _render()
+    map_folder = _play((path or _FIRST).expanduser().resolve(), topic)
+    if not path and _SECOND.exists():
+        again = map_folder.with_name(f"{map_folder.name}-again")
+        print("driving the street again, in the evening and in the other lane", flush=True)
+        arguments = "segment", _SECOND, "--from-map", map_folder, "--out", again, "--no-bag"
+        if cli.main(list(map(str, arguments))):
+            raise PdfnetError("the second drive has failed; the reason is above")
+        map_folder = again
+    if (map_folder / PAGE).exists():
+        print(f"the map's page: {map_folder / PAGE}")
+
+
+def _render() -> None:
+    print(f"rendering two drives into {_FIRST} and {_SECOND}", flush=True)
+    first, second = (Street(DRIVE_SEED, is_even=False) for _ in range(2))
+    second.change(_CHANGES, _RENDERED_FRAMES * METRES_A_FRAME)
+    # The first is written last, since it marks both as complete.
+    write_drive(_SECOND, _RENDERED_FRAMES, second, is_second=True)
+    write_drive(_FIRST, _RENDERED_FRAMES, first)
+
+
+def _play(path: Path, topic: str | None) -> Path:
+    """Play a drive into the nodes, and return the folder of its map."""
     source = open_input(path, topic, geometry=True)
     _OUT.mkdir(exist_ok=True)
     names = (f"demo-{number}.mp4" if number > 1 else "demo.mp4" for number in itertools.count(1))
@@ -87,6 +113,7 @@ def demo(path: Path | None, topic: str | None) -> None:
         print(f"the node answered {recorded} of {source.frame_count or 'the'} frames: {video}")
     if failed or not recorded:
         raise PdfnetError("the demo did not run to its end; the reason is above")
+    return map_folder
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """Drives to localise: odometry that drifts, a rendered loop's sensors, and bags that hold them."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -10,15 +9,15 @@ from typing import Any
 import cv2
 import numpy as np
 
-from pdfnet_core.arrays import Array
 from pdfnet_core.geometry import Geometry
 from pdfnet_core.geometry.calibration import Calibration
 from pdfnet_core.geometry.earth import Fix
 from pdfnet_core.geometry.header import SECOND, Header
-from pdfnet_core.geometry.rigid import from_euler, inverse, rigid
+from pdfnet_core.geometry.rigid import inverse, rigid
 from pdfnet_core.geometry.scan import Scan
 from pdfnet_core.geometry.transforms import Transform
 from pdfnet_core.recordings.recording import RecordedFrame
+from tools.sim.drift import Drift
 from tools.sim.loop import Loop
 from tools.sim.render import LIDAR_POSITION, LIDAR_TO_CAMERA
 from tools.sim.solid import GROUND
@@ -28,23 +27,6 @@ Item = Geometry | RecordedFrame
 TO_MAP = rigid(LIDAR_TO_CAMERA.T, np.array([0, 0, GROUND]))
 """From a street's axes to the map's, and from the camera's optical frame to `base_link`."""
 _SPEED, _RANGE_SIGMA = 10.0, 0.02
-
-
-class Drift:
-    """Odometry that is 2% long, turns by 1 degree in 100 m, and starts 2 m and 5 degrees off."""
-
-    def __init__(self, metres: float = 2.0, degrees: float = 5.0) -> None:
-        self._offset, self._turn = metres * np.array([0.6, 0.8, 0]), math.radians(degrees)
-        self._last: tuple[Array, Array] | None = None
-
-    def __call__(self, true: Array) -> Array:
-        """Take the vehicle's next true pose, with z up, and return the odometry's."""
-        before, place = self._last or (true[:3, 3], true[:3, 3] + self._offset)
-        step = true[:3, 3] - before
-        self._turn += math.radians(np.linalg.norm(step) / 100)
-        rotation = from_euler(0, 0, self._turn)
-        self._last = true[:3, 3], place + 1.02 * rotation @ step
-        return rigid(rotation @ true[:3, :3], self._last[1])
 
 
 def drifting(items: Iterable[Item]) -> Iterator[Item]:

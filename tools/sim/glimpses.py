@@ -12,7 +12,8 @@ from pdfnet_core.geometry.header import SECOND, Header
 from pdfnet_core.geometry.rigid import inverse, move
 from pdfnet_core.mapping.landmark import Landmark
 from pdfnet_core.mapping.map import Map
-from tools.sim.drives import TO_MAP, Drift
+from tools.sim.drift import Drift
+from tools.sim.drives import TO_MAP
 from tools.sim.loop import Loop
 from tools.sim.street import CENTER, FOCAL, HEIGHT, PROJECTION, WIDTH
 

@@ -31,7 +31,9 @@ class MapRig(Process):
     def __init__(
         self, probe: Probe, namespace: str, program: str = "map_node", **parameters: object
     ) -> None:
-        remap = {f"/{topic}": f"{namespace}/{topic}" for topic in ("tf", "tf_static")}
+        remap = {
+            f"/{topic}": f"{namespace}/{topic}" for topic in ("tf", "tf_static", "initialpose")
+        }
         super().__init__([executable(program), *ros_arguments(namespace, remap, **parameters)])
         self.stamp_ns = SECOND
         self.maps = probe.collect(Detection3DArray, f"{namespace}/landmarks", LATCHED)

@@ -11,31 +11,41 @@ from pdfnet_core.arrays import Array
 from pdfnet_core.classes import CITYSCAPES
 from pdfnet_core.data_folder import write_classes, write_frame
 from pdfnet_core.geometry.earth import EQUATOR_RADIUS
+from pdfnet_core.geometry.rigid import rigid
 from pdfnet_core.images import write_image
+from tools.sim.drift import Drift
 from tools.sim.street import HEIGHT, PROJECTION, WIDTH, Street
 
 DRIVE_SEED = 0
 METRES_A_FRAME = 1.0
+OTHER_LANE = -2.5
 LIDAR_POSITION = np.array([0.06, -0.08, -0.27])
 LIDAR_TO_CAMERA = np.array([[0, -1, 0], [0, 0, -1], [1, 0, 0]])
 _LATITUDE, _LONGITUDE = 49.0, 8.4
 
 
-def write_drive(folder: Path, frames: int) -> None:
-    """Write 10 Hz at 10 m/s in KITTI's raw layout, with poses, true labels and landmarks."""
-    street, camera, lidar = Street(DRIVE_SEED), folder / "image_02", folder / "velodyne_points"
-    imu = folder / "oxts"
+def write_drive(
+    folder: Path, frames: int, street: Street | None = None, is_second: bool = False
+) -> None:
+    """Write 10 Hz at 10 m/s in KITTI's raw layout, with poses, true labels and landmarks.
+
+    A second drive is a day later, in the other lane, and its poses drift.
+    """
+    street, aside, drift = street or Street(DRIVE_SEED), OTHER_LANE * is_second, Drift()
+    camera, lidar, imu = folder / "image_02", folder / "velodyne_points", folder / "oxts"
     for part in (camera / "data", lidar / "data", imu / "data", folder / "labels"):
         part.mkdir(parents=True, exist_ok=True)
     for frame in range(frames):
         ahead = frame * METRES_A_FRAME
-        view = street.view(ahead)
+        view = street.view(ahead, aside)
         write_image(camera / f"data/{frame:010}.png", view.rgb)
         write_image(folder / f"labels/{frame:010}.png", view.labels)
-        points = street.scan(LIDAR_POSITION + np.array([0, 0, ahead])) @ LIDAR_TO_CAMERA
+        points = street.scan(LIDAR_POSITION + np.array([aside, 0, ahead])) @ LIDAR_TO_CAMERA
         np.pad(points, ((0, 0), (0, 1))).astype("<f4").tofile(lidar / f"data/{frame:010}.bin")
-        (imu / f"data/{frame:010}.txt").write_text(_oxts(ahead))
-    times = (datetime(2020, 1, 1) + timedelta(seconds=frame / 10) for frame in range(frames))
+        pose = rigid(np.eye(3), np.array([ahead, -aside, 0]))
+        (imu / f"data/{frame:010}.txt").write_text(_oxts(drift(pose) if is_second else pose))
+    day = datetime(2020, 1, 1 + is_second)
+    times = (day + timedelta(seconds=frame / 10) for frame in range(frames))
     stamps = "".join(f"{time:%Y-%m-%d %H:%M:%S.%f}000\n" for time in times)
     for sensor in (camera, lidar, imu):
         (sensor / "timestamps.txt").write_text(stamps)
@@ -58,10 +68,12 @@ def write_scenes(folder: Path, count: int) -> None:
     write_classes(folder, CITYSCAPES)
 
 
-def _oxts(east: float) -> str:
-    """The IMU is at the lidar, and heads east."""
+def _oxts(pose: Array) -> str:
+    """The IMU is at the lidar. The pose's x is east, and its y north."""
+    (east, north), yaw = pose[:2, 3].tolist(), math.atan2(pose[1, 0], pose[0, 0])
+    latitude = _LATITUDE + math.degrees(north / EQUATOR_RADIUS)
     longitude = _LONGITUDE + math.degrees(east / EQUATOR_RADIUS / math.cos(math.radians(_LATITUDE)))
-    return " ".join(map(str, [_LATITUDE, longitude, 100, *[0] * 27])) + "\n"
+    return " ".join(map(str, [latitude, longitude, 100, 0, 0, yaw, *[0] * 24])) + "\n"
 
 
 def _write_rows(path: Path, **rows: Array) -> None:

@@ -55,7 +55,7 @@ class Street:
         removed = [loose[index] for index in rng.choice(len(loose), count, replace=False)]
         self.solids = [own for own in self.solids if all(own is not other for other in removed)]
         for index in rng.choice(len(poles), count, replace=False):
-            x, _, z = poles[index].center + (0, 0, rng.uniform(2.5, 5))
+            x, _, z = poles[index].center + vector([0, 0, rng.uniform(2.5, 5)])
             size, steel = vector([0.13, rng.uniform(2.5, 6), 0.13]), rng.uniform(90, 170)
             self._add("pole", vector([x, 0, z]), size, np.full(3, steel))
         self._painter = Painter(self._kerbs, self._noise, self.solids, self.length, is_evening=True)

@@ -106,3 +106,11 @@ def tour(
     for index, view in enumerate(views):
         items += frame_items(view, (round(seconds * 10) + index) * SECOND // 10, world, names)
     return [located for item in items for located in survey.add(item)] + survey.flush()
+
+
+def avenue(seed: int) -> list[Box]:
+    """Return a floor, two walls, and then posts at uneven places beside 70 m of the x axis."""
+    random = np.random.default_rng(seed)
+    rows = [(side, x) for side in (-1, 1) for x in 4 + random.uniform(4, 10, 10).cumsum()]
+    walls = [Box("building", (-9, 120), (y, y + 1), (0, 9)) for y in (-10, 9)]
+    return [floor(), *walls, *(post(x, side * random.uniform(3, 6)) for side, x in rows)]

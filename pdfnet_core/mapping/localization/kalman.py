@@ -12,7 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pdfnet_core.arrays import Array
+from pdfnet_core.detection.detection import Detection
 from pdfnet_core.geometry.rigid import from_euler, rigid
+from pdfnet_core.mapping.localization.continuity import Continuity
 from pdfnet_core.mapping.localization.reference import Reference
 from pdfnet_core.mapping.localization.search import Match
 from pdfnet_core.mapping.localization.view import View
@@ -29,9 +31,16 @@ _SCALE_SIGMA = 0.015
 _KEPT_FRAMES, _RISE_GAIN = 10, 0.1
 # The variance factor follows the innovations by this share a frame, and is never less than that.
 _FACTOR_GAIN, _LEAST_FACTOR = 0.1, 0.005
-# Evidence that the place is right: of a match by bearing, of one by range too, of a landmark that
-# should be in view and is not, and of a measured object that the map lacks.
-_BEARING_MATCH, _RANGED_MATCH, _UNSEEN, _UNKNOWN = 1.0, 2.0, -0.3, -0.5
+# Neighbours in a map share the error of the poses that they were mapped with, which no innovation
+# shows. Poor poses also blur each landmark, so that error is taken to be this many metres for each
+# unit by which the variance factor exceeds that of a map with exact poses.
+_SHARED_SIGMA, _EXACT_FACTOR = 0.15, 0.2
+# Evidence that the place is right: of a match by bearing, and of one by range too.
+_BEARING_MATCH, _RANGED_MATCH = 1.0, 2.0
+# And of a landmark in plain view that is not seen, of a measured object that the map lacks, and
+# of a view that does not continue the earlier ones.
+_UNSEEN, _UNKNOWN, _BROKEN = -0.3, -0.5, -2.0
+_MOST_WIDENING = 3.0
 
 
 class Correction(NamedTuple):
@@ -39,6 +48,8 @@ class Correction(NamedTuple):
     """4x4, from the odometry's level axes to the map's."""
     covariance: Array
     """3x3, of the camera's x and y in metres and its heading in radians, in the map's."""
+    matched: dict[Detection, int]
+    """The index of each detection's landmark, if it has one."""
 
 
 class KalmanFilter:
@@ -51,11 +62,13 @@ class KalmanFilter:
 
         The filter's own noises are generous, so that it copes with poor sensors and odometry.
         """
+        self._matched: dict[Detection, int] = {}
+        self.continuity = Continuity()
         self._ages: dict[int, int] = {}
         """The landmarks in the state, in its order, and the frames since each was matched."""
 
     @property
-    def place(self) -> complex:
+    def _place(self) -> complex:
         return complex(self._state[0], self._state[1])
 
     @property
@@ -64,10 +77,12 @@ class KalmanFilter:
         return math.sqrt(self._covariance[0, 0] + self._covariance[1, 1])
 
     def correction(self) -> Correction:
-        shift = self.place - cmath.rect(1, self._state[2]) * self._view.place
+        shift = self._place - cmath.rect(1, self._state[2]) * self._view.place
         translation = np.array([shift.real, shift.imag, self._rise])
         matrix = rigid(from_euler(0, 0, self._state[2]), translation)
-        return Correction(matrix, self._covariance[:3, :3] * max(self._factor, _LEAST_FACTOR))
+        shared = np.diag([1, 1, 0]) * (_SHARED_SIGMA * max(self._factor - _EXACT_FACTOR, 0)) ** 2
+        own = self._covariance[:3, :3] * max(self._factor, _LEAST_FACTOR)
+        return Correction(matrix, own + shared, self._matched)
 
     def predict(self, view: View, direction: int = 1) -> None:
         """Move by the odometry to this view. `direction` is -1 when going back in time."""
@@ -85,18 +100,28 @@ class KalmanFilter:
         self._covariance[:_OWN, :_OWN] += np.diag(noise)
 
     def update(self) -> float:
-        """Return the view's evidence that the place is right, and use the view if it is positive."""
-        view, near = self._view, self._map.around(self.place, _SIGHT)
-        offsets = (self._map.places[near] - self.place) * cmath.rect(1, -self._state[2])
+        """Return the view's evidence that the place is right. If it is positive, use the view."""
+        view, near = self._view, self._map.around(self._place, _SIGHT)
+        offsets = (self._map.places[near] - self._place) * cmath.rect(1, -self._state[2])
         aside = abs(np.angle(offsets * cmath.rect(1, -view.heading)))
         is_ahead = (aside < view.half_angle + 0.3) & (abs(offsets) > _NEAREST)
-        is_plain = (aside < _PLAIN_SHARE * view.half_angle) & (abs(offsets) < _PLAIN_RANGE)
-        near, offsets, is_plain = near[is_ahead], offsets[is_ahead], is_plain[is_ahead]
+        near, offsets = near[is_ahead], offsets[is_ahead]
+        is_in_view = aside[is_ahead] < _PLAIN_SHARE * view.half_angle
+        is_plain = is_in_view & (abs(offsets) < _PLAIN_RANGE)
         rows, columns, costs, rises = self._associate(near, offsets)
         gains = np.where(view.ranges[rows] > 0, _RANGED_MATCH, _BEARING_MATCH)
-        evidence = (gains * (1 - costs / _GATE)).sum()
-        evidence += _UNSEEN * np.delete(is_plain, columns).sum()
-        evidence += _UNKNOWN * np.delete(view.ranges < _PLAIN_RANGE, rows).sum()
+        evidence = (gains * (1 - costs / _GATE)).sum() + _UNSEEN * np.delete(
+            is_plain, columns
+        ).sum()
+        # Where the map expects nothing, it may simply have ended.
+        evidence += _UNKNOWN * np.delete(view.ranges < _PLAIN_RANGE, rows).sum() * is_plain.any()
+        self.continuity.see(
+            view, rows, near[columns], offsets[columns], near[is_in_view], self._factor
+        )
+        if self.continuity.is_broken:
+            evidence = min(evidence, _BROKEN)
+        detections = (view.bearings[row].detection for row in rows)
+        self._matched = dict(zip(detections, near[columns].tolist(), strict=True))
         if evidence > 0:
             self._correct(rows, near[columns])
             self._rise += _RISE_GAIN * float(np.median(rises))
@@ -114,6 +139,8 @@ class KalmanFilter:
         costs = np.angle(np.exp(1j * view.azimuths)[:, None] / offsets) ** 2 / across
         along = along + own + view.range_sigmas[:, None] ** 2 + (_SCALE_SIGMA * ranges) ** 2
         costs += np.fmax((view.ranges[:, None] - ranges) ** 2 / along, 0)
+        # Bearings alone follow poor odometry less closely, so their gate grows with the factor.
+        costs[np.isnan(view.ranges)] /= min(max(self._factor, 1), _MOST_WIDENING)
         bottoms, tops = np.array([(b.bottom, b.top) for b in view.bearings]).T[..., None] * ranges
         rises = known.middles[near] - (view.height + self._rise + (bottoms + tops) / 2)
         # What is seen may be a part of the landmark, but cannot reach far beyond it.
@@ -131,7 +158,7 @@ class KalmanFilter:
     def _correct(self, rows: Array, landmarks: Array) -> None:
         slots, view, count = self._hold(landmarks.tolist()), self._view, len(rows)
         state, covariance = self._state, self._covariance
-        offsets = state[slots] + 1j * state[slots + 1] - self.place
+        offsets = state[slots] + 1j * state[slots + 1] - self._place
         azimuths = np.angle(np.exp(1j * (view.azimuths[rows] + state[2])) / offsets)
         errors = np.concatenate([azimuths, view.ranges[rows] - abs(offsets)])
         noise = np.concatenate([view.azimuth_sigmas[rows], view.range_sigmas[rows]]) ** 2

@@ -3,12 +3,13 @@
 import logging
 import math
 from collections import deque
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 import numpy as np
 
 from pdfnet_core.arrays import Array
+from pdfnet_core.detection.detection import Detection
 from pdfnet_core.frame import Frame
 from pdfnet_core.geometry.earth import EQUATOR_RADIUS, Fix
 from pdfnet_core.geometry.header import Header
@@ -45,6 +46,9 @@ class Visit:
     frame: Frame | None
     to_map: Array | None = None
     """From the odometry's frame to the map's."""
+    is_sure: bool = False
+    matched: dict[Detection, int] = field(default_factory=dict)
+    """The index of each detection's landmark in the map, if it has one."""
     track_number: int = 0
     """It rises each time that the place is found anew."""
 
@@ -83,7 +87,7 @@ class Localizer:
             self._lose("the odometry has jumped")
             self._waiting.clear()
             self._world, self._level = frame.world, _upright(find_up(frame, self._drivable)).T
-        view = View.of(frame, self._level @ frame.pose)
+        view = View.of(frame, self._level)
         visit = Visit(frame.header, frame.pose, view, bool(frame.blind), frame)
         self._wait(visit)
         if not (self._track or frame.blind):
@@ -99,8 +103,12 @@ class Localizer:
         return settled
 
     def flush(self) -> list[Visit]:
-        """Return the last visits too, if their place is sure, since no more frames follow."""
-        return self._settle(len(self._waiting)) if self._track and self._track.is_sure else []
+        """Return the last visits too, unless they are in doubt, since no more frames follow."""
+        if not self._track or self._track.is_in_doubt:
+            return []
+        return self._settle(
+            max((n for n, v in enumerate(self._waiting, 1) if v.is_sure), default=0)
+        )
 
     def _restart(self) -> None:
         self._track: Track | None = None
@@ -124,13 +132,15 @@ class Localizer:
             old.frame, old.view = None, replace(old.view, bearings=bare)
 
     def _follow(self, track: Track, visit: Visit, frame: Frame) -> None:
-        correction = track.follow(visit.view, visit.is_blind)
-        visit.to_map = self._to_map(correction)
+        correction = self._place(track, visit)
         self.state = "sure" if track.is_sure else "unsure"
         self.reason = "too few of the landmarks in view are the map's"
         if correction and track.is_sure:
             axes = np.kron(np.eye(2), self._from_level[:3, :3])[:, [0, 1, 5]]
-            frame.to_map, frame.pose_covariance = visit.to_map, axes @ correction[1] @ axes.T
+            frame.to_map, frame.pose_covariance = (
+                visit.to_map,
+                axes @ correction.covariance @ axes.T,
+            )
             self._guess, self._told = correction.matrix, None
 
     def _settle(self, count: int) -> list[Visit]:
@@ -188,17 +198,20 @@ class Localizer:
         track, visits = Track(self._reference, match, view, -1), list(reversed(self._waiting))
         kept = 1
         for count, visit in enumerate(visits, 1):
-            visit.to_map = self._to_map(track.follow(visit.view, visit.is_blind))
+            self._place(track, visit)
             if track.is_lost:
                 break
             if track.is_confirmed:
                 kept = count - _UNCONFIRMED_FRAMES
         else:
-            kept = len(visits) if track.is_sure else kept
+            kept = max((n for n, own in enumerate(visits, 1) if own.is_sure), default=1)
         self._waiting = deque(reversed(visits[:kept]), _WAITING_FRAMES)
 
-    def _to_map(self, correction: Correction | None) -> Array | None:
-        return correction and self._from_level @ correction.matrix @ self._level
+    def _place(self, track: Track, visit: Visit) -> Correction | None:
+        correction = track.follow(visit.view, visit.is_blind)
+        visit.to_map = self._from_level @ correction.matrix @ self._level if correction else None
+        visit.is_sure, visit.matched = track.is_sure, correction.matched if correction else {}
+        return correction
 
 
 def _upright(up: Up) -> Array:

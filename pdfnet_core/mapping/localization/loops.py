@@ -74,11 +74,11 @@ class LoopCloser:
             if len(self._nodes) % _LOOK_EVERY == 0 and not self._track:
                 self._look_around()
         if self._radius and not (self._track or frame.blind):
-            self._pattern.add(view := View.of(frame, pose))
+            self._pattern.add(view := View.of(frame, level))
             if is_new_node:
                 self._search(view)
         if track := self._track:
-            found = track.follow(View.of(frame, pose), bool(frame.blind))
+            found = track.follow(View.of(frame, level), bool(frame.blind))
             if found and track.is_sure:
                 self.correction, self._anchored = found.matrix, len(self._nodes) - 1
                 self._node_of.clear()

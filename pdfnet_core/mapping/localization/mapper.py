@@ -10,6 +10,7 @@ from pdfnet_core.mapping.localization.comparison import Comparison
 from pdfnet_core.mapping.localization.localizer import Localizer, Visit
 from pdfnet_core.mapping.map import Map
 from pdfnet_core.mapping.mapper import Mapper, MapSettings
+from pdfnet_core.mapping.sightings import sighting
 from pdfnet_core.mapping.triangulation import Triangulator
 
 _FEWEST_LANDMARKS = 5
@@ -37,7 +38,7 @@ class LocalizingMapper(Mapper):
         self.localizer = Localizer(start, settings.drivable)
         self._is_read_only, self._comparison = is_read_only, Comparison(start.landmarks)
         self._map: Map | None = start
-        self._track_number = 0
+        self._places, self._track_number = start.landmark_places(), 0
 
     def add(self, frame: Frame) -> None:
         if frame.camera and frame.pose is not None:
@@ -45,6 +46,11 @@ class LocalizingMapper(Mapper):
 
     def flush(self) -> None:
         self._take(self.localizer.flush())
+
+    def take_reviews(self, reviewed: list[Landmark], reviews: int) -> None:
+        if reviews > self.map().reviews:
+            super().take_reviews(reviewed, reviews)
+            self._map = None
 
     def believed(self) -> list[Landmark]:
         return self._comparison.sift(super().believed())
@@ -71,10 +77,24 @@ class LocalizingMapper(Mapper):
                 x, y = (self._atlas.builder.level @ pose)[:2, 3].tolist()
                 self.place = x, y
             elif visit.frame:
-                seen = self._observation(visit.frame.moved(visit.to_map))
-                outcome = self._atlas.builder.add(seen, self.settings.min_sightings)
-                self._comparison.add(outcome, self.landmarks)
-                self._map = None
+                self._add_visit(visit, visit.frame.moved(visit.to_map))
+
+    def _add_visit(self, visit: Visit, frame: Frame) -> None:
+        seen, ranged = self._observation(frame), {own.detection for own in frame.measured}
+        sightings = list(seen.sightings)
+        for row, own in enumerate(sightings):
+            # A triangulation can be metres off along its ray, and would then make a twin.
+            if (found := own.bearing.detection) in visit.matched and found not in ranged:
+                x, y = self._places[visit.matched[found]].tolist()
+                estimate = own.estimate._replace(x=x, y=y)
+                sightings[row] = sighting(own.bearing, estimate, list(own.viewpoint))
+        seen = seen._replace(sightings=sightings)
+        if not visit.is_sure:
+            # Its pose is confirmed only roughly, so it may look past a thin landmark.
+            seen = seen._replace(missed=lambda candidates: [False] * len(candidates))
+        outcome = self._atlas.builder.add(seen, self.settings.min_sightings)
+        self._comparison.add(outcome, visit.matched.values(), self.landmarks)
+        self._map = None
 
 
 def _own_frame(name: str, is_chosen: bool) -> str:

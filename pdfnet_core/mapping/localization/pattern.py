@@ -1,6 +1,7 @@
 """The landmarks of the last stretch of the drive, in the odometry's level axes."""
 
 import cmath
+import math
 from dataclasses import dataclass
 
 from pdfnet_core.mapping.localization.view import View
@@ -11,6 +12,8 @@ _MIN_SIGHTINGS, _MAX_SIGMA, _FORGOTTEN_AFTER_FRAMES = 3, 0.5, 10
 _GATE_METRES, _GATE_SIGMAS = 0.4, 2.0
 # The odometry drifts, so a new sighting counts for at least this share.
 _MIN_GAIN = 0.3
+_ACROSS_SIGMA = 0.08
+"""The metres by which a triangulated position is off across its rays, at least."""
 
 
 @dataclass
@@ -25,6 +28,9 @@ class Point:
     middle: float = 0.0
     """The height of its centre."""
     sigma: float = 0.0
+    """The standard deviation along `axis`, which is the least certain direction."""
+    sigma_across: float = 0.0
+    axis: complex = 1
     count: int = 0
     seen_in: int = 0
 
@@ -44,15 +50,19 @@ class Pattern:
         # A range sensor's positions are so much better that mixing the two would only blur them.
         is_ranged = view.ranges > 0
         bearings = [] if is_ranged.any() else view.bearings
-        crossed = self._triangulator(bearings, (view.place.real, view.place.imag, view.height))
+        viewpoint = view.place.real, view.place.imag, view.height
+        crossed = self._triangulator(bearings, viewpoint, view.vehicle)
         for index, bearing in enumerate(view.bearings):
             if is_ranged[index]:
                 place = view.place + cmath.rect(view.ranges[index], view.azimuths[index])
                 anchor, sigma, gain = view.place, view.range_sigmas[index], _MIN_GAIN
+                across, angle = sigma, 0.0
             elif estimate := crossed.get(bearing):
                 # Each triangulation already holds the earlier bearings.
                 place = anchor = complex(estimate.x, estimate.y)
                 sigma, gain = estimate.sigma, 1.0
+                across = math.sqrt(max(estimate.xx + estimate.yy - sigma**2, 0) + _ACROSS_SIGMA**2)
+                angle = math.atan2(2 * estimate.xy, estimate.xx - estimate.yy) / 2
             else:
                 continue
             point = self._point_at(bearing.detection.name, place, sigma)
@@ -66,6 +76,8 @@ class Pattern:
             point.anchor += gain * (anchor - point.anchor)
             point.middle += gain * (middle - point.middle)
             point.sigma += gain * (sigma - point.sigma)
+            point.sigma_across += gain * (across - point.sigma_across)
+            point.axis = cmath.rect(1, angle)
         self._points = [own for own in self._points if self._is_kept(own, view)]
 
     def _point_at(self, name: str, place: complex, sigma: float) -> Point:

@@ -61,7 +61,9 @@ class Search:
         self._places = np.array([own.place for own in points], complex) - here
         self._anchors = np.array([own.anchor for own in points], complex) - here
         self._middles = np.array([own.middle for own in points])
-        self._sigmas = np.hypot([own.sigma for own in points], _DRIFT_SIGMA * abs(self._anchors))
+        sigmas = [own.sigma for own in points], [own.sigma_across for own in points]
+        self._sigmas, self._across = np.hypot(sigmas, _DRIFT_SIGMA * abs(self._anchors))
+        self._axes = np.array([own.axis for own in points], complex)
         self._classes = reference.codes(own.name for own in points)
         self._kinds = reference.codes(own.kind for own in points)
         is_same_site = abs(self._places[:, None] - self._places) < _SAME_SITE
@@ -101,7 +103,7 @@ class Search:
         for some in np.array_split(np.arange(len(self._places)), len(self._places) // 3):
             slack = 0.1 + _SCALE_SIGMA / 2 * abs(self._places[some] - pivots[:, None])
             moved = places[:, None] + turns[:, None] * self._places[some]
-            sums = totals[:, None] + self._evidence(moved, some, slack)[0].cumsum(1)
+            sums = totals[:, None] + self._evidence(moved, turns[:, None], some, slack)[0].cumsum(1)
             totals, scores = sums[:, -1], np.maximum(scores, sums.max(1))
             kept = np.argsort(-scores)[: max(len(scores) // 2, _BEAM)]
             places, turns, pivots = places[kept], turns[kept], pivots[kept]
@@ -128,11 +130,22 @@ class Search:
         turns = np.exp(1j * np.angle((theirs[1] - theirs[0]) / (ours[1] - ours[0])))
         return np.array([theirs.mean(0) - turns * ours.mean(), turns, turns * 0 + ours.mean()])
 
-    def _evidence(self, moved: Array, some: Array, slack: Array | float) -> tuple[Array, Array]:
+    def _errors(
+        self, offsets: Array, turns: Array | complex, some: Array, further: Array
+    ) -> tuple[Array, Array]:
+        """Return offsets in standard deviations along and across, and the product of those two."""
+        along, across = np.hypot(self._sigmas[some], further), np.hypot(self._across[some], further)
+        offsets = offsets / (turns * self._axes[some])
+        return offsets.real / along + 1j * offsets.imag / across, along * across
+
+    def _evidence(
+        self, moved: Array, turns: Array | complex, some: Array, slack: Array | float
+    ) -> tuple[Array, Array]:
         """Return the log likelihood ratios of some points at those places, and their landmarks."""
         nearest = self._map.nearest(moved, self._classes[some])
-        variance = self._sigmas[some] ** 2 + self._map.sigmas[nearest] ** 2 + slack**2
-        density = np.exp(-(abs(moved - self._map.places[nearest]) ** 2) / (2 * variance))
+        further = np.hypot(self._map.sigmas[nearest], slack)
+        errors, variance = self._errors(moved - self._map.places[nearest], turns, some, further)
+        density = np.exp(-(abs(errors) ** 2) / 2)
         density *= self._map.agrees(nearest, self._classes[some], self._kinds[some])
         ratio = _IN_MAP * density / (math.tau * variance * self._densities[some]) + 1 - _IN_MAP
         return np.log(ratio) * np.where(ratio > 1, self._shares[some], 1), nearest
@@ -146,18 +159,18 @@ class Search:
             own = self._places + stretch * self._anchors
             return np.asarray(place + complex(x, y) + cmath.rect(1, turn) * own)
 
-        def residuals(state: Array, nearest: Array, weights: Array) -> Array:
-            errors = (moved(state) - self._map.places[nearest]) * weights
+        def residuals(state: Array, nearest: Array, is_near: Array) -> Array:
+            offsets, further = moved(state) - self._map.places[nearest], self._map.sigmas[nearest]
+            errors = self._errors(offsets * is_near, cmath.rect(1, turn), every, further)[0]
             return np.concatenate([errors.real, errors.imag, state[3:] / _SCALE_SIGMA])
 
         for gate in (1.0, 0.6):
             nearest = self._map.nearest(moved(state), self._classes)
             errors = abs(moved(state) - self._map.places[nearest])
             is_near = errors < gate + 2 * self._sigmas + _SCALE_SIGMA * abs(self._anchors)
-            weights = is_near / np.hypot(self._sigmas, self._map.sigmas[nearest])
             options = {"loss": "cauchy", "f_scale": 2.0, "max_nfev": 8, "ftol": 0.01}
-            state = least_squares(residuals, state, args=(nearest, weights), **options).x
-        evidence, nearest = self._evidence(moved(state), every, 0.0)
+            state = least_squares(residuals, state, args=(nearest, is_near), **options).x
+        evidence, nearest = self._evidence(moved(state), cmath.rect(1, state[2]), every, 0.0)
         # Older points may be from before the drive entered the map, so the best recent run counts.
         score = evidence.cumsum().max() - (state[3] / _SCALE_SIGMA) ** 2 / 2
         rises = (self._map.middles[nearest] - self._middles)[evidence >= np.median(evidence)]

@@ -6,10 +6,10 @@ from pdfnet_core.mapping.localization.search import Match
 from pdfnet_core.mapping.localization.view import View
 
 # Evidence against the place adds up to doubt. One frame counts for no more than `_MOST_EVIDENCE`.
-_FIRST_DOUBT, _LOST_DOUBT, _MOST_EVIDENCE = 1.0, 25.0, 5.0
+_FIRST_DOUBT, _LOST_DOUBT, _MOST_EVIDENCE = 1.0, 15.0, 5.0
 _SURE_SIGMA, _LOST_SIGMA = 0.5, 1.2
-# In metres: how far the odometry alone is trusted.
-_COASTING = 10.0
+# In metres: how far the odometry alone is trusted, and after how far unconfirmed the place is lost.
+_COASTING, _LOST_METRES = 10.0, 40.0
 _CONFIRMING_FRAMES = 3
 
 
@@ -20,29 +20,30 @@ class Track:
         self._doubt, self._streak, self._confirmed_at = _FIRST_DOUBT, 0, view.place
         self.is_sure = False
         """Whether the last view may be given its pose at once."""
-
-    @property
-    def is_confirmed(self) -> bool:
+        self.is_confirmed = False
         """Whether so many views in a row have agreed that those before them were right too."""
-        return self._streak >= _CONFIRMING_FRAMES
+        self.is_lost = False
 
     @property
-    def is_lost(self) -> bool:
-        return self._doubt > _LOST_DOUBT or self._filter.sigma > _LOST_SIGMA
-
-    @property
-    def place(self) -> complex:
-        return self._filter.place
+    def is_in_doubt(self) -> bool:
+        return self._doubt > 0
 
     def follow(self, view: View, is_blind: bool = False) -> Correction | None:
         """Return the view's correction, or None if it would be too uncertain even if right."""
-        self._filter.predict(view, self._direction)
-        evidence = 0.0 if is_blind else self._filter.update()
+        kalman = self._filter
+        kalman.predict(view, self._direction)
+        evidence = 0.0 if is_blind else kalman.update()
         self._doubt = max(self._doubt - min(max(evidence, -_MOST_EVIDENCE), _MOST_EVIDENCE), 0)
-        if evidence > 0:
+        kalman.continuity.is_broken |= is_blind
+        is_usable = not is_blind and kalman.sigma < _SURE_SIGMA
+        agrees = is_usable and not self._doubt
+        self._streak = self._streak + (evidence > 0) if agrees else 0
+        self.is_confirmed = self._streak >= _CONFIRMING_FRAMES and evidence > 0
+        if self.is_confirmed:
             self._confirmed_at = view.place
-        is_usable = not is_blind and self._filter.sigma < _SURE_SIGMA
-        is_recent = abs(view.place - self._confirmed_at) < _COASTING
-        self.is_sure = is_usable and is_recent and not self._doubt
-        self._streak = self._streak + 1 if self.is_sure and evidence > 0 else 0
-        return self._filter.correction() if is_usable else None
+        metres = abs(view.place - self._confirmed_at)
+        self.is_sure = agrees and metres < _COASTING
+        self.is_lost = (
+            metres > _LOST_METRES or self._doubt > _LOST_DOUBT or kalman.sigma > _LOST_SIGMA
+        )
+        return kalman.correction() if is_usable else None

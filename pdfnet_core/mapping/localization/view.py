@@ -21,6 +21,8 @@ class View:
     heading: float
     half_angle: float
     """Half of the horizontal field of view."""
+    vehicle: Array | None
+    """The 4x4 pose of `base_link`."""
     bearings: Sequence[Bearing]
     azimuths: Array
     azimuth_sigmas: Array
@@ -29,9 +31,10 @@ class View:
     range_sigmas: Array
 
     @classmethod
-    def of(cls, frame: Frame, pose: Array) -> "View":
-        """`pose` leads from the camera's optical frame to the level axes."""
-        assert (camera := frame.camera)
+    def of(cls, frame: Frame, level: Array) -> "View":
+        """`level` leads from the frame's world to the level axes."""
+        assert frame.camera and frame.pose is not None
+        camera, pose = frame.camera, level @ frame.pose
         x, y, height = (pose[:3, :3] @ camera.origin + pose[:3, 3]).tolist()
         bearings = [] if frame.blind else sightings.bearings(frame, camera, pose)
         bearings = [own for own in bearings if not own.is_at_side]
@@ -45,4 +48,5 @@ class View:
                 row[3] = measured.sigma
         half_angle = float(np.arctan(camera.shape[1] / 2 / camera.focal[0]))
         heading = float(np.arctan2(pose[1, 2], pose[0, 2]))
-        return cls(complex(x, y), height, heading, half_angle, bearings, *table.T)
+        vehicle = None if frame.vehicle is None else level @ frame.vehicle
+        return cls(complex(x, y), height, heading, half_angle, vehicle, bearings, *table.T)
