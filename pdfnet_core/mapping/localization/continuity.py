@@ -40,6 +40,9 @@ class Continuity:
         limits = _LEAP_SIGMAS * max(factor, _LEAST_FACTOR) ** 0.5 * sigmas
         before = {key: own for frame in self._earlier for key, own in frame.items()}
         expected = before.keys() & set(in_view.tolist())
+        # One that has lost its range may be any far object in the same direction.
+        unranged = expected & set(landmarks[np.isnan(view.ranges[rows])].tolist())
+        expected -= {own for own in unranged if np.isfinite(before[own][1])}
         steady = sum(
             own in expected and not (abs(residual - before[own]) > limit).any()
             for own, residual, limit in zip(landmarks.tolist(), residuals, limits, strict=True)
