@@ -197,7 +197,7 @@ def others(runs: Runs, first_seed: int, count: int, rendered: int) -> None:
             if is_ever_sure(content, map(replace, frames))
         ]
         print(f"{name}: sure in {len(sure)} of {2 * count} pairs of street and map {sure}")
-    for seed in seeds[:rendered]:
+    for seed in range(first_seed + 1, first_seed + 1 + rendered):
         street, lap = Loop(seed, 600, seed % 2 == 0), np.arange(0, 120, _STEP).tolist()
         bag = runs.bag(f"other-{seed}", lambda: drifting(drive_loop(street, lap, 0)))  # noqa: B023
         said = runs.segment(bag, "other", "--from-map", runs.work / "loop-map")

@@ -31,7 +31,8 @@ class Poses:
 
     def __init__(self, scene: Scene, map_frame: str, is_odometry: bool = False) -> None:
         """With `is_odometry`, the poses are the odometry's, whatever `map_frame` is."""
-        self._own_frame, map_frame = (map_frame, "") if is_odometry else (None, map_frame)
+        self._own_frame = map_frame if is_odometry else ""
+        map_frame = "" if is_odometry else map_frame
         self._scene, self._chosen, self._world = (
             scene,
             strip_slash(map_frame),

@@ -25,7 +25,7 @@ _SIGHT, _LIDAR_RANGE, _RANGE_SIGMA, _PIXEL_SIGMA, _STEP = 50.0, 40.0, 0.05, 1.0,
 
 
 def true_map(loop: Loop) -> Map:
-    landmarks = []
+    landmarks: list[Landmark] = []
     for solid in (own for own in loop.solids if own.kind in DEFAULT_CLASSES):
         x, y, z, _ = (TO_MAP @ [*loop.center(solid), 1]).tolist()
         width, height, _ = (2 * solid.half).tolist()
@@ -43,7 +43,7 @@ def glimpses(
     is_phantom = random.random(len(things)) < _PHANTOMS
     shifts = random.normal(0, [[3], [3], [0]], (3, is_phantom.sum()))
     centers = np.hstack([centers, centers[:, is_phantom] + shifts])
-    things = [*things, *(things[index] for index in np.flatnonzero(is_phantom))]
+    things = [*things, *(things[index] for index in np.flatnonzero(is_phantom).tolist())]
     is_visible = random.random(len(things)) > _HIDDEN
     for ahead in np.arange(0, metres, _STEP):
         true = TO_MAP @ loop.pose(start + ahead)

@@ -70,6 +70,12 @@ class Localizer:
         self.state: Literal["unsure", "sure", "lost"] = "unsure"
         self._restart()
 
+    def _restart(self) -> None:
+        self._track: Track | None = None
+        self._pattern, self._frames_to_wait, self.reason = Pattern(), 0, TOO_FEW
+        self._searched: tuple[complex, int] | None = None
+        """The place and the size of the pattern at the last search."""
+
     def start_at(self, position: Array) -> None:
         """Search anew, first around this position of the vehicle, in metres in the map's frame."""
         self._initial, self._track = self._from_level[:3, :3].T @ position, None
@@ -109,12 +115,6 @@ class Localizer:
         return self._settle(
             max((n for n, v in enumerate(self._waiting, 1) if v.is_sure), default=0)
         )
-
-    def _restart(self) -> None:
-        self._track: Track | None = None
-        self._pattern, self._frames_to_wait, self.reason = Pattern(), 0, TOO_FEW
-        self._searched: tuple[complex, int] | None = None
-        """The place and the size of the pattern at the last search."""
 
     def _lose(self, why: str) -> None:
         if self._track:

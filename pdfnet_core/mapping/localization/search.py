@@ -174,7 +174,8 @@ class Search:
         # Older points may be from before the drive entered the map, so the best recent run counts.
         score = evidence.cumsum().max() - (state[3] / _SCALE_SIGMA) ** 2 / 2
         rises = (self._map.middles[nearest] - self._middles)[evidence >= np.median(evidence)]
-        return Match(score, place + complex(*state[:2]), *state[2:], float(np.median(rises)))
+        x, y, fitted_turn, stretch = state.tolist()
+        return Match(score, place + complex(x, y), fitted_turn, stretch, float(np.median(rises)))
 
 
 def _is_same(places: Array | complex, turns: Array | float, place: complex, turn: float) -> Array:
