@@ -89,8 +89,9 @@ class Teacher:
 
 
 def shipped_models() -> dict[str, Path]:
-    """Return the models that come with the package, by name."""
-    return {path.stem: path for path in sorted(_WEIGHTS.glob("*.safetensors"))}
+    """Return the models that come with the package, by name. The reader is not one of them."""
+    paths = sorted(_WEIGHTS.glob("*.safetensors"))
+    return {path.stem: path for path in paths if path.stem != "reader"}
 
 
 def read_model_or_teacher(name_or_path: str | Path) -> Model | Teacher:
@@ -105,7 +106,8 @@ def read_model_or_teacher(name_or_path: str | Path) -> Model | Teacher:
         raise PdfnetError(f"{path} is a torch checkpoint; convert it with `pdfnet import`")
     if path.suffix.lower() == ".onnx":
         raise PdfnetError(f"{path} is ONNX, which can only be run; give a .safetensors model")
-    return read_tensor_file(path, {"pdfnet": _model, "pdfnet_teacher": _teacher})
+    kinds = {"pdfnet": _model, "pdfnet_teacher": _teacher, "pdfnet_reader": _refuse_reader}
+    return read_tensor_file(path, kinds)
 
 
 def read_model(name_or_path: str | Path) -> Model:
@@ -147,6 +149,13 @@ def _teacher(description: dict[str, Any], tensors: dict[str, Array]) -> Model | 
     check_format(description, TEACHER_FORMAT_VERSION)
     about = dict(description["about"])
     return Teacher(description["encoder"], _classes(description), tensors, about)
+
+
+def _refuse_reader(description: dict[str, Any], tensors: dict[str, Array]) -> Model | Teacher:
+    raise PdfnetError(
+        "this is a reader of signs and lights, which cannot segment a frame; "
+        "give it as the reader instead of the model"
+    )
 
 
 def _classes(description: dict[str, Any]) -> LabelSet:

@@ -1,5 +1,6 @@
 # Adds kinds to the shipped reader. `crops` holds a folder of crops for each kind, and may hold one
-# named `nothing`, of signs that must not be taken for them. docs/reader.md explains each key.
+# named `nothing`, of signs that must not be taken for them.
+# docs/reference/reader.md explains each key.
 version: 1
 output: runs/my-reader
 start_from: reader

@@ -1,7 +1,9 @@
 """`pdfnet import`, `pdfnet export` and `pdfnet models`."""
 
 from argparse import Namespace
+from typing import Any
 
+from pdfnet_core.detection.reader_file import is_reader, read_reader
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.files import write_atomically
 from pdfnet_core.model_file import (
@@ -31,18 +33,37 @@ def export_model(options: Namespace) -> None:
 
 
 def list_models(options: Namespace) -> None:
-    for name in options.models or shipped_models():
-        model = read_model_or_teacher(name)
-        parameters = sum(t.size for key, t in model.tensors.items() if ".running_" not in key)
-        print(f"{name}: {model.network}, {parameters:,} parameters")
-        print(f"  classes: {', '.join(model.classes.names)}")
-        if isinstance(model, Model) and model.boxes:
-            print(f"  boxes: {', '.join(model.boxes.classes)}")
-        for key in ("training_data", "terms"):
-            for line in model.about.get(key, []):
-                print(f"  {key.replace('_', ' ')}: {line}")
-        for data, scores in model.about.get("scores", {}).items():
-            print(f"  {data}: {scores['miou']:.1f} mIoU")
+    for name in options.models or [*shipped_models(), "reader"]:
+        if is_reader(name):
+            _describe_reader(name)
+        else:
+            _describe_model(name)
+
+
+def _describe_model(name: str) -> None:
+    model = read_model_or_teacher(name)
+    parameters = sum(t.size for key, t in model.tensors.items() if ".running_" not in key)
+    print(f"{name}: {model.network}, {parameters:,} parameters")
+    print(f"  classes: {', '.join(model.classes.names)}")
+    if isinstance(model, Model) and model.boxes:
+        print(f"  boxes: {', '.join(model.boxes.classes)}")
+    _print_credits(model.about)
+    for data, scores in model.about.get("scores", {}).items():
+        print(f"  {data}: {scores['miou']:.1f} mIoU")
+
+
+def _describe_reader(name: str) -> None:
+    reader = read_reader(name)
+    parameters = sum(t.size for key, t in reader.tensors.items() if not key.startswith("memory."))
+    print(f"{name}: a reader of signs and lights, {parameters:,} parameters")
+    print(f"  kinds: {', '.join(reader.kinds)}")
+    _print_credits(reader.about)
+
+
+def _print_credits(about: dict[str, Any]) -> None:
+    for key in ("training_data", "terms"):
+        for line in about.get(key, []):
+            print(f"  {key.replace('_', ' ')}: {line}")
 
 
 def _check_output(options: Namespace) -> None:

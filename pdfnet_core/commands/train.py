@@ -2,15 +2,22 @@
 
 from argparse import Namespace
 
+from pdfnet_core.training.reader.recipe import is_reader_recipe, read_reader_recipe
 from pdfnet_core.training.recipe import read_recipe
 
 
 def train(options: Namespace) -> None:
     # The recipe is read before torch is imported, so that a mistake in it shows at once.
-    recipe = read_recipe(options.file, options.overrides)
-    from pdfnet_core.training import loop
+    if is_reader_recipe(options.file):
+        reader_recipe = read_reader_recipe(options.file, options.overrides)
+        from pdfnet_core.training.reader.run import train_reader
 
-    loop.train(recipe)
+        train_reader(reader_recipe)
+    else:
+        recipe = read_recipe(options.file, options.overrides)
+        from pdfnet_core.training import loop
+
+        loop.train(recipe)
 
 
 def study(options: Namespace) -> None:

@@ -71,6 +71,15 @@ def read_reader(name_or_path: str | Path) -> ReaderModel:
     return read_tensor_file(path, readers)
 
 
+def is_reader(name_or_path: str | Path) -> bool:
+    """Say whether it names a reader, rather than a model that segments."""
+    path = Path(name_or_path).expanduser()
+    if name_or_path == "reader" or path.suffix != ".safetensors" or not path.is_file():
+        return name_or_path == "reader"
+    others = dict.fromkeys(("pdfnet", "pdfnet_teacher"), lambda *_: False)
+    return read_tensor_file(path, {"pdfnet_reader": lambda *_: True, **others})
+
+
 def write_reader(model: ReaderModel, path: Path) -> None:
     description = {
         "version": FORMAT_VERSION,

@@ -1,1 +1,1 @@
-"""Training the reader, and adding kinds to it. docs/reader.md explains both."""
+"""Training the reader, and adding kinds to it. docs/reference/reader.md explains both."""

@@ -10,7 +10,7 @@ from pdfnet_core.errors import run_command
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser("python -m pdfnet_core.training.reader", description=__doc__)
-    parser.add_argument("recipe", type=Path, help="a YAML file, or reader or reader-add-kinds")
+    parser.add_argument("recipe", type=Path, help="a YAML file, or reader-add-kinds")
     parser.add_argument("overrides", nargs="*", metavar="key=value")
     options = parser.parse_args(arguments)
 

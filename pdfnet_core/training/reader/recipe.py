@@ -1,4 +1,4 @@
-"""What a run that trains the reader is to do. docs/reader.md explains each key."""
+"""What a run that trains the reader is to do. docs/reference/reader.md explains each key."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -43,6 +43,15 @@ class ReaderRecipe:
     def __post_init__(self) -> None:
         if not self.train:
             raise PdfnetError("train lists no data; add a folder of crops")
+
+
+def is_reader_recipe(path: Path) -> bool:
+    """A reader's sources have a `path`, where those of a network have a `dataset` and a `root`."""
+    sources = read_yaml(shipped_or_own(path, "recipes")).get("train")
+    return isinstance(sources, list) and any(
+        isinstance(source, dict) and "path" in source and "dataset" not in source
+        for source in sources
+    )
 
 
 def read_reader_recipe(path: Path, overrides: Sequence[str] = ()) -> ReaderRecipe:

@@ -6,11 +6,11 @@ import pytest
 
 torch = pytest.importorskip("torch")
 
+from helpers import pdfnet
 from pdfnet_core.detection.reader import Reader
 from pdfnet_core.detection.reader_file import SHIPPED_READER, head_sizes, read_reader
 from pdfnet_core.detection.reader_network import FEATURES, find_features, head_logits, softmax
 from pdfnet_core.errors import PdfnetError
-from pdfnet_core.training.reader.__main__ import main
 from pdfnet_core.training.reader.batches import Targets
 from pdfnet_core.training.reader.calibration import calibrated
 from pdfnet_core.training.reader.checkpoint import Checkpoint
@@ -55,7 +55,8 @@ def crops(tmp_path):
 
 
 def train(crops, output, *overrides):
-    return main(["reader-add-kinds", f"train.0.path={crops}", f"output={output}", *overrides])
+    words = f"train.0.path={crops}", f"output={output}", *overrides
+    return pdfnet("train", "reader-add-kinds", *words)
 
 
 def test_numpy_and_torch_agree():
@@ -148,10 +149,10 @@ def test_a_bad_recipe_is_explained(crops, tmp_path, capsys):
 
 
 def test_the_shipped_reader_is_its_recipes():
-    recipes = SHIPPED_READER.parents[2] / "config/recipes"
-    recipe, shipped = read_reader_recipe(recipes / "reader.yaml"), read_reader("reader")
+    recipes = SHIPPED_READER.parents[2] / "tools/weights/recipes/reader"
+    recipe, shipped = read_reader_recipe(max(recipes.glob("*.yaml"))), read_reader("reader")
     assert (recipe.steps, recipe.thresholds) == (shipped.about["steps"], shipped.thresholds)
-    assert read_reader_recipe(recipes / "reader-draft.yaml").start_from is None
+    assert read_reader_recipe(min(recipes.glob("*.yaml"))).start_from is None
 
 
 def test_calibration_undoes_overconfidence():

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from helpers import ROOT, as_people_save
 from pdfnet_core import PdfnetError
 from pdfnet_core.model_file import read_model
+from pdfnet_core.training.reader.recipe import is_reader_recipe, read_reader_recipe
 from pdfnet_core.training.recipe import Recipe, read_recipe
 
 OURS = ROOT / "tools/weights/recipes"
@@ -17,8 +18,11 @@ KEYS += ["train.0", "train.0.size", "train.9.root", "augment.crop", "optimizer.n
 
 
 def test_every_shipped_recipe_reads():
-    recipes = [read_recipe(path) for path in (*RECIPE.parent.glob("*.yaml"), *OURS.rglob("*.yaml"))]
-    assert len({recipe.output for recipe in recipes}) == len(recipes) == 8
+    paths = [*RECIPE.parent.glob("*.yaml"), *OURS.rglob("*.yaml")]
+    readers = [path for path in paths if is_reader_recipe(path)]
+    assert readers == [path for path in paths if "reader" in f"{path.parent.name}/{path.name}"]
+    recipes = [(read_reader_recipe if path in readers else read_recipe)(path) for path in paths]
+    assert len({recipe.output for recipe in recipes}) == len(recipes) > 8
 
 
 @pytest.mark.parametrize("model", ["default", "fast"])
