@@ -14,6 +14,7 @@
     min_area: 1         # A detection's least area, in the input's pixels.
     min_score: 0.0      # A detection's least mean confidence.
     ignore_mask: ""     # A picture whose non-zero pixels give no detection and no ground.
+    reader: reader      # The reader of signs and lights: the shipped one, or a file.
     track: true         # Give detections lasting ids, and hold back one-frame flickers.
     reliability: auto   # auto (the camera's), reliable or best_effort.
     log_period: 10.0    # Seconds between logs of rate and latency; 0 for none.

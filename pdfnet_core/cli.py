@@ -43,7 +43,7 @@ def _parser() -> argparse.ArgumentParser:
     _evaluate_arguments(command("evaluate", "evaluate.evaluate", "score a model on labelled data"))
     _adapt_arguments(command("adapt", "adapt.adapt", "make a model for your site and classes"))
     for name, kind, summary in (
-        ("train", "RECIPE", "train a model, or resume its run"),
+        ("train", "RECIPE", "train a model or a reader, or resume its run"),
         ("study", "STUDY", "train and score a grid of models, subset sizes and seeds"),
     ):
         add = command(name, f"train.{name}", summary)
@@ -82,6 +82,7 @@ def _segment_arguments(add: Any) -> None:
     add("--min-area", type=int, default=defaults.min_area, help="in the input's pixels")
     add("--min-score", type=float, default=defaults.min_score, help="the least mean confidence")
     add("--ignore", dest="ignore_mask", default="", metavar="MASK.png", help="where to detect none")
+    add("--reader", default=defaults.reader, metavar="FILE", help="your own reader of signs")
     add("--no-track", action="store_true", help="for images that are no sequence")
     add("--no-3d", action="store_true", help="ignore the input's lidar")
     add("--no-bag", action="store_true", help="write no MCAP bag")

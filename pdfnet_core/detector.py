@@ -37,7 +37,7 @@ class Detector:
     """Finds objects in a camera's frames, as segment_node does.
 
     The named arguments are `Segmenter`'s. The others are segment_node's detection parameters:
-    `classes`, `min_chance`, `min_area`, `min_score`, `track` and `ignore_mask`.
+    `classes`, `min_chance`, `min_area`, `min_score`, `track`, `ignore_mask` and `reader`.
     It tracks objects from call to call, so give each camera and each thread a detector of its own.
     """
 

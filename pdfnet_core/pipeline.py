@@ -11,9 +11,9 @@ from pdfnet_core.classes import LabelSet
 from pdfnet_core.detection.blindness import find_blindness
 from pdfnet_core.detection.ego import without_ego
 from pdfnet_core.detection.ignore_mask import IgnoreMask
-from pdfnet_core.detection.lamps import with_colors
 from pdfnet_core.detection.objects import find_objects
 from pdfnet_core.detection.settings import DetectionSettings
+from pdfnet_core.detection.signals import SignalReader
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.frame import Frame
 from pdfnet_core.geometry import Geometry
@@ -46,6 +46,7 @@ class ImagePipeline:
         self.classes = LabelSet(segmenter.classes, segmenter.palette)
         mask = settings.ignore_mask
         self._ignore_mask = IgnoreMask(Path(mask).expanduser()) if mask else None
+        self._reader = SignalReader(settings.reader, segmenter.checksum, settings.min_chance)
         settings.warn_of_lacking(segmenter.detectable)
 
     def __call__(self, frame: Frame) -> Frame:
@@ -81,10 +82,11 @@ class ImagePipeline:
             settings.min_area,
             settings.min_score,
             frame.box_maps,
+            self._reader.min_detector_score,
         )
 
     def _read(self, frame: Frame) -> None:
-        frame.detections = with_colors(frame.detections, frame.rgb)
+        frame.detections = self._reader(frame.detections, frame.rgb)
 
     def _track(self, frame: Frame) -> None:
         if self._settings.track:

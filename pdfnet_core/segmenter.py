@@ -43,7 +43,9 @@ class Segmenter:
         if max_pixels is not None and max_pixels < MIN_SIDE**2:
             raise PdfnetError(f"max_pixels is {max_pixels}; make it at least {MIN_SIDE**2}")
         choice = Choice(engine, device, threads, precision)
-        self._engine, classes, network = open_model(model, choice)
+        self._engine, classes, network, checksum = open_model(model, choice)
+        self.checksum = checksum
+        """Identifies the model's weights. It is empty for an ONNX file."""
         self.classes, self.palette = classes.names, classes.palette
         boxed = self._engine.box_head.classes if self._engine.box_head else ()
         self.detectable = tuple(dict.fromkeys((*self.classes, *boxed)))

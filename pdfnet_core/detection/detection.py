@@ -1,6 +1,6 @@
 """A detection: one object in one frame."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -30,6 +30,13 @@ class Detection:
     """Which sign it is, such as `stop` or `speed limit 30`. None when unsure."""
     kind_score: float | None = None
     """The chance that `kind` is right."""
+    kind_chances: Mapping[str, float] = field(default_factory=dict, compare=False, repr=False)
+    """The chances that this frame alone gives to the likelier kinds, for a track's vote."""
+
+    @property
+    def title(self) -> str:
+        """What people call it, such as `red traffic light`, `speed limit 30` or `pole`."""
+        return self.kind or (f"{self.state} {self.name}" if self.state else self.name)
 
     @property
     def center(self) -> tuple[float, float]:

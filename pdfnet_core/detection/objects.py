@@ -39,6 +39,11 @@ def category_of(name: str) -> Category:
     return CATEGORIES.get(spelling(name), "other")
 
 
+def is_signal(name: str) -> bool:
+    """Say whether a class is a sign or a light."""
+    return category_of(name) in ("sign", "light")
+
+
 def unit_length(shape: Sequence[int]) -> float:
     """Return the frame's scale: how many of its pixels match one pixel of a KITTI frame."""
     return math.sqrt(shape[0] * shape[1]) / _KITTI_SIDE
@@ -53,15 +58,18 @@ def find_objects(
     min_area: int = 1,
     min_score: float = 0,
     box_maps: BoxMaps | None = None,
+    min_signal_chance: float = 1,
 ) -> list[Detection]:
     """Return the objects of the `wanted` classes, likeliest first.
 
     `labels` index `names`, and nothing is found where they are void. A class that `box_maps` has
-    comes from its boxes, and any other from its regions.
+    comes from its boxes, and any other from its regions. The boxes of signs and lights are kept
+    from `min_signal_chance` on, if that is below `min_chance`.
     """
     detections, boxed = [], box_maps.head.classes if box_maps else ()
     if box_maps:
-        boxes = find_boxes(box_maps, labels.shape, wanted, min_chance)
+        boxes = find_boxes(box_maps, labels.shape, wanted, min(min_chance, min_signal_chance))
+        boxes = [box for box in boxes if box.score >= min_chance or is_signal(box.name)]
         detections += [
             d for d in with_masks(boxes, box_maps.head, labels, names) if among(d.name, wanted)
         ]
@@ -97,7 +105,7 @@ def _shapes(
         labels == names.index(name), min_pixels, _MAX_FRAMES_OF_BOXES * labels.size
     )
     if category == "pole":
-        mounted = [i for i, other in enumerate(names) if category_of(other) in ("sign", "light")]
+        mounted = [i for i, other in enumerate(names) if is_signal(other)]
         shapes = [
             pole for pole in find_poles(regions, labels, mounted, unit) if pole.top < bonnet_row
         ]

@@ -22,6 +22,7 @@ class DetectionSettings:
     ignore_mask: str = setting(
         "", "A picture whose non-zero pixels give no detection and no ground."
     )
+    reader: str = setting("reader", "The reader of signs and lights: the shipped one, or a file.")
 
     def warn_of_lacking(self, detectable: Sequence[str]) -> None:
         """Log the `classes` that a model cannot detect."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -40,8 +41,9 @@ class Caption(NamedTuple):
 def caption(detection: Detection, metres: float | None, classes: Sequence[str]) -> Caption:
     """Return a detection's caption. `metres` is its distance from the camera, if it is known."""
     name = _printable_name(detection.name, tuple(classes))
+    kind = detection.kind and printable(detection.kind, name)
     return Caption(
-        f"{detection.state} {name}" if detection.state else name,
+        replace(detection, name=name, kind=kind).title,
         f"{detection.score:.0%}",
         "" if metres is None else f"{metres:.{int(metres < 9.95)}f} m",
         detection.id and f"#{detection.id}",

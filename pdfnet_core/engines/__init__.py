@@ -10,6 +10,7 @@ from pdfnet_core.engines.cpu import open_cpu_engine
 from pdfnet_core.engines.segmentation import Engine
 from pdfnet_core.errors import PdfnetError, missing_package, one_line, suggest
 from pdfnet_core.model_file import Model, Teacher, read_model_or_teacher
+from pdfnet_core.tensor_file import checksum
 
 ENGINES = ("auto", "cpu", "cuda", "torch")
 PRECISIONS = ("auto", "fp32", "int16")
@@ -49,13 +50,13 @@ def is_onnx(name_or_path: str | Path) -> bool:
     return path.suffix.lower() == ".onnx" and path.is_file()
 
 
-def open_model(model: str | Path | Model, choice: Choice) -> tuple[Engine, LabelSet, str]:
-    """Return an engine that runs any kind of model, its classes, and the name of its network."""
+def open_model(model: str | Path | Model, choice: Choice) -> tuple[Engine, LabelSet, str, str]:
+    """Return an engine for any kind of model, its classes, and its network's name and checksum."""
     try:
         if not isinstance(model, Model) and is_onnx(model):
-            return *_open_onnx(Path(model).expanduser(), choice), "ONNX"
+            return *_open_onnx(Path(model).expanduser(), choice), "ONNX", ""
         opened = model if isinstance(model, Model) else read_model_or_teacher(model)
-        return open_engine(opened, choice), opened.classes, opened.network
+        return open_engine(opened, choice), opened.classes, opened.network, checksum(opened.tensors)
     except ModuleNotFoundError as error:
         raise missing_package(error) from error
 

@@ -8,6 +8,7 @@ from statistics import median
 from typing import Any, NamedTuple
 
 from pdfnet_core.arrays import Array, Pixels
+from pdfnet_core.detection.objects import is_signal
 from pdfnet_core.mapping.crop import crop_in_context, crop_quality
 from pdfnet_core.mapping.kinds import VOTES_KEPT, Votes, elected_kind
 from pdfnet_core.mapping.sightings import Estimate, Sighting
@@ -104,7 +105,10 @@ class Candidate:
     id: str = ""
     count: int = 0
     belief: float = 0.0
-    """Evidence that it exists. A sighting raises it, and a miss in plain view lowers it."""
+    """Evidence that it exists. A sighting raises it, and a miss in plain view lowers it.
+
+    A sighting of a sign or light counts by its score, so that a doubtful one needs more of them.
+    """
     seen_in: int = -1
     """The number of the last frame that saw it."""
     seen_from: float = math.nan
@@ -229,7 +233,8 @@ class Candidate:
             # A loaded landmark keeps the weight of its earlier sightings.
             own = self.bottom, self.top, self.width
             self.sizes = self.sizes or (own,) * min(self.count, _SIZES_KEPT)
-        self.count, self.belief = self.count + 1, min(self.belief + 1, _MAX_BELIEF)
+        weight = found.score if is_signal(found.name) else 1
+        self.count, self.belief = self.count + 1, min(self.belief + weight, _MAX_BELIEF)
         earlier = self.trail if self.seen_in >= frame - 2 else ()
         self.trail = (*earlier, (sighting.estimate, sighting.viewpoint))[-_TRAIL:]
         self.seen_in, self.seen_from, self.stored = frame, sighting.seen_from, None

@@ -119,7 +119,7 @@ class Messages:
                 id=index,
                 ns="captions",
                 type=_TEXT,
-                text=f"{found.name} {found.id}",
+                text=f"{found.title} {found.id}",
                 pose=self.pose(middle + above),
                 scale=self.xyz("Vector3", (_SPACE_METRES, 0, _CAPTION_METRES)),
                 color=self._color((255, 255, 255), 1.0),
@@ -197,14 +197,22 @@ class Messages:
         return self.make(kind, pose=pose, covariance=covariance.ravel())
 
     def _entry(self, kind: str, header: Any, detection: Detection, pose: Any, box: Any) -> Any:
-        """Build a Detection2D or Detection3D. A light's colour is its second hypothesis."""
+        """Build a Detection2D or Detection3D. A kind or a state is its second hypothesis."""
+        answers = (
+            (detection.name, detection.score),
+            (detection.kind, detection.kind_score),
+            (detection.state, detection.state_score),
+        )
+        hypothesis = partial(self.make, "vision_msgs/msg/ObjectHypothesis")
+        # A kind that a person has stated has no score.
         hypotheses = [
-            self.make("vision_msgs/msg/ObjectHypothesis", class_id=name, score=detection.score)
-            for name in (detection.name, *filter(None, [detection.state]))
+            hypothesis(class_id=name, score=1.0 if score is None else score)
+            for name, score in answers
+            if name is not None
         ]
         results = [
-            self.make("vision_msgs/msg/ObjectHypothesisWithPose", hypothesis=hypothesis, pose=pose)
-            for hypothesis in hypotheses
+            self.make("vision_msgs/msg/ObjectHypothesisWithPose", hypothesis=own, pose=pose)
+            for own in hypotheses
         ]
         name = f"vision_msgs/msg/Detection{kind}"
         return self.make(name, header=header, results=results, bbox=box, id=detection.id)

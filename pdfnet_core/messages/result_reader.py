@@ -9,6 +9,7 @@ import numpy as np
 from pdfnet_core.arrays import Array
 from pdfnet_core.classes import VOID
 from pdfnet_core.detection.detection import Detection
+from pdfnet_core.detection.objects import category_of
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.frame import Frame
 from pdfnet_core.geometry.header import Header
@@ -83,9 +84,19 @@ def read_detections(message: Any, instances: Array | None = None) -> list[Detect
         if entry.results and all(abs(side) < 1e6 for side in box):
             guess, (left, top, width, height) = entry.results[0].hypothesis, map(round, box)
             box = (left, top, width, height)
-            state = entry.results[1].hypothesis.class_id if len(entry.results) > 1 else None
-            found = Detection(guess.class_id, guess.score, box, entry.id, state)
+            found = Detection(guess.class_id, guess.score, box, entry.id)
+            if len(entry.results) > 1:
+                found = _with_answer(found, entry.results[1].hypothesis)
             if instances is not None and instances[found.window].shape == (height, width):
                 found = replace(found, mask=instances[found.window] == number)
             detections.append(found)
     return detections
+
+
+def _with_answer(found: Detection, second: Any) -> Detection:
+    """A sign's second hypothesis is its kind, and a light's is its state."""
+    if (category := category_of(found.name)) == "sign":
+        return replace(found, kind=second.class_id, kind_score=second.score)
+    if category == "light":
+        return replace(found, state=second.class_id, state_score=second.score)
+    return found

@@ -150,8 +150,13 @@ def _record(frame: Frame) -> dict[str, Any]:
     }
     detections = [
         {"id": found.id, "class": found.name, "score": round(found.score, 3), "box": found.box}
-        | ({"state": found.state} if found.state else {})
+        | _answer("kind", found.kind, found.kind_score)
+        | _answer("state", found.state, found.state_score)
         | placed.get(found, {})
         for found in frame.detections
     ]
     return {"frame": frame.name, **frame.header._asdict(), "detections": detections}
+
+
+def _answer(key: str, answer: str | None, score: float | None) -> dict[str, Any]:
+    return {key: answer, f"{key}_score": score and round(score, 3)} if answer else {}

@@ -1,1 +1,1 @@
-"""Ids that last from frame to frame."""
+"""Ids that last from frame to frame, and votes over a track."""

@@ -15,14 +15,14 @@ import numpy as np
 from pdfnet_core.arrays import Array, Pixels
 from pdfnet_core.classes import group_of
 from pdfnet_core.detection.detection import Detection
-from pdfnet_core.detection.lamps import steady_color
+from pdfnet_core.detection.objects import category_of
 from pdfnet_core.tracking.flow import optical_flow, small_grey, tracked_share
 from pdfnet_core.tracking.likeness import resembles, thumbnail
+from pdfnet_core.tracking.votes import KindVote, StateVote
 
 _NOMINAL_PERIOD = 0.1
 _MEMORY_SECONDS = 0.65
 _MEMORY_FRAMES = 3
-_COLOR_FRAMES = 3
 _GATE = 8.0
 _TENTATIVE_COST = 2.0
 _MISS_COST = 2.0
@@ -48,7 +48,18 @@ class _Track:
     hits: int = 1
     misses: int = 0
     id: str = ""
-    colors: deque[str | None] = field(default_factory=lambda: deque(maxlen=_COLOR_FRAMES))
+    kinds: KindVote = field(default_factory=KindVote)
+    states: StateVote = field(default_factory=StateVote)
+
+    def voted(self, found: Detection, missed: int, shape: tuple[int, ...]) -> Detection:
+        """Add a detection's reading to the vote, and return the detection with the outcome."""
+        if (category := category_of(found.name)) == "sign":
+            kind, score = self.kinds.add(found, missed, shape)
+            return replace(found, kind=kind, kind_score=score)
+        if category == "light":
+            state, score = self.states.add(found, missed)
+            return replace(found, state=state, state_score=score)
+        return found
 
 
 class Tracker:
@@ -80,7 +91,7 @@ class Tracker:
     def update(
         self, detections: Sequence[Detection], stamp_ns: int, shape: tuple[int, ...]
     ) -> list[Detection]:
-        """Return the detections that are more than a flicker, each with its id and steady colour.
+        """Return the detections that are more than a flicker, with ids and voted kinds and states.
 
         An object shows from its second frame on, or at once where there is no earlier frame to
         compare with, as among photographs. Ids are never used again, even if time jumps back.
@@ -96,16 +107,17 @@ class Tracker:
         shown, births = [], []
         for index, detection in enumerate(detections):
             if index in matches:
-                track = matches[index]
+                track, missed = matches[index], matches[index].misses - 1
                 self._correct(track, centers[index], sizes[index])
             else:
                 track = _Track(group_of(detection.name), centers[index], sizes[index], self._now)
                 self._tracks.append(track)
                 births.append((track, detection))
-            track.colors.append(detection.state)
+                missed = 0
+            voted = track.voted(detection, missed, shape)
             if track.hits > 1 or not (has_history and all(self._follows)):
                 track.id = track.id or str(next(self._ids))
-                shown.append(replace(detection, id=track.id, state=steady_color(track.colors)))
+                shown.append(replace(voted, id=track.id))
         if births and has_history and len(self._greys) == 2:
             self._initialize_velocities(births, shape[1], self._now - before)
         self._tracks = [track for track in self._tracks if self._is_alive(track)]
