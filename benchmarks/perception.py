@@ -44,10 +44,10 @@ def perceive(drive: Path, model: str) -> list[Frame]:
     for item in open_input(drive, geometry=True).items():
         if isinstance(item, RecordedFrame):
             frame = Frame(item.header, item.read())
-            with timed("detecting"):
+            with timed("detecting and reading"):
                 image(frame)
             _times["inference"].append(1000 * frame.engine_seconds)
-            _times["detecting"][-1] -= 1000 * frame.engine_seconds
+            _times["detecting and reading"][-1] -= 1000 * frame.engine_seconds
             with timed("tracking"):
                 frame.detections = tracker.update(frame.detections, frame.header, frame.rgb)
         with timed("locating"):

@@ -4,8 +4,11 @@ Choose on `--split val`. The test sets and the drives are only to report on.
 """
 
 import argparse
+import json
 import pickletools
+import tempfile
 import time
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from statistics import median
@@ -15,24 +18,28 @@ import numpy as np
 
 from pdfnet_core import Segmenter
 from pdfnet_core.arrays import Array, Pixels
+from pdfnet_core.cli import main as pdfnet
+from pdfnet_core.detection.combined_score import MIN_DETECTOR_SCORE
 from pdfnet_core.detection.crops import Box
-from pdfnet_core.detection.reader import Reader, Reading
+from pdfnet_core.detection.reader import Reader
 from pdfnet_core.detection.reader_file import NOTHING, STATES
 from pdfnet_core.files import read_lines
 from pdfnet_core.images import list_images, read_rgb
+from pdfnet_core.outputs.folder import LINES
+from pdfnet_core.outputs.map_folder import MAP, load_map
 from pdfnet_core.training.reader.patches import read_patches
 from pdfnet_core.training.reader.scores import answer_of, read_all, score, score_patches
 from tools.weights.reader.gtsrb import box_of, rows_of
 from tools.weights.reader.kinds import GTSRB_KINDS
-from tools.weights.reader.mine import LIGHT, USUAL_CHANCE, detect
+from tools.weights.reader.mine import LIGHT, detect
 
 Example = tuple[Pixels, Box, str]
 """A picture, a box in it, and the right answer."""
 
 _DRIVES = {
-    "drive 0005": "drive_0005/2011_09_26_drive_0005_sync/image_02/data",
+    "drive 0005": "drive_0005/2011_09_26_drive_0005_sync",
     "kitti_clip": "kitti_clip",
-    "kitti_raw": "kitti_raw/2011_09_26/2011_09_26_drive_0002_sync/image_02/data",
+    "kitti_raw": "kitti_raw/2011_09_26/2011_09_26_drive_0002_sync",
 }
 
 
@@ -97,20 +104,27 @@ def report_patches(reader: Reader, folder: Path, split: str) -> None:
 
 
 def _finds(segmenter: Segmenter, rgb: Pixels) -> tuple[list[Box], list[bool]]:
-    finds = detect(segmenter, rgb, USUAL_CHANCE)
+    finds = detect(segmenter, rgb, MIN_DETECTOR_SCORE)
     return [found.box for found in finds], [found.name == LIGHT for found in finds]
 
 
-def report_drives(reader: Reader, segmenter: Segmenter, data: Path) -> None:
-    """Count frames by what single readings say, with no tracker and no vote."""
+def report_drives(reader: str, data: Path) -> None:
+    """Run `pdfnet segment`, and count the frames that give each state and kind."""
     for title, folder in _DRIVES.items():
-        frames: list[list[Reading | None]] = []
-        for path in list_images(data / folder):
-            rgb = read_rgb(path)
-            frames.append(reader(rgb, *_finds(segmenter, rgb)))
-        said = [answer for frame in frames for answer in set(map(answer_of, frame)) - {NOTHING}]
-        counts = ", ".join(f"{answer} {said.count(answer)}" for answer in sorted({*said, *STATES}))
-        print(f"{title}, of {len(frames)} frames: {counts}")
+        with tempfile.TemporaryDirectory() as work:
+            out = Path(work, "out")
+            words = ["segment", str(data / folder), "--out", str(out), "--reader", reader]
+            if pdfnet([*words, "--no-bag", "--threads", "1"]):
+                raise SystemExit(1)
+            frames = [json.loads(line)["detections"] for line in read_lines(out / LINES)]
+            said = Counter(dict.fromkeys(STATES, 0))
+            for frame in frames:
+                said.update({own.get("state") or own.get("kind") for own in frame} - {None})
+            counts = ", ".join(f"{answer} {count}" for answer, count in said.items())
+            print(f"{title}, of {len(frames)} frames: {counts}")
+            if (out / MAP).exists():
+                landmarks = load_map(out).landmarks
+                print("  mapped:", dict(Counter(own.kind or own.name for own in landmarks)))
 
 
 def _milliseconds(reader: Reader, rgb: Pixels, boxes: list[Box], is_light: list[bool]) -> float:
@@ -156,7 +170,7 @@ def main() -> None:
             report("Bosch", reader, bosch, is_light=True)
         report_patches(reader, options.patches, split)
     if "drives" in options.parts:
-        report_drives(reader, Segmenter(threads=1), data)
+        report_drives(options.reader, data)
     if "time" in options.parts:
         report_time(reader, Segmenter(threads=1), data / "kitti_semantics")
 

@@ -57,6 +57,7 @@ def test_the_default_model_has_cityscapes_classes_and_states_its_terms(capsys):
     assert pdfnet("models") == 0
     listing = capsys.readouterr().out
     assert "CC BY-NC-SA" in listing and "kitti val" in listing
+    assert "reader: a reader of signs and lights" in listing and "speed limit 30" in listing
 
 
 @pytest.mark.parametrize(

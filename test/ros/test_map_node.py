@@ -48,6 +48,10 @@ def test_the_live_map_is_the_offline_one_and_outlasts_the_node(rig, drive, tmp_p
         assert rig.set("map_folder", str(tmp_path / "offline"), "map_node").successful
         assert "is another map" in call("save_map").message
     assert [own.name for own in live.landmarks] == [own.name for own in offline.landmarks]
+    kinds = sorted(own.kind for own in offline.landmarks if own.kind)
+    seconds = [result.hypothesis for own in latched[-1].detections for result in own.results[1:]]
+    assert kinds and sorted(own.class_id for own in seconds) == kinds
+    assert [own.kind for own in live.landmarks] == [own.kind for own in offline.landmarks]
     assert np.allclose(*([own.position for own in m.landmarks] for m in (live, offline)), atol=0.01)
     assert np.mean(live.grid.raster(512).cells == offline.grid.raster(512).cells) > 0.999
     assert (folder / "map.geojson").exists()

@@ -46,6 +46,11 @@ def test_a_caption_has_name_state_score_distance_and_id():
     assert caption(LIGHT, 7.14, ()).distance == "7.1 m"
 
 
+@pytest.mark.parametrize(("kind", "shown"), [("speed limit 30",) * 2, ("止まれ", "traffic sign")])
+def test_a_signs_caption_is_its_kind(kind, shown):
+    assert caption(Detection("traffic sign", 0.5, LIGHT.box, kind=kind), None, ()).name == shown
+
+
 @pytest.mark.parametrize(
     ("name", "shown"),
     [("Straßenschild", "Strassenschild"), ("poteau é\n2", "poteau e 2"), ("信号機", "class 1")],

@@ -19,8 +19,8 @@ from pdfnet_core.outputs.verdicts import Verdict, apply_verdicts
 from tools.sim.yard import pose
 
 
-def sign(kind=None, z=2.0, x=10.0, name="traffic sign", azimuth=0.0):
-    found = Detection(name, 1, (0, 0, 9, 9), kind=kind, kind_score=kind and 0.9)
+def sign(kind=None, z=2.0, x=10.0, name="traffic sign", azimuth=0.0, score=1):
+    found = Detection(name, score, (0, 0, 9, 9), kind=kind, kind_score=kind and 0.9)
     bearing = Bearing(found, azimuth, 0.01, 0.06, 0, 0.1, False, False)
     return Sighting(bearing, Estimate(x, 3, 0.01, 0, 0.01), z - 0.3, z + 0.3, 0.6, (0, 0, 1.5))
 
@@ -36,6 +36,12 @@ def drive(frames, start=None, second=100, is_in_plain_view=False):
 
 def kinds(content):
     return [own.kind for own in sorted(content.landmarks, key=lambda own: own.position[2])]
+
+
+@pytest.mark.parametrize(("score", "needed"), [(0.9, 4), (0.55, 6), (0.32, 10)])
+def test_a_doubtful_sign_needs_more_sightings(score, needed):
+    assert not drive([[sign(score=score)]] * (needed - 1)).landmarks
+    assert len(drive([[sign(score=score)]] * needed).landmarks) == 1
 
 
 def test_a_kind_is_a_vote_and_a_misreading_makes_no_twin():

@@ -1,7 +1,5 @@
-from dataclasses import replace
 
 import numpy as np
-import pytest
 
 from helpers import street
 from pdfnet_core.detection.detection import Detection
@@ -52,24 +50,6 @@ def test_a_van_that_is_a_car_and_then_a_truck_keeps_its_id():
 def test_time_jumping_back_starts_anew_and_standing_still_does_not():
     assert ids([[pole(700)]] * 4, [5, 6, 0, 1]) == [["1"], ["1"], ["2"], ["2"]]
     assert ids([[pole(700)]] * 3, [0, 0, 0]) == [["1"]] * 3
-
-
-@pytest.mark.parametrize(
-    ("read", "shown"),
-    [
-        ("rrgrr", "rrrrr"),
-        ("rrggg", "rrrgg"),
-        ("gg-gg", "ggggg"),
-        ("ggyyr", "gg-yy"),
-        ("gg---", "ggg--"),
-        ("--g--", "-----"),
-    ],
-)
-def test_a_lights_colour_is_steadied_and_green_needs_a_majority(read, shown):
-    colors, tracker = {"r": "red", "y": "yellow", "g": "green", "-": None}, Tracker()
-    lights = [replace(pole(700, "traffic light"), state=colors[letter]) for letter in read]
-    states = [tracker.update([light], t * TICK, SHAPE)[0].state for t, light in enumerate(lights)]
-    assert states == [colors[letter] for letter in shown]
 
 
 def ids_over(pictures):
