@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 DRAFT := $(BIN)/python -m tools.weights.draft_boxes
+READER := $(BIN)/python -m tools.weights.reader
+PATCHES := runs/reader/patches
 NATIVE := $(wildcard pdfnet_core/native/*.[ch])
 
 # Passed on through the environment and unexpanded, so that any path survives.
@@ -8,7 +10,7 @@ override INPUT := $(value INPUT)
 override TOPIC := $(value TOPIC)
 export INPUT TOPIC
 
-.PHONY: demo test setup gpu-check weights
+.PHONY: demo test setup gpu-check weights reader
 
 demo: .venv/.package .venv/.messages
 	$(BIN)/python -m tools.demo $${INPUT:+"$$INPUT"} $${TOPIC:+--topic "$$TOPIC"}
@@ -30,13 +32,37 @@ gpu-check:
 	$(PYTHON) -m benchmarks.gpu
 
 # Trains the shipped models anew from data/. After a stop, the same command goes on.
-# TEACH and TRAIN are further arguments of the teacher's command and of each training run.
+# TEACH and TRAIN are further arguments of the teacher's command and of each PDFNet's training run.
 weights: $(addprefix runs/,kitti-boxes.json camvid-drafts.json rendered-boxes.json \
-                           signed-kitti/boxes.json signed-others/boxes.json)
+                           signed-kitti/boxes.json signed-others/boxes.json) reader
 	for recipe in tools/weights/recipes/default/*.yaml tools/weights/recipes/fast/*.yaml; do \
 	    test -e "$$(sed -n 's/^output: //p' $$recipe)/results.json" || \
 	    $(BIN)/pdfnet train $$recipe $(TRAIN) || exit; \
 	done
+
+reader: runs/reader/harder/reader.safetensors
+
+runs/reader/draft/reader.safetensors: tools/weights/recipes/reader/1-draft.yaml | $(PATCHES)/rendered
+	$(BIN)/pdfnet train $<
+
+runs/reader/final/reader.safetensors: tools/weights/recipes/reader/2-final.yaml | $(PATCHES)/labelled
+	$(BIN)/pdfnet train $<
+
+runs/reader/harder/reader.safetensors: tools/weights/recipes/reader/3-harder.yaml | $(PATCHES)/hardened
+	$(BIN)/pdfnet train $<
+
+$(PATCHES)/rendered: | setup
+	$(READER).mine data $(@D)
+	$(READER).render data $(@D)
+	touch $@
+
+$(PATCHES)/labelled: runs/reader/draft/reader.safetensors
+	$(READER).label $< $(@D)
+	touch $@
+
+$(PATCHES)/hardened: runs/reader/final/reader.safetensors
+	$(READER).harden $< data $(@D)
+	touch $@
 
 runs/teacher/finished: | setup
 	$(BIN)/python -m tools.weights.teach data runs/teacher $(TEACH)

@@ -86,6 +86,10 @@ def test_the_readme_runs(clone, drive):
         assert Path("out", name).stat().st_size
 
 
+def test_the_page_on_signs_and_lights_runs(clone):
+    assert follow(ROOT / "docs/how-to/signs.md")
+
+
 def test_the_python_pages_run(capsys):
     pytest.importorskip("torch")
     rgb = street(640, 192)
