@@ -18,6 +18,18 @@ from pdfnet_core.training.reader.recipe import ReaderRecipe
 # A run may carry on with other values of these.
 _FREE_KEYS = ("output", "validate", "checkpoint_every", "thresholds", "threads", "bfloat16")
 _NOTES = ("training_data", "terms")
+_UNREADABLE = RuntimeError, LookupError, EOFError, OSError, pickle.UnpicklingError
+
+
+def load_weights(path: str, module: nn.Module) -> None:
+    """Give the module the weights that another run saved."""
+    try:
+        module.load_state_dict(torch.load(Path(path).expanduser(), weights_only=True)["module"])
+    except _UNREADABLE as error:
+        raise PdfnetError(
+            f"{path} is missing, damaged or from a run with other kinds; "
+            "set start_checkpoint to the checkpoint.pt of a like run, or to null"
+        ) from error
 
 
 class Checkpoint:
@@ -56,6 +68,6 @@ class Checkpoint:
             self._module.load_state_dict(saved["module"])
             for optimizer, state in zip(self._optimizers, saved["optimizers"], strict=True):
                 load_optimizer(optimizer, state)
-        except (RuntimeError, LookupError, EOFError, OSError, pickle.UnpicklingError) as error:
+        except _UNREADABLE as error:
             raise PdfnetError(f"{self._path} is damaged or is not a reader's; {fix}") from error
         return int(saved["steps"])

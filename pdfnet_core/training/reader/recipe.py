@@ -29,6 +29,8 @@ class ReaderRecipe:
     train: tuple[PatchSource, ...]
     version: int = FORMAT_VERSION
     start_from: str | None = None
+    start_checkpoint: str | None = None
+    """The checkpoint of a whole reader's run, with the same kinds, to take first weights from."""
     validate: tuple[str, ...] = ()
     steps: int = bounded(1000, 1, 10**9)
     checkpoint_every: int = bounded(500, 1)

@@ -27,7 +27,7 @@ from pdfnet_core.files import exclusive
 from pdfnet_core.training.optimizers import make_optimizers
 from pdfnet_core.training.reader.batches import Batches, Targets, joined, targets_of
 from pdfnet_core.training.reader.calibration import calibrated
-from pdfnet_core.training.reader.checkpoint import Checkpoint
+from pdfnet_core.training.reader.checkpoint import Checkpoint, load_weights
 from pdfnet_core.training.reader.folders import open_patches
 from pdfnet_core.training.reader.learners import Learner, NewKinds, WholeReader
 from pdfnet_core.training.reader.patches import Patches
@@ -47,6 +47,8 @@ def train_reader(recipe: ReaderRecipe) -> Path:
     training = [open_patches(source.path) for source in recipe.train]
     validation = {path: open_patches(path) for path in recipe.validate}
     learner = _learner(recipe, start, training)
+    if recipe.start_checkpoint:
+        load_weights(recipe.start_checkpoint, learner.module)
     truths = [targets_of(patches, learner.kinds, path) for path, patches in validation.items()]
     batches = Batches(list(zip(recipe.train, training, strict=True)), learner.kinds, recipe.seed)
     path = Path(recipe.output).expanduser() / "reader.safetensors"

@@ -108,6 +108,17 @@ def test_a_stopped_run_carries_on_to_the_same_weights(crops, tmp_path, monkeypat
     assert "another recipe or other crops" in capsys.readouterr().err
 
 
+def test_a_run_starts_from_the_weights_of_another(crops, tmp_path, capsys):
+    short = "start_from=null", "steps=2", "train.0.per_batch=4"
+    assert train(crops, tmp_path / "first", *short) == 0
+    short += "seed=1", "optimizer.rate=0", f"start_checkpoint={tmp_path}/first/checkpoint.pt"
+    assert train(crops, tmp_path / "second", *short) == 0
+    first, second = (read_reader(tmp_path / n / "reader.safetensors") for n in ("first", "second"))
+    np.testing.assert_array_equal(second.tensors["kind.weight"], first.tensors["kind.weight"])
+    assert train(crops, tmp_path / "third", *short, "start_from=reader") == 1
+    assert "from a run with other kinds" in capsys.readouterr().err
+
+
 def test_crops_are_read_as_people_save_them(crops):
     folder = crops / "First_Aid"
     cv2.imwrite(str(folder / "grey.png"), np.full((31, 200), 90, np.uint8))
