@@ -12,7 +12,7 @@ from pdfnet_core.classes import Color
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 # Text is drawn with capitals this high and then scaled down, which smooths it at any size.
 _DRAWN_SIZE, _STROKE = 36, 5
-_MAX_LETTERS = 28
+_MAX_LETTERS = 32
 # Unicode does not take these apart into a plain letter and an accent.
 _LATIN = str.maketrans("øØłŁđĐ\u0131", "oOlLdDi") | str.maketrans({"ß": "ss", "æ": "ae", "œ": "oe"})
 
