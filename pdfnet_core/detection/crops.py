@@ -18,6 +18,7 @@ INPUT_CHANNELS = 4
 
 # In grey levels. It keeps the noise of a flat crop from being stretched into a picture.
 _CONTRAST_FLOOR = 4
+_CLOSER_SHARE = 0.87
 
 
 def cut(rgb: Pixels, box: Box, side: int = CROP_SIDE, context: float = CROP_CONTEXT) -> Pixels:
@@ -36,6 +37,11 @@ def cut(rgb: Pixels, box: Box, side: int = CROP_SIDE, context: float = CROP_CONT
         borderMode=cv2.BORDER_REPLICATE,
     )
     return cv2.resize(doubled, (side, side), interpolation=cv2.INTER_AREA)
+
+
+def closer(crop: Pixels) -> Pixels:
+    """Return the crop with less of its surroundings, at the same size."""
+    return cut(crop, (0, 0, CROP_SIDE, CROP_SIDE), context=_CLOSER_SHARE)
 
 
 def _span(

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from pdfnet_core.arrays import Array, Pixels
-from pdfnet_core.detection.crops import Box, cut, network_input
+from pdfnet_core.detection.crops import Box, closer, cut, network_input
 from pdfnet_core.detection.reader_file import STATES, read_reader
 from pdfnet_core.detection.reader_network import find_features, head_logits, softmax
 from pdfnet_core.errors import PdfnetError
@@ -21,6 +21,8 @@ LEAST_SIGN = 12
 _BATCH = 4
 # A light is not green while red and yellow together have more than this chance.
 _MOST_DOUBT_OF_GREEN = 0.1
+# A crop whose best chance lies between these is read a second time.
+_UNSURE = 0.25, 0.99
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +70,8 @@ class Reader:
         readings: list[Reading | None] = [None] * len(boxes)
         if not chosen:
             return readings
-        real, kinds, states = self.chances([cut(rgb, boxes[index]) for index in chosen])
+        crops = [cut(rgb, boxes[index]) for index in chosen]
+        real, kinds, states = self.checked_chances(crops, [is_light[index] for index in chosen])
         for row, index in enumerate(chosen):
             if is_light[index]:
                 readings[index] = self.light_reading(float(real[row, 1]), states[row])
@@ -85,6 +88,18 @@ class Reader:
             head_logits(self._tensors, head, features) for head in ("real", "kind", "state")
         )
         return (1 + np.tanh(real / 2)) / 2, softmax(kinds)[:, 1:], softmax(states)[:, 1:]
+
+    def checked_chances(
+        self, crops: Sequence[Pixels] | Pixels, is_light: Sequence[bool] | Array
+    ) -> tuple[Array, Array, Array]:
+        """Return `chances`. An unsure kind or state is averaged with that of a closer view."""
+        real, kinds, states = self.chances(crops)
+        best = np.where(is_light, states.max(1), kinds.max(1))
+        if rows := np.flatnonzero((best > _UNSURE[0]) & (best < _UNSURE[1])).tolist():
+            _, closer_kinds, closer_states = self.chances([closer(crops[row]) for row in rows])
+            kinds[rows] = (kinds[rows] + closer_kinds) / 2
+            states[rows] = (states[rows] + closer_states) / 2
+        return real, kinds, states
 
     def sign_reading(self, real: float, chances: Array) -> Reading:
         """Name a sign from the chances of its kinds, which may be a track's mean."""

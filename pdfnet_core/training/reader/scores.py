@@ -52,7 +52,7 @@ def score(truths: Sequence[str], readings: Sequence[Reading | None]) -> Scores:
 
 def read_all(reader: Reader, patches: Patches) -> list[Reading]:
     """Read patches as the reader would have read their frames."""
-    real, kinds, states = reader.chances(patches.crops())
+    real, kinds, states = reader.checked_chances(patches.crops(), patches.is_light)
     kinds *= patches.size.max(1, keepdims=True) >= LEAST_SIGN
     return [
         reader.light_reading(float(real[i, 1]), states[i])

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 import pytest
 
-from pdfnet_core.detection.crops import cut
+from pdfnet_core.detection.crops import closer, cut
 from pdfnet_core.detection.reader import Reader
 from pdfnet_core.detection.reader_file import STATES
 from pdfnet_core.detection.reader_network import LAYERS, tensor_shapes
@@ -102,6 +102,17 @@ def test_green_needs_more_certainty_than_red(reader):
     assert reader.light_reading(1, np.array([0.7, 0, 0.3])).state == "red"
     assert reader.light_reading(1, np.array([0.2, 0, 0.8])).state is None
     assert reader.light_reading(1, np.array([0, 0, 0.9])).state == "green"
+
+
+def test_only_an_unsure_crop_is_read_twice(reader):
+    greens = [(40, 40 + step, 40 + step) for step in range(0, 216, 5)]
+    crops = [cut(frame, box) for frame, (box,), _ in (light(None, None, own) for own in greens)]
+    first, second = (reader.chances(own)[2] for own in (crops, list(map(closer, crops))))
+    checked = reader.checked_chances(crops, [True] * len(crops))[2]
+    unsure = np.abs(first.max(1) - 0.6) < 0.3
+    assert unsure.any()
+    np.testing.assert_allclose(checked[unsure], (first + second)[unsure] / 2, atol=1e-5)
+    np.testing.assert_array_equal(checked[0], first[0])
 
 
 def test_a_full_frame_is_read_lights_first_and_then_by_size():
