@@ -149,5 +149,5 @@ def test_a_rendered_streets_kinds_reach_the_map_and_the_geojson():
     features = json.loads(Path("out/map.geojson").read_bytes())["features"]
     mapped = {own["kind"] for own in landmarks if "kind" in own}
     seen = {own.get("kind") for line in read_records(Path("out")) for own in line["detections"]}
-    assert mapped and mapped <= seen
+    assert {"stop", "speed limit 30"} <= mapped <= seen
     assert {own["properties"].get("kind") for own in features} - {None} == mapped
