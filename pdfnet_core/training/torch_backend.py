@@ -48,7 +48,11 @@ class TorchBackend:
         box_loss: Callable[[Tensor], Tensor] | None = None,
     ) -> Tensor:
         """Return the batch's loss, and set every gradient, times the scaler's factor."""
-        with torch.autocast(self._device.type, self._half, self._autocast, cache_enabled=False):
+        # torch captures graphs, and checks for bfloat16, on the current GPU and not the tensors'.
+        with (
+            torch.cuda.device_of(images),
+            torch.autocast(self._device.type, self._half, self._autocast, cache_enabled=False),
+        ):
             outputs = self._training_forward(images)
         maps = outputs.pop() if isinstance(self._network, PDFNet) and self._network.boxes else None
         labels, labelled = batch.labels.to(self._device), batch.labelled()
