@@ -69,8 +69,11 @@ def _parser() -> argparse.ArgumentParser:
 
 def _segment_arguments(add: Any) -> None:
     defaults = DetectionSettings()
-    add("input", type=Path, help="a bag, KITTI raw drive, video, image or folder of images")
+    kinds = "a bag, KITTI raw drive, video, image or folder of images"
+    add("inputs", type=Path, nargs="+", metavar="input", help=f"{kinds}; several get a folder each")
     _output_arguments(add, "DIR")
+    add("--jobs", type=_positive, metavar="N", help="process N recordings at once (default: 1)")
+    add("--cluster", type=_address, metavar="ADDRESS", help="process them on this Dask cluster")
     add("--topic", help="the bag's image topic, if it has several")
     add("--cloud", "--depth", metavar="TOPIC", help="the bag's cloud or depth image topic")
     add("--camera-info", metavar="TOPIC", help="the bag's CameraInfo topic")
@@ -156,6 +159,12 @@ def _positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"'{text}' is not a whole number above 0")
     return int(text)
+
+
+def _address(text: str) -> str:
+    if not text.strip():
+        raise argparse.ArgumentTypeError("it is empty; give one such as tcp://127.0.0.1:8786")
+    return text
 
 
 def _size(text: str) -> tuple[int, int]:

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
@@ -18,11 +18,19 @@ _WARNINGS_SHOWN = 5
 
 
 class OfflineRun:
-    """Feeds a recording through the pipelines. `spatial` is None if it has no geometry."""
+    """Feeds a recording through the pipelines. `spatial` is None if it has no geometry.
+
+    `on_progress` gets the share of the frames that is done, if their number is known.
+    """
 
     def __init__(
-        self, image: ImagePipeline, spatial: SpatialPipeline | None, writer: ResultWriter
+        self,
+        image: ImagePipeline,
+        spatial: SpatialPipeline | None,
+        writer: ResultWriter,
+        on_progress: Callable[[float], None] | None = None,
     ) -> None:
+        self._on_progress = on_progress
         self._image, self._spatial, self._writer = image, spatial, writer
         self.unmapped = ""
         """Why the last frame added nothing to the map."""
@@ -52,6 +60,8 @@ class OfflineRun:
                         self._label(item)
                         progress.update()
                     count += 1
+                    if self._on_progress and recording.frame_count:
+                        self._on_progress(min(1, count / recording.frame_count))
                 elif self._spatial:
                     self._write(self._spatial.add(item))
 

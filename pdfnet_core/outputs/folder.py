@@ -12,6 +12,7 @@ from pdfnet_core import data_folder
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.files import partial_path
 from pdfnet_core.outputs.drafts import FOR_TOOLS
+from pdfnet_core.outputs.job_record import JobRecord, remove_record, write_record
 from pdfnet_core.outputs.map_folder import BESIDE, CROPS, MAP, further_maps, map_files
 from pdfnet_core.outputs.trajectory import TRAJECTORY, is_our_trajectory
 
@@ -29,8 +30,12 @@ def claim_folder(
     save_frames: bool,
     bag: bool = True,
     maps: bool = False,
+    record: JobRecord | None = None,
 ) -> None:
-    """Make room for new results. If that is refused, nothing has been removed."""
+    """Make room for new results. If that is refused, nothing has been removed.
+
+    A job gives the `record` that marks the folder as begun.
+    """
     for name in (*data_folder.PARTS, *FOR_TOOLS) if save_frames else ():
         # Never replaced, since the masks may hold hours of corrections.
         if (folder / name).exists():
@@ -51,6 +56,11 @@ def claim_folder(
     for path in needed:
         if path.exists() and path not in ours:
             raise not_ours(path)
+    # First, so that a half-emptied folder never counts as finished.
+    if record:
+        write_record(folder, record)
+    else:
+        remove_record(folder)
     for path in ours:
         path.unlink(missing_ok=True)
     for part in (folder / BAG, *(own / CROPS for own in further), *further):

@@ -1,0 +1,1 @@
+"""`pdfnet segment` on several recordings. Each is a job, which runs in a process of its own."""
