@@ -45,7 +45,7 @@ setup(
         "teacher": ["torch>=2.4", "transformers>=4.54"],
         "baselines": ["segmentation-models-pytorch>=0.4"],
         "odometry": ["kiss-icp>=1.3"],
-        "onnx": ["onnxruntime"],
+        "onnx": ["onnxruntime>=1.21"],
         "export": ["torch>=2.5", "onnx"],
         "test": ["pytest"],
     },

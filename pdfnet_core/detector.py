@@ -58,8 +58,12 @@ class Detector:
             model, engine, threads, device=device, max_pixels=max_pixels, precision=precision
         )
         self.classes, self.palette = segmenter.classes, segmenter.palette
-        self.engine = segmenter.engine
         self._pipeline, self._calls = ImagePipeline(segmenter, settings), itertools.count()
+
+    @property
+    def engine(self) -> str:
+        """The engine and device in use, for people to read."""
+        return self._pipeline.segmenter.engine
 
     def __call__(self, rgb: Pixels, seconds: float | None = None) -> Result:
         """Take a uint8 RGB array of HxWx3, and its time. Without one, frames are 0.1 s apart."""

@@ -50,13 +50,16 @@ class Segmenter:
         boxed = self._engine.box_head.classes if self._engine.box_head else ()
         self.detectable = tuple(dict.fromkeys((*self.classes, *boxed)))
         """The classes of the labels, and any others that the model has boxes for."""
-        self.engine = self._engine.description
-        """The engine and device in use, for people to read."""
         self.max_pixels = max_pixels or (GPU_MAX_PIXELS if self._engine.on_gpu else CPU_MAX_PIXELS)
         self._lock = threading.Lock()
         self._scaling_logged = False
         if not isinstance(model, Model):
             _log.info("model %s (%s), engine %s", model, network, self.engine)
+
+    @property
+    def engine(self) -> str:
+        """The engine and device in use, for people to read."""
+        return self._engine.description
 
     def __call__(self, rgb: Pixels) -> Segmentation:
         rgb = checked_rgb(rgb)

@@ -37,6 +37,8 @@ class Choice:
         if self.precision not in PRECISIONS:
             fix = suggest(self.precision, PRECISIONS)
             raise PdfnetError(f"unknown precision '{self.precision}'; {fix}")
+        if (self.engine, self.device) == ("cuda", "cpu"):
+            raise PdfnetError("the cuda engine cannot use the device 'cpu'; use the engine cpu")
         if self.threads is not None and not 1 <= self.threads <= MAX_THREADS:
             raise PdfnetError(f"threads is {self.threads}; make it 1 to {MAX_THREADS}")
 
@@ -101,7 +103,7 @@ def _open_onnx(path: Path, choice: Choice) -> tuple[Engine, LabelSet]:
     if choice.engine == "torch" or choice.precision != "auto":
         raise PdfnetError(f"{path} runs in ONNX Runtime as it is; leave engine and precision auto")
     device = choice.engine if choice.device == "auto" else choice.device
-    engine = OnnxEngine(path, device, choice.thread_count)
+    engine = OnnxEngine(path, device, choice.thread_count, _has_nvidia_gpu())
     return engine, engine.classes
 
 

@@ -3,7 +3,6 @@
 import itertools
 import json
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
@@ -14,23 +13,22 @@ from pdfnet_core.box_maps import BoxHead, BoxMaps, parse_box_head
 from pdfnet_core.engines.cpu import CHECK_FRAME
 from pdfnet_core.engines.onnx_card import read_card
 from pdfnet_core.engines.onnx_output import Output, check_finite, refuse_instance_task
+from pdfnet_core.engines.onnx_session import TENSORRT, open_session
 from pdfnet_core.engines.segmentation import Segmentation
+from pdfnet_core.engines.tensorrt import TensorRt
 from pdfnet_core.errors import PdfnetError, one_line, suggest
 from pdfnet_core.images import read_rgb
 
-_GPU_PROVIDERS = ("TensorrtExecutionProvider", "CUDAExecutionProvider")
 _TYPES = {"tensor(uint8)": np.uint8, "tensor(float)": np.float32, "tensor(float16)": np.float16}
 _MULTIPLES = (1, 8, 16, 32, 64, 128)
 _TRIAL_SIZE = (131, 157)
-_FATAL_ONLY = 4
 
 
 class OnnxEngine:
-    def __init__(self, path: Path, device: str, threads: int) -> None:
-        self._path, self._session = path, _open_session(path, device, threads)
-        provider = self._session.get_providers()[0]
-        self.on_gpu = provider in _GPU_PROVIDERS
-        self.description = f"onnx ({provider.removesuffix('ExecutionProvider')})"
+    def __init__(self, path: Path, device: str, threads: int, has_gpu: bool) -> None:
+        self._session, gpu = open_session(path, device, threads, has_gpu)
+        self._path, self.on_gpu = path, gpu is not None
+        self._tensorrt: TensorRt | None = None
         metadata = self._session.get_modelmeta().custom_metadata_map
         refuse_instance_task(path, metadata)
         layouts = self._read_input()
@@ -59,6 +57,15 @@ class OnnxEngine:
         self.classes = self._output.classes
         for frame, results in zip(frames, trials, strict=True):
             self._read(results, frame.shape)
+        # After the trials, so that TensorRT's engine is built for the camera's size.
+        if gpu is not None and TENSORRT in onnxruntime.get_available_providers():
+            self._tensorrt = TensorRt(path, self._session, gpu, threads)
+
+    @property
+    def description(self) -> str:
+        if self._tensorrt and self._tensorrt.is_running:
+            return "onnx (TensorRT)"
+        return "onnx (CUDA)" if self.on_gpu else "onnx (CPU)"
 
     def __call__(self, rgb: Pixels) -> Segmentation:
         height, width = rgb.shape[:2]
@@ -141,14 +148,13 @@ class OnnxEngine:
             image = cv2.LUT(image, self._scaled)
         image = image.transpose(2, 0, 1) if self._channels_first else image
         given = np.ascontiguousarray(image[None] if self._batched else image, self._type)
+        session = self._tensorrt or self._session
         try:
-            return list(
-                map(np.asarray, self._session.run(self._outputs, {self._input.name: given}))
-            )
+            return list(map(np.asarray, session.run(self._outputs, {self._input.name: given})))
         except Exception as error:  # ONNX Runtime's errors share no other base.
             raise PdfnetError(
                 f"{self._path} fails on a frame of {width}x{height} ({one_line(error)[:200]}); "
-                "export it with a fixed size"
+                f"export it with a fixed size{', or try the device cpu' * self.on_gpu}"
             ) from error
 
 
@@ -168,28 +174,3 @@ def _box_head(path: Path, metadata: dict[str, str]) -> BoxHead:
         raise PdfnetError(
             f"{path} gives box_maps, but its metadata does not describe them; export it again"
         ) from error
-
-
-def _open_session(path: Path, device: str, threads: int) -> Any:
-    kind, _, index = device.partition(":")
-    if kind not in ("auto", "cpu", "cuda") or not (index or "0").isdecimal():
-        raise PdfnetError(f"unknown device '{device}'; choose from auto, cpu, cuda and cuda:N")
-    present = onnxruntime.get_available_providers() if kind != "cpu" else []
-    providers = [
-        (name, {"device_id": int(index or 0)}) for name in _GPU_PROVIDERS if name in present
-    ]
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = threads, _FATAL_ONLY
-    # Spinning between frames would take the cores from the other nodes.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
-    try:
-        session = onnxruntime.InferenceSession(path, options, [*providers, "CPUExecutionProvider"])
-    except Exception as error:
-        raise PdfnetError(
-            f"ONNX Runtime cannot load {path} ({one_line(error)[:200]}); export it again"
-        ) from error
-    if kind == "cuda" and session.get_providers()[0] not in _GPU_PROVIDERS:
-        raise PdfnetError(
-            "ONNX Runtime finds no GPU; install onnxruntime-gpu, or use the device cpu"
-        )
-    return session

@@ -18,9 +18,12 @@ class Segmentation(NamedTuple):
 
 
 class Engine(Protocol):
-    description: str
     on_gpu: bool
     box_head: BoxHead | None
+
+    @property
+    def description(self) -> str:
+        """The engine and device in use, for people to read."""
 
     def __call__(self, rgb: Pixels) -> Segmentation:
         """Run the model on a contiguous frame of at least 16x16."""

@@ -40,8 +40,6 @@ def open_torch_engine(
         return TeacherEngine(model, torch_device(name if named else device), exact)
     chosen = torch_device("cuda" if (name, device) == ("cuda", "auto") else device)
     if chosen.type == "cpu":
-        if name == "cuda":
-            raise PdfnetError("the cuda engine cannot use the device 'cpu'; use the engine cpu")
         return TorchEngine(model, chosen)
     if exact:
         if name == "cuda":
