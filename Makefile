@@ -25,11 +25,12 @@ test: setup
 setup: .venv/.dev .venv/.package .venv/.messages
 
 # Uses $(PYTHON) as it is, since a GPU machine has a torch of its own.
+gpu-check: DEVICE = cuda
 gpu-check:
 	$(PYTHON) setup.py --quiet build_ext --inplace
-	$(PYTHON) -c "from pdfnet_core.models.devices import torch_device; torch_device('cuda')"
-	$(PYTHON) -m pytest test/core/engines/test_gpu.py
-	$(PYTHON) -m benchmarks.gpu
+	$(PYTHON) -c "from pdfnet_core.models.devices import torch_device; torch_device('$(DEVICE)')"
+	PDFNET_CHECK_DEVICE=$(DEVICE) $(PYTHON) -m pytest test/core/engines/test_gpu.py
+	$(PYTHON) -m benchmarks.gpu --device $(DEVICE)
 
 # Trains the shipped models anew from data/. After a stop, the same command goes on.
 # TEACH and TRAIN are further arguments of the teacher's command and of each PDFNet's training run.
