@@ -15,12 +15,15 @@ def cluster_executor(address: str) -> Iterator[Executor]:
     """Connect to a scheduler. Leaving the block cancels the tasks that are left."""
     from distributed import Client
 
+    # Made in two steps, since a client that fails to connect and is not closed delays the exit.
+    client = Client.__new__(Client)
     try:
-        client = Client(address, set_as_default=False)
+        client.__init__(address, set_as_default=False)  # type: ignore[misc]
     except (OSError, ValueError, RuntimeError, TypeError) as error:
+        client.close()
         raise PdfnetError(
             f"cannot connect to a Dask scheduler at {address} ({one_line(error)}); "
-            "give the address that `dask scheduler` prints"
+            "check the address and your TLS settings (docs/how-to/many-recordings.md)"
         ) from error
     with client:
         if not client.nthreads():

@@ -74,7 +74,7 @@ class Job:
 
     @property
     def _recording(self) -> str:
-        return os.path.realpath(self.options.input)
+        return str(os.path.realpath(self.options.input))
 
     def _check_files(self) -> None:
         for key, value in settings_of(self.options).items():

@@ -97,7 +97,7 @@ def _jobs(options: Namespace, board: Board) -> list[Job]:
                 raise PdfnetError(
                     f"the results would replace the map in {path.parent}; choose another --out"
                 )
-        elif path == Path(shared[key]).expanduser().absolute():
+        elif path == Path(getattr(options, key)).expanduser().absolute():
             shared[key] = str(path)
     return [
         Job(Namespace(**shared | {"input": recording, "out": folder}), settings, board)
@@ -162,7 +162,7 @@ def _collect(outcome: Outcome, job: Job, summary: Summary) -> None:
     except Exception as lost:
         # Dask gives up on a task whose workers keep dying, or that it cannot unpack.
         fix = "check that the cluster runs, and has this release of pdfnet on every machine"
-        cause = f"{type(lost).__name__}: {one_line(lost)[:200]}"
+        cause = one_line(lost)[:300] or "the job was cancelled"
         summary.fail(job, f"{cause}; {fix}" if job.options.cluster else cause)
         return
     for line in log:
