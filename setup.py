@@ -46,6 +46,7 @@ setup(
         "baselines": ["segmentation-models-pytorch>=0.4"],
         "odometry": ["kiss-icp>=1.3"],
         "onnx": ["onnxruntime>=1.21"],
+        "cluster": ["distributed"],
         "export": ["torch>=2.5", "onnx"],
         "test": ["pytest"],
     },
