@@ -90,6 +90,12 @@ def _area_under_curve(chances: Array, is_real: Array) -> float:
 def report_patches(reader: Reader, folder: Path, split: str) -> None:
     left_out = read_patches(folder / f"{split}_left_out.npz")
     print(f"Drawn signs of kinds left out of training: {score_patches(reader, left_out)}")
+    for name, title in (
+        ("val_lights", "Lights of BDD100K val and KITTI val, model-labelled"),
+        ("val_tight_lights", "The same lights without their surroundings"),
+        ("val_decoys", "Colourful spots of KITTI val that are no sign or light"),
+    ):
+        print(f"{title}: {score_patches(reader, read_patches(folder / f'{name}.npz'))}")
     finds = read_patches(folder / "val_finds.npz")
     for title, own in (("signs", finds[~finds.is_light]), ("lights", finds[finds.is_light])):
         readings = read_all(reader, own)

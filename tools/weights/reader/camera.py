@@ -23,6 +23,13 @@ def placing(face: Pixels, rng: Rng, skew: float = 0.035) -> Array:
     return cv2.getPerspectiveTransform(source.astype(np.float32), corners.astype(np.float32))
 
 
+def loosening(rng: Rng) -> Array:
+    """Return a transform that leaves a thing smaller than its box, and leaning."""
+    linear = np.array([[rng.uniform(0.45, 0.95), rng.normal(0, 0.12)], [0, rng.uniform(0.7, 1)]])
+    centre = np.full(2, PATCH_SIDE / 2)
+    return np.vstack([np.c_[linear, centre - linear @ centre], (0, 0, 1)])
+
+
 def warped(face: Array, transform: Array) -> Array:
     return cv2.warpPerspective(face, transform, _SHAPE).astype(np.float32)
 

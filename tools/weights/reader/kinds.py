@@ -70,8 +70,11 @@ _DRAWINGS = {
     "road narrows": "w road-narrows(-left|-right)?--.*",
     "road works": "w roadworks--g[12356]",
     "traffic signals": "w traffic-signals--g[1-4]",
-    "pedestrian crossing": "i pedestrians-crossing--g[12]|w pedestrians-crossing--g(1|4|5|9|10)",
-    "children": "w (children--g[1246]|school-zone--g2)|i children--g1",
+    "pedestrian crossing": (
+        # The drawing named for children is Japan's sign at a crossing.
+        "i (pedestrians-crossing--g[12]|children--g1)|w pedestrians-crossing--g(1|4|5|9|10)"
+    ),
+    "children": "w (children--g[1246]|school-zone--g2)",
     "bicycle crossing": "w bicycles-crossing--.*",
     "ice or snow": "w icy-road--g1",
     "wild animals": "w wild-animals--g[1-5]",

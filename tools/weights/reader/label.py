@@ -24,7 +24,7 @@ from pdfnet_core.training.reader.patches import (
     write_patches,
 )
 
-_BOX = slice((PATCH_SIDE - PATCH_BOX) // 2, (PATCH_SIDE + PATCH_BOX) // 2)
+BOX = slice((PATCH_SIDE - PATCH_BOX) // 2, (PATCH_SIDE + PATCH_BOX) // 2)
 _VIEWS = 3
 _NOT_AMERICAN = (
     *("priority road", "priority at next intersection", "no vehicles", "danger", "no stopping"),
@@ -43,7 +43,7 @@ def mean_chances(reader: Reader, patches: Patches) -> tuple[Array, Array]:
 
 def lamp_pixels(patch: Pixels) -> tuple[int, int, int]:
     """Count the box's bright pixels that are red, amber and a signal's green."""
-    hue, saturation, value = cv2.split(cv2.cvtColor(patch[_BOX, _BOX], cv2.COLOR_RGB2HSV))
+    hue, saturation, value = cv2.split(cv2.cvtColor(patch[BOX, BOX], cv2.COLOR_RGB2HSV))
     lit = hue[(saturation > 80) & (value > 120)]
     red, amber, green = (lit < 8) | (lit > 160), (lit >= 8) & (lit < 32), (lit > 62) & (lit < 92)
     return int(red.sum()), int(amber.sum()), int(green.sum())
@@ -60,7 +60,7 @@ def state_of(patch: Pixels, size: Array, chances: Array) -> str:
     if green >= least and red < 6 and says_green > (0.4 if green > 40 else 0.8):
         return "green"
     # Yellow housings and walkers' orange hands pass for yellow, unless the box is tall and dark.
-    is_plain = size[1] > 1.6 * size[0] and np.median(patch[_BOX, _BOX, 0]) < 90
+    is_plain = size[1] > 1.6 * size[0] and np.median(patch[BOX, BOX, 0]) < 90
     if is_plain and amber >= 20 and red < amber / 4 and says_yellow > 0.85:
         return "yellow"
     doubt = 0.6 if is_backlit else 0.3 if red + green == 0 else 0.15
@@ -84,6 +84,30 @@ def labelled(reader: Reader, patches: Patches, is_american: bool) -> Patches:
         for i, is_light in enumerate(patches.is_light)
     ]
     return dataclasses.replace(patches, answer=np.array(answers))
+
+
+def tints(patch: Pixels) -> tuple[float, float]:
+    """Return by how much red exceeds green, and green red, in the box's most tinted spots."""
+    redness = cv2.blur(patch[..., 0].astype(np.float32) - patch[..., 1], (7, 5))[BOX, BOX]
+    return float(redness.max()), float(-redness.min())
+
+
+def with_more_states(reader: Reader, lights: Patches) -> Patches:
+    """Label pale and dark lights that the draft left unknown, where a tint bears the reader out."""
+    unknown = lights[lights.answer == ""]
+    red, yellow, green = mean_chances(reader, unknown)[1].T
+    redness, greenness = np.array([tints(patch) for patch in unknown.pixels]).T
+    answers = lights.answer.copy()
+    answers[lights.answer == ""] = np.select(
+        [
+            (red > 0.8) & (redness > 55),
+            (green > 0.6) & (red + yellow < 0.05) & (greenness > 25) & (redness < 40),
+            (red + yellow + green < 0.4) & (greenness < 10) & (redness < 40),
+        ],
+        ["red", "green", NOTHING],
+        "",
+    )
+    return dataclasses.replace(lights, answer=answers)
 
 
 def main() -> None:

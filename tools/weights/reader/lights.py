@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from pdfnet_core.arrays import Array, Pixels
-from pdfnet_core.training.reader.patches import PATCH_SIDE, Patch
+from pdfnet_core.training.reader.patches import Patch
 from tools.weights.reader import camera
 from tools.weights.reader.camera import Rng
 
@@ -20,7 +20,7 @@ _THIN_ARROW = np.array([[-8, 0], [0, -8], [1, -7], [-6, 0], [8, 0], [-6, 1], [1,
 _WALKER = np.array([[0, -9], [4, -3], [2, 1], [5, 9], [0, 4], [-5, 9], [-2, 1], [-4, -3]])
 
 
-def _hue(lamp: str, rng: Rng) -> Array:
+def lamp_hue(lamp: str, rng: Rng) -> Array:
     if lamp == "r":
         return np.array([1, rng.uniform(0.03, 0.3), rng.uniform(0.03, 0.3)])
     if lamp == "y":
@@ -86,7 +86,7 @@ def _front(rng: Rng) -> tuple[Pixels, Array, str]:
         rng.uniform(0, 1) ** 2 * 45,
     )
     for index, (lamp, place) in enumerate(zip(layout, places, strict=True)):
-        centre, hue = np.array(place) * _CELL + _CELL // 2 + corner, _hue(lamp, rng)
+        centre, hue = np.array(place) * _CELL + _CELL // 2 + corner, lamp_hue(lamp, rng)
         visor = (*(paint * rng.uniform(0.3, 1.2)).tolist(), 255)
         cv2.circle(face, (centre - (0, 2)).tolist(), radius + 1, visor, -1)
         cv2.circle(face, centre.tolist(), radius, (*(camera_model + tint * hue).tolist(), 255), -1)
@@ -126,7 +126,9 @@ def _turned_away(rng: Rng) -> tuple[Pixels, Array, str]:
             cv2.fillPoly(face, [visor.astype("i4")], (*paint.tolist(), 255))
         if rng.random() < 0.4:
             lamp = int(rng.integers(3))
-            glow[tops[lamp] + 8 : tops[lamp] + 20, body : body + 2] = 170 * _hue("ryg"[lamp], rng)
+            glow[tops[lamp] + 8 : tops[lamp] + 20, body : body + 2] = 170 * lamp_hue(
+                "ryg"[lamp], rng
+            )
     side = rng.choice([1, -1])
     return face[:, ::side].copy(), glow[:, ::side].copy(), "nothing"
 
@@ -174,13 +176,6 @@ def _surroundings(background: Pixels, rng: Rng) -> Array:
     return scene
 
 
-def _loosening(rng: Rng) -> Array:
-    """Return a transform that leaves the light smaller than its box, and leaning."""
-    linear = np.array([[rng.uniform(0.45, 0.95), rng.normal(0, 0.12)], [0, rng.uniform(0.7, 1)]])
-    centre = np.full(2, PATCH_SIDE / 2)
-    return np.vstack([np.c_[linear, centre - linear @ centre], (0, 0, 1)])
-
-
 def light_patch(background: Pixels, rng: Rng) -> Patch:
     lot, real = rng.random(), 1
     if lot < 0.86:
@@ -192,7 +187,7 @@ def light_patch(background: Pixels, rng: Rng) -> Patch:
         face, glow, state = _white_lamp(rng, has_housing=bool(real))
     scene, transform = _surroundings(background, rng), camera.placing(face, rng, 0.025)
     if rng.random() < 0.35:
-        transform = _loosening(rng) @ transform
+        transform = camera.loosening(rng) @ transform
     layer = camera.warped(face, transform)
     layer[..., :3] *= min(0.1 + scene.mean() / 110, 1.15)
     scene = _exposed(camera.over(scene, layer), camera.warped(glow, transform), rng)
@@ -220,7 +215,7 @@ def backlit_patch(background: Pixels, rng: Rng) -> Patch:
     sky = np.where(is_sky[..., None], rng.uniform(260, 420), background * 0.6).astype(np.float32)
     transform = camera.placing(face, rng, 0.025)
     if rng.random() < 0.4:
-        transform = _loosening(rng) @ transform
+        transform = camera.loosening(rng) @ transform
     layer = camera.warped(face, transform)
     layer[..., :3] *= rng.uniform(0.3, 1)
     scene = camera.over(camera.with_pole(sky, rng), layer) + camera.warped(glow, transform)

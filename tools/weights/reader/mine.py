@@ -25,11 +25,12 @@ from pdfnet_core.training.reader.patches import (
 
 LIGHT, SIGN = "traffic light", "traffic sign"
 _UNLABELLED = ("kitti_town", "nuimages", "nuscenes", "driveai", "camvid/train")
+_FROM_DRIVE_0005 = "000002_10", "000003_10"
 _DETECTED_BDD_FRAMES = 1600
 _LOW_CHANCE, USUAL_CHANCE, _SURE_CHANCE = 0.1, 0.3, 0.55
 _LEAST_SIDE = 6
 # Cityscapes' labelIds. The backs of signs are "static", which is among the first seven.
-_KITTI_LIGHT, _KITTI_SIGN, _KITTI_DOUBTFUL = 19, 20, (0, 1, 2, 3, 4, 5, 6, 19, 20)
+KITTI_LIGHT, _KITTI_SIGN, KITTI_DOUBTFUL = 19, 20, (0, 1, 2, 3, 4, 5, 6, 19, 20)
 
 Found = Iterator[tuple[str, Patch]]
 """Patches, each with the name of the file that it belongs in."""
@@ -51,7 +52,7 @@ def _patch(rgb: Pixels, box: Box, is_light: bool, real: int) -> Patch:
     return Patch(cut_patch(rgb, box), is_light, real, answer, (box[2], box[3]))
 
 
-def _overlaps(box: Box, others: list[Box]) -> Array:
+def overlaps(box: Box, others: list[Box]) -> Array:
     """Return the box's IoU with each of the others."""
     one, many = np.array(box, float), np.array(others, float).reshape(-1, 4)
     highs = np.minimum(one[:2] + one[2:], many[:, :2] + many[:, 2:])
@@ -65,7 +66,7 @@ def _backgrounds(rgb: Pixels, taken: list[Box], count: int, rng: np.random.Gener
         side = rng.uniform(20, 70)
         box = rng.uniform(0, width - side), rng.uniform(0, 0.6 * height), side, side
         around = box[0] - side / 3, box[1] - side / 3, side * 5 / 3, side * 5 / 3
-        if not _overlaps(around, taken).any():
+        if not overlaps(around, taken).any():
             yield "backgrounds", _patch(rgb, box, rng.random() < 0.5, 0)
 
 
@@ -80,11 +81,11 @@ def _tail_light(rgb: Pixels, cars: list[Box], lights: list[Box], rng: np.random.
     across = width * rng.uniform(0.12, 0.25)
     down = across * rng.uniform(1, 2.4)
     box = left + 2 * column - across / 2, top + 2 * row - down * rng.uniform(0.2, 0.5), across, down
-    if not _overlaps(box, lights).any():
+    if not overlaps(box, lights).any():
         yield "unreal", _patch(rgb, box, True, 0)
 
 
-def _bdd_boxes(data: Path) -> dict[str, dict[str, list[Box]]]:
+def bdd_boxes(data: Path) -> dict[str, dict[str, list[Box]]]:
     coco = json.loads((data / "bdd/boxes.json").read_text())
     classes = {own["id"]: own["name"] for own in coco["categories"]}
     frames = {own["id"]: Path(own["file_name"]).stem for own in coco["images"]}
@@ -95,13 +96,13 @@ def _bdd_boxes(data: Path) -> dict[str, dict[str, list[Box]]]:
 
 
 def _judged(found: FoundBox, drawn: dict[str, list[Box]]) -> int:
-    if _overlaps(found.box, drawn[found.name]).max(initial=0) >= 0.3:
+    if overlaps(found.box, drawn[found.name]).max(initial=0) >= 0.3:
         return 1
-    return UNKNOWN if _overlaps(found.box, drawn[LIGHT] + drawn[SIGN]).any() else 0
+    return UNKNOWN if overlaps(found.box, drawn[LIGHT] + drawn[SIGN]).any() else 0
 
 
 def from_bdd(data: Path, segmenter: Segmenter, rng: np.random.Generator) -> Found:
-    boxes = _bdd_boxes(data)
+    boxes = bdd_boxes(data)
     for index, name in enumerate(rng.permutation(read_lines(data / "bdd/train.txt"))):
         rgb, drawn = bdd_frame(data, name), boxes[name]
         yield from _backgrounds(rgb, drawn[LIGHT] + drawn[SIGN], 1, rng)
@@ -125,20 +126,27 @@ def from_bdd(data: Path, segmenter: Segmenter, rng: np.random.Generator) -> Foun
                 yield "val_finds", _patch(rgb, found.box, found.name == LIGHT, real)
 
 
-def from_kitti(data: Path, segmenter: Segmenter, rng: np.random.Generator) -> Found:
+def kitti_frames(data: Path, split: str) -> Iterator[tuple[Pixels, Array]]:
+    """Yield the frames of KITTI semantics, each with its mask."""
     root = data / "kitti_semantics"
-    for name in read_lines(root / "train.txt"):
-        rgb = read_rgb(root / "training/image_2" / f"{name}.jpg")
+    for name in read_lines(root / f"{split}.txt"):
+        if name in _FROM_DRIVE_0005:
+            continue
         mask = cv2.imread(str(root / "training/semantic" / f"{name}.png"), cv2.IMREAD_GRAYSCALE)
         assert mask is not None
+        yield read_rgb(root / "training/image_2" / f"{name}.jpg"), mask
+
+
+def from_kitti(data: Path, segmenter: Segmenter, rng: np.random.Generator) -> Found:
+    for rgb, mask in kitti_frames(data, "train"):
         finds = detect(segmenter, rgb, _LOW_CHANCE)
         yield from _backgrounds(rgb, [found.box for found in finds], 12, rng)
         for found in finds:
             left, top, width, height = found.box
             inside, is_light = mask[top : top + height, left : left + width], found.name == LIGHT
-            if (inside == (_KITTI_LIGHT if is_light else _KITTI_SIGN)).mean() > 0.35:
+            if (inside == (KITTI_LIGHT if is_light else _KITTI_SIGN)).mean() > 0.35:
                 yield "sharp", _patch(rgb, found.box, is_light, 1)
-            elif np.isin(inside, _KITTI_DOUBTFUL).mean() < 0.1:
+            elif np.isin(inside, KITTI_DOUBTFUL).mean() < 0.1:
                 yield "unreal", _patch(rgb, found.box, is_light, 0)
 
 

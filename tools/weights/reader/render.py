@@ -39,6 +39,12 @@ def mit_lights(folder: Path) -> Iterator[Patch]:
             yield Patch(cut_patch(rgb, (0, 0, *size)), True, 1, state, size)
 
 
+def day_backgrounds(folder: Path) -> Pixels:
+    """Most signs are seen by day, and most of these frames' pixels are dark."""
+    pixels = read_patches(folder / "backgrounds.npz").pixels
+    return np.asarray(pixels[(pixels.mean((1, 2, 3)) > 45) | (np.arange(len(pixels)) % 3 == 0)])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -47,11 +53,7 @@ def main() -> None:
     options = parser.parse_args()
     cv2.setNumThreads(1)
     data, faces = options.data, read_drawings(options.data / "mapillary_signs")
-    backgrounds = read_patches(options.out / "backgrounds.npz").pixels
-    # Most signs are seen by day, and most of these frames' pixels are dark.
-    bright = backgrounds[
-        (backgrounds.mean((1, 2, 3)) > 45) | (np.arange(len(backgrounds)) % 3 == 0)
-    ]
+    bright = day_backgrounds(options.out)
     rng, photographs = np.random.default_rng, data / "gtsrb"
     files: dict[str, Iterable[Patch]] = {
         "drawn_signs": islice(drawn_signs(faces, bright, rng(1)), 110_000),

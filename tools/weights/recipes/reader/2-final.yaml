@@ -1,4 +1,4 @@
-# The shipped reader. docs/reader.md has the commands that make these patches.
+# The second stage, which adds model-labelled real crops to the drawings and GTSRB.
 version: 1
 output: runs/reader/final
 train:
