@@ -1,4 +1,4 @@
-# A first reader, from drawings and GTSRB. It labels the real crops that reader.yaml learns from.
+# A first reader, from drawings and GTSRB. It labels the real crops that the second stage learns from.
 version: 1
 output: runs/reader/draft
 train:
