@@ -134,6 +134,10 @@ class Mapper:
         moved = move(drift, np.reshape([own.position for own in landmarks], (-1, 3)).T).T.tolist()
         return [replace(own, position=tuple(at)) for own, at in zip(landmarks, moved, strict=True)]
 
+    def take_reviews(self, reviewed: list[Landmark], reviews: int) -> None:
+        """Take the verdicts that were given to the saved map that the vehicle is in."""
+        self._atlas.builder.take_reviews(reviewed, reviews)
+
     def map(self) -> Map:
         """Return the map that the vehicle is in."""
         return self._atlas.builder.map()
