@@ -40,10 +40,11 @@ def test_it_publishes_its_pose_and_the_transform_to_odom(rig, tmp_path, read_onl
             view = look([*street, post(25, -2)], pose(x, 0.7))
             node.show(view._replace(pose=(odometry := drift(view.pose))))
             driven[node.stamp_ns] = view.pose, odometry
-            time.sleep(0.1)
+            time.sleep(0.05)
+            # The answer comes between frames, so a slow node is not overrun.
+            assert not rig.probe.call(Trigger, rig.topic("clear_map")).success
         wait_until(lambda: poses and read_odometry(poses[-1])[0].header.stamp_ns == node.stamp_ns)
         assert rig.diagnosis("", node="map_node")[1]["place"] == "sure"
-        assert not rig.probe.call(Trigger, rig.topic("clear_map")).success
         assert rig.probe.call(Trigger, rig.topic("save_map")).success != read_only
     assert 10 < len(poses) < 28 and all(0 < own.pose.covariance[0] < 0.1 for own in poses)
     for (own,) in map(read_odometry, poses):
