@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 from geometry_msgs.msg import PoseWithCovarianceStamped
 from rclpy.node import Node
-from rclpy.qos import qos_profile_sensor_data
 from tf2_msgs.msg import TFMessage
 
 from pdfnet_core.frame import Frame
@@ -29,8 +28,9 @@ class PlaceTopics:
     def __init__(self, node: Node, localizer: "Localizer", map_frame: str) -> None:
         self._node, self._localizer, self._frame = node, localizer, map_frame
         self._publishers = Publishers(node, _TOPICS, tuple(_TOPICS))
+        # Reliable, since it is sent only once, and often just after its publisher has started.
         self._initial = node.create_subscription(
-            PoseWithCovarianceStamped, "/initialpose", self._start_at, qos_profile_sensor_data
+            PoseWithCovarianceStamped, "/initialpose", self._start_at, 1
         )
 
     def publish(self, frame: Frame, tolerance: float) -> None:

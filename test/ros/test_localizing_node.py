@@ -32,10 +32,14 @@ def test_it_publishes_its_pose_and_the_transform_to_odom(rig, tmp_path, read_onl
     with MapRig(rig.probe, rig.namespace, **settings) as node:
         node.wait_for_node()
         wait_until(initial.get_subscription_count)
-        for frame in ("odom", "map"):
-            header = build.header(Header(0, frame))
-            initial.publish(build.pose_with_covariance(header, pose(300), np.eye(6)))
+        wrong, right = (
+            build.pose_with_covariance(build.header(Header(0, frame)), pose(300), np.eye(6))
+            for frame in ("odom", "map")
+        )
+        # Only the newest is kept, so the second must wait for the first to be read.
+        initial.publish(wrong)
         wait_until(lambda: "/initialpose is in 'odom'" in node.output)
+        initial.publish(right)
         for x in range(28):
             view = look([*street, post(25, -2)], pose(x, 0.7))
             node.show(view._replace(pose=(odometry := drift(view.pose))))

@@ -75,7 +75,7 @@ def test_int16_agrees_with_fp32_at_any_size_and_on_any_threads(kernels, monkeypa
     assert PRECISIONS[kernels][0] in open_cpu_engine(model, 1, "auto").description
     exact, *ours = CpuEngine(model, 2), *(CpuEngine(model, n, "int16") for n in (1, 2, 5))
     # The smallest frames count together, since two tied pixels are 0.8% of one.
-    smallest = [street(width, height) for width in range(16, 20) for height in range(16, 20)]
+    smallest = [street(width, height) for width in range(16, 24) for height in range(16, 24)]
     for frames in (smallest, [street(333, 131)], [street(1242, 375)]):
         expected, *labels = (
             np.concatenate([engine(frame)[0].ravel() for frame in frames])

@@ -1,1 +1,1 @@
-"""Makes the crops that the shipped reader learns from. docs/reader.md has the commands."""
+"""Makes the crops that the shipped reader learns from. `make reader` runs it."""
