@@ -70,7 +70,7 @@ def map_repeatedly(frames: list[Frame], repeats: int) -> None:
         for located in frames:
             tick += 1
             header = Header(tick * SECOND // 10, "")
-            moved = replace(located, header=header, pose=offset @ np.asarray(located.pose))
+            moved = replace(located.moved(offset), header=header)
             with timed(f"mapping, drive {repeat} of {repeats}" if repeat in (1, repeats) else ""):
                 mapper.add(moved)
         offset[:2, 3] += last[:2, 3] - first[:2, 3]
