@@ -12,6 +12,7 @@ from pdfnet_core.detection.crops import Box, closer, cut, network_input
 from pdfnet_core.detection.reader_file import STATES, read_reader
 from pdfnet_core.detection.reader_network import find_features, head_logits, softmax
 from pdfnet_core.errors import PdfnetError
+from pdfnet_core.segmenter import checked_rgb
 
 MAX_CROPS = 24
 LEAST_SIGN = 12
@@ -63,7 +64,8 @@ class Reader:
         a sign's unless `is_light` says otherwise. A box that is empty, outside the frame or beyond
         `max_crops` gets None.
         """
-        _check_input(rgb, boxes, is_light)
+        rgb = checked_rgb(rgb)
+        _check_boxes(boxes, is_light)
         usable = [index for index, box in enumerate(boxes) if _is_in_frame(box, rgb)]
         usable.sort(key=lambda i: (not is_light[i], -float(boxes[i][2]) * float(boxes[i][3])))
         chosen = usable[: self._max_crops]
@@ -117,11 +119,7 @@ class Reader:
         return Reading(real, chances=chances)
 
 
-def _check_input(rgb: Pixels, boxes: Sequence[Box], is_light: Sequence[bool]) -> None:
-    if rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3 or not rgb.size:
-        raise PdfnetError(
-            f"the frame is {rgb.dtype} of shape {rgb.shape}; give uint8 RGB of shape (H, W, 3)"
-        )
+def _check_boxes(boxes: Sequence[Box], is_light: Sequence[bool]) -> None:
     if len(boxes) != len(is_light):
         raise PdfnetError(
             f"there are {len(boxes)} boxes and {len(is_light)} values of is_light; "
