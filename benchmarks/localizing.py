@@ -1,11 +1,12 @@
 """How well a drive finds its place in a map, and how seldom it is sure of a wrong one.
 
 `kitti DRIVE` and `loop` write bags into `--work`, which are kept for the next run, and measure what
-`pdfnet segment --from-map` makes of them. `others` and `speed` give the localiser simulated
-detections; `others --rendered N` also runs the model on N streets.
+`pdfnet segment --from-map` makes of them. `others`, `kidnap` and `speed` give the localiser
+simulated detections; `others --rendered N` also runs the model on N streets.
 """
 
 import argparse
+import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -18,17 +19,17 @@ from pdfnet_core import cli
 from pdfnet_core.arrays import Array
 from pdfnet_core.classes import CITYSCAPES
 from pdfnet_core.frame import Frame
-from pdfnet_core.geometry.header import SECOND
+from pdfnet_core.geometry.header import SECOND, Header
 from pdfnet_core.geometry.rigid import from_quaternion, rigid
 from pdfnet_core.locating.scene import Scene
 from pdfnet_core.mapping.landmark import Landmark
-from pdfnet_core.mapping.localization.localizer import Localizer
+from pdfnet_core.mapping.localization.localizer import Localizer, Visit
 from pdfnet_core.mapping.map import Map
 from pdfnet_core.outputs.map_folder import load_map
 from pdfnet_core.recordings.inputs import open_input
 from pdfnet_core.recordings.recording import RecordedFrame
 from tools.sim.drives import TO_MAP, Item, drifting, drive_loop, write_bag
-from tools.sim.glimpses import glimpses, true_map
+from tools.sim.glimpses import glimpses, kidnapped, true_map
 from tools.sim.loop import Loop
 from tools.sim.render import OTHER_LANE
 from tools.sim.solid import Solid
@@ -205,6 +206,33 @@ def others(runs: Runs, first_seed: int, count: int, rendered: int) -> None:
         print(f"rendered street {seed}: sure in {sure_frames} of {len(said)} frames", flush=True)
 
 
+def kidnap(first_seed: int, count: int) -> None:
+    """Carry the vehicle off after 120 m, and count the poses that are then over 1 m wrong."""
+    for name, is_ranged in (("lidar", True), ("camera", False)):
+        wrong_at_once, wrong_in_map, found = [], [], 0
+        for seed in range(first_seed, first_seed + count):
+            street, carried = Loop(seed, 1000), np.random.default_rng(seed).uniform(20, 980)
+            drive = list(kidnapped(street, 240, 120, carried, is_ranged, seed))
+            localizer, truth = Localizer(true_map(street), ()), {f.header: p for f, p in drive}
+            visits = [visit for frame, _ in drive for visit in localizer.add(frame)]
+            wrong_at_once.append(count_wrong([frame for frame, _ in drive], truth))
+            wrong_in_map.append(count_wrong([*visits, *localizer.flush()], truth))
+            found += localizer.state == "sure"
+        print(
+            f"{name}, {count} drives: wrong poses at once {list(filter(None, wrong_at_once))}, "
+            f"in the map {list(filter(None, wrong_in_map))}; {found} are sure again after 120 m",
+            flush=True,
+        )
+
+
+def count_wrong(placed: Sequence[Frame | Visit], truth: dict[Header, Array]) -> int:
+    return sum(
+        math.dist((own.to_map @ own.pose)[:2, 3], truth[own.header][:2, 3]) > 1
+        for own in placed
+        if own.to_map is not None
+    )
+
+
 def speed(seed: int) -> None:
     """Time a drive of 1 km, with no start, in its own map and among 100,000 landmarks."""
     street = Loop(seed, 1000)
@@ -236,13 +264,13 @@ def speed(seed: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("figure", choices=["kitti", "loop", "closure", "others", "speed"])
+    parser.add_argument("figure", choices=["kitti", "loop", "closure", "others", "kidnap", "speed"])
     parser.add_argument("drive", type=Path, nargs="?", help="a KITTI raw drive, for kitti")
     parser.add_argument("--work", type=Path, default=Path("out/localizing"))
     parser.add_argument("--model", default="default")
     parser.add_argument("--seed", type=int, default=1000)
     parser.add_argument("--length", type=float, default=1000, help="of the loop, in metres")
-    parser.add_argument("--streets", type=int, default=100, help="for others")
+    parser.add_argument("--streets", type=int, default=100, help="for others and kidnap")
     parser.add_argument("--rendered", type=int, default=0, help="for others, after loop has run")
     options = parser.parse_args()
     runs = Runs(options.work, options.model)
@@ -251,6 +279,7 @@ def main() -> None:
         "loop": lambda: loop(runs, options.seed, options.length),
         "closure": lambda: closure(runs, options.seed, options.length),
         "others": lambda: others(runs, options.seed, options.streets, options.rendered),
+        "kidnap": lambda: kidnap(options.seed, options.streets),
         "speed": lambda: speed(options.seed),
     }
     figures[options.figure]()

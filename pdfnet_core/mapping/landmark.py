@@ -52,7 +52,10 @@ class Landmark:
     """The position of its centre."""
     size: tuple[float, float, float]
     sigma: float
-    """The standard deviation of its horizontal position, along the least certain direction."""
+    """The standard deviation of its horizontal position, along the least certain direction.
+
+    It includes how far drifting poses have scattered the sightings.
+    """
     sightings: int
     crop: bytes | None = field(default=None, compare=False, repr=False)
     """Its best picture, as JPEG."""
@@ -113,6 +116,8 @@ class Candidate:
     """The number of the last frame that saw it."""
     seen_from: float = math.nan
     """The camera's height in that frame."""
+    scatter: tuple[float, float] = (0.0, 0.0)
+    """Its sightings' squared offsets beyond their own noise: a weighted sum, and the weights'."""
     sizes: tuple[tuple[float, float, float], ...] = ()
     trail: _Trail = ()
     """Its measured position and the camera's, in each of the latest consecutive frames."""
@@ -164,7 +169,7 @@ class Candidate:
             self.name,
             _turned(middle, to_frame),
             (self.width, self.width, self.top - self.bottom),
-            self.sigma,
+            math.hypot(self.sigma, self.blur),
             self.count,
             self.crop,
             *elected_kind(self.votes, self.count),
@@ -194,6 +199,12 @@ class Candidate:
     @property
     def sigma(self) -> float:
         return math.hypot(self.estimate.sigma, _MIN_SIGMA)
+
+    @property
+    def blur(self) -> float:
+        """By how many metres the poses' drift has scattered its sightings."""
+        excess, weight = self.scatter
+        return math.sqrt(excess / weight) if excess > 0 else 0.0
 
     @property
     def is_moving(self) -> bool:
@@ -229,6 +240,7 @@ class Candidate:
             vote = kind, 1.0 if found.kind_score is None else found.kind_score
             self.votes, self.facing = (*self.votes, vote)[-VOTES_KEPT:], facing(sighting)
         if self.count:
+            self._add_scatter(sighting.estimate)
             self.estimate = self.estimate.fused(sighting.estimate)
             # A loaded landmark keeps the weight of its earlier sightings.
             own = self.bottom, self.top, self.width
@@ -282,6 +294,11 @@ class Candidate:
         if self.stated:
             x, y, z, _ = (matrix @ [*self.stated.position, 1]).tolist()
             self.stated = self.stated._replace(position=(x, y, z))
+
+    def _add_scatter(self, seen: Estimate) -> None:
+        noise = seen.xx + seen.yy + self.estimate.xx + self.estimate.yy
+        excess = math.dist(seen[:2], self.estimate[:2]) ** 2 - noise
+        self.scatter = self.scatter[0] + excess / noise, self.scatter[1] + 1 / noise
 
     def _widen_times(self, first_ns: int | None, last_ns: int | None) -> None:
         # A landmark from a map without times was first seen at a time that stays unknown.

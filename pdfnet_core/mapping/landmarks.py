@@ -168,7 +168,7 @@ class Landmarks:
     def _demote(self, mover: Candidate) -> None:
         """Make a moving object tentative again. If it were dropped, it would be mapped afresh."""
         mover.id, mover.estimate, mover.belief = "", mover.trail[-1][0], 1
-        self._tentative[mover] = None
+        mover.scatter, self._tentative[mover] = (0.0, 0.0), None
         self._index(mover)
 
     def _associate(

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from pdfnet_core.arrays import Array
 from pdfnet_core.classes import CITYSCAPES
 from pdfnet_core.detection.detection import DEFAULT_CLASSES, Detection
 from pdfnet_core.frame import Frame, Placement
@@ -68,3 +69,21 @@ def glimpses(
         frame.vehicle = drift(true @ inverse(TO_MAP))
         frame.pose = frame.vehicle @ TO_MAP
         yield frame
+
+
+def kidnapped(
+    loop: Loop, metres: float, taken_at: float, carried: float, is_ranged: bool, seed: int = 0
+) -> Iterator[tuple[Frame, Array]]:
+    """Yield frames and their true poses, of a vehicle that is carried along the loop unawares.
+
+    Its odometry goes on smoothly, so that only the landmarks can tell.
+    """
+    drives = (glimpses(loop, metres, is_ranged, seed, start) for start in (0, carried))
+    back = None
+    for ahead, here, there in zip(np.arange(0, metres, _STEP), *drives, strict=True):
+        assert here.pose is not None and there.pose is not None
+        if ahead < taken_at:
+            yield here, TO_MAP @ loop.pose(ahead)
+        else:
+            back = here.pose @ inverse(there.pose) if back is None else back
+            yield there.moved(back), TO_MAP @ loop.pose(ahead + carried)

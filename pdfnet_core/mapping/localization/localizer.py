@@ -16,11 +16,10 @@ from pdfnet_core.geometry.header import Header
 from pdfnet_core.geometry.jumps import JumpDetector
 from pdfnet_core.geometry.rigid import rigid
 from pdfnet_core.mapping.level import Up, find_up, levelling, rotation_to
-from pdfnet_core.mapping.localization.kalman import Correction
 from pdfnet_core.mapping.localization.pattern import Pattern
 from pdfnet_core.mapping.localization.reference import Reference
 from pdfnet_core.mapping.localization.search import TOO_FEW, Match, Region, Search
-from pdfnet_core.mapping.localization.track import Track
+from pdfnet_core.mapping.localization.track import Correction, Track
 from pdfnet_core.mapping.localization.view import View
 from pdfnet_core.mapping.map import Map
 
@@ -104,6 +103,9 @@ class Localizer:
                 settled += self._settle(len(self._waiting) - _UNCONFIRMED_FRAMES)
             elif track.is_lost:
                 self._lose("the landmarks in view are no longer the map's")
+                # The frames in doubt give the new search a start.
+                for own in list(self._waiting)[_UNCONFIRMED_FRAMES:][-_WHOLE_FRAMES:]:
+                    self._pattern.add(own.view)
         if frame.to_map is None:
             frame.unlocalized = f"{self.state}: {frame.blind or self.reason}"
         return settled

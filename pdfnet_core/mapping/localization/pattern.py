@@ -8,7 +8,7 @@ from pdfnet_core.mapping.localization.view import View
 from pdfnet_core.mapping.triangulation import Triangulator
 
 _MOST_POINTS, _LONGEST_METRES = 32, 150.0
-_MIN_SIGHTINGS, _MAX_SIGMA, _FORGOTTEN_AFTER_FRAMES = 3, 0.5, 10
+_MIN_SIGHTINGS, _FORGOTTEN_AFTER_FRAMES = 3, 10
 _GATE_METRES, _GATE_SIGMAS = 0.4, 2.0
 # The odometry drifts, so a new sighting counts for at least this share.
 _MIN_GAIN = 0.3
@@ -42,7 +42,7 @@ class Pattern:
 
     def points(self) -> list[Point]:
         """Return the objects that have been seen often enough, the latest first."""
-        steady = [p for p in self._points if p.count >= _MIN_SIGHTINGS and p.sigma < _MAX_SIGMA]
+        steady = [p for p in self._points if p.count >= _MIN_SIGHTINGS]
         return sorted(steady, key=lambda own: -own.seen_in)[:_MOST_POINTS]
 
     def add(self, view: View) -> None:
@@ -68,7 +68,9 @@ class Pattern:
             point = self._point_at(bearing.detection.name, place, sigma)
             if point.seen_in == self._frame:
                 continue
-            point.count, point.seen_in = point.count + 1, self._frame
+            # A triangulation has taken several sightings already.
+            point.count += 1 if is_ranged[index] else _MIN_SIGHTINGS
+            point.seen_in = self._frame
             point.kind = bearing.detection.kind or point.kind
             middle = view.height + abs(place - view.place) * (bearing.bottom + bearing.top) / 2
             gain = max(gain, 1 / point.count)

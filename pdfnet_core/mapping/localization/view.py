@@ -50,3 +50,12 @@ class View:
         heading = float(np.arctan2(pose[1, 2], pose[0, 2]))
         vehicle = None if frame.vehicle is None else level @ frame.vehicle
         return cls(complex(x, y), height, heading, half_angle, vehicle, bearings, *table.T)
+
+    def errors(self, rows: Array, offsets: Array) -> Array:
+        """Return how far those bearings' azimuths and ranges exceed the ones of `offsets`."""
+        turns = np.angle(np.exp(1j * self.azimuths[rows]) / offsets)
+        return np.array([turns, self.ranges[rows] - abs(offsets)])
+
+    def sigmas(self, rows: Array) -> Array:
+        """Return the standard deviations of those bearings' azimuths and ranges."""
+        return np.array([self.azimuth_sigmas[rows], self.range_sigmas[rows]])

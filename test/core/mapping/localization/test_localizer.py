@@ -12,7 +12,7 @@ from pdfnet_core.mapping.localization.localizer import Localizer
 from pdfnet_core.mapping.localization.mapper import LocalizingMapper
 from pdfnet_core.mapping.mapper import Mapper, MapSettings
 from tools.sim.drives import TO_MAP
-from tools.sim.glimpses import glimpses, true_map
+from tools.sim.glimpses import glimpses, kidnapped, true_map
 from tools.sim.loop import Loop
 
 LOOP = Loop(7, 400)
@@ -122,6 +122,39 @@ def test_a_kidnapped_vehicle_maps_nothing_wrong_and_finds_its_place_again(is_ran
     said = [(f.header.stamp_ns, f.to_map @ f.pose) for f in frames if f.to_map is not None]
     for stamp, pose in [*said, *mapper.trajectories[0].items()]:
         assert error(stamp, pose, 200 * (stamp >= taken)) < 0.5
+
+
+def test_bearings_that_fit_another_place_by_chance_do_not_keep_it_sure():
+    # 88 m on, this street has four poles at nearly the same places.
+    street = Loop(40, 1000)
+    drive = list(kidnapped(street, 160, 120, 88, is_ranged=False, seed=40))
+    frames, mapper = localise((frame for frame, _ in drive), true_map(street))
+    assert frames[59].to_map is not None
+    truth = {frame.header.stamp_ns: pose for frame, pose in drive}
+    said = [(f.header.stamp_ns, f.to_map @ f.pose) for f in frames if f.to_map is not None]
+    for stamp, pose in [*said, *mapper.trajectories[0].items()]:
+        assert np.linalg.norm((pose - truth[stamp])[:2, 3]) < 0.5
+
+
+def slipping(frames):
+    """Let the poses slide sideways by up to a tenth of the way, as a satellite receiver's can."""
+    for number, frame in enumerate(frames):
+        yield frame.moved(rigid(np.eye(3), np.array([0, 1.5 * np.sin(number / 8), 0])))
+
+
+def test_odometry_that_slips_sideways_is_followed():
+    frames, mapper = localise(slipping(glimpses(LOOP, 110)))
+    assert len(mapper.trajectories[0]) == len(frames) and worst(mapper) < 0.3
+
+
+def test_a_map_says_how_far_slipping_poses_have_blurred_its_landmarks():
+    def sigma(frames):
+        mapper = Mapper(MapSettings(camera_height=1.65))
+        for frame in frames:
+            mapper.add(frame)
+        return np.median([own.sigma for own in mapper.map().landmarks])
+
+    assert sigma(slipping(glimpses(LOOP, 110))) > 1.5 * sigma(glimpses(LOOP, 110))
 
 
 def test_blind_frames_get_no_pose():
