@@ -75,8 +75,10 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default="data")
     parser.add_argument("--split", default="val", help="of CamVid and BDD100K; choose only by val")
     parser.add_argument("--night-sheet", type=Path, help="draw 20 seeded night frames here")
+    parser.add_argument("--precision", default="auto")
     options = parser.parse_args()
-    segmenter, root = Segmenter(options.model, max_pixels=CPU_MAX_PIXELS), options.data / "bdd"
+    segmenter = Segmenter(options.model, max_pixels=CPU_MAX_PIXELS, precision=options.precision)
+    root = options.data / "bdd"
     kitti = open_dataset("kitti", options.data / "kitti_semantics", "val")
     bdd = open_dataset("bdd", root, options.split)
     for dataset in (kitti, open_dataset("camvid", options.data / "camvid", options.split), bdd):

@@ -3,7 +3,7 @@
 import argparse
 from functools import partial
 
-from benchmarks.timing import take_turns, without_boxes
+from benchmarks.timing import medians, without_boxes
 from pdfnet_core.engines.cpu import open_cpu_engine
 from pdfnet_core.model_file import read_model
 from tools.sim.street import Street
@@ -19,7 +19,7 @@ if __name__ == "__main__":
         name: open_cpu_engine(own, options.threads, options.precision)
         for name, own in (("labels", without_boxes(model)), ("both", model))
     }
-    times = take_turns({name: partial(engine, frame) for name, engine in engines.items()}, 30)
+    times = medians({name: partial(engine, frame) for name, engine in engines.items()}, 30)
     print(
         f"{engines['both'].description}: {times['labels']:.1f} ms without boxes, "
         f"{times['both']:.1f} ms with them, {times['both'] / times['labels'] - 1:.1%} more"

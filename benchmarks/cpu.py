@@ -3,26 +3,24 @@
 import argparse
 import importlib.util
 import os
-import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, median
 from unittest import mock
 
-import cv2
 import numpy as np
-import torch
 
+from benchmarks.limits import limits
 from benchmarks.peers import Labeller, peers
-from benchmarks.timing import model_of, take_turns
+from benchmarks.timing import medians, take_turns, without_boxes
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.datasets import open_dataset
 from pdfnet_core.engines import cpu
-from pdfnet_core.engines.packing import pack
+from pdfnet_core.engines.fixed_point import pack_fixed
 from pdfnet_core.evaluation.metrics import Confusion
+from pdfnet_core.images import read_rgb
 from pdfnet_core.model_file import Model, read_model
 from pdfnet_core.native import _native
 from tools.sim.street import Street
@@ -43,18 +41,13 @@ def _ours(model: Model, threads: int) -> Iterator[tuple[str, Labeller]]:
 
 
 def _earlier(library: Path, model: Model, threads: int) -> Labeller:
-    """Return the fp32 kernels of another build."""
+    """Return the int16 kernels of a build of release 2b9a344, which know no boxes."""
     spec = importlib.util.spec_from_file_location("earlier._native", library)
     assert spec
     native, shape = importlib.util.module_from_spec(spec), model.architecture
-    how = (
-        native.instruction_sets()[0],
-        shape.strided,
-        shape.depth,
-        len(model.classes.names),
-        threads,
-    )
-    network = native.Network(*how, pack(model))
+    kernels = os.environ.get("PDFNET_CPU_KERNELS") or native.instruction_sets()[0]
+    how = kernels, shape.strided, shape.depth, len(model.classes.names), threads
+    network = native.Network(*how, pack_fixed(without_boxes(model)), True)
 
     def run(rgb: Pixels) -> Pixels:
         labels, confidence = np.empty((2, *rgb.shape[:2]), np.uint8)
@@ -64,59 +57,42 @@ def _earlier(library: Path, model: Model, threads: int) -> Labeller:
     return run
 
 
-def _side_by_side(engines: Sequence[cpu.CpuEngine], rgb: Pixels) -> Pixels:
-    with ThreadPoolExecutor(len(engines)) as pool:
-        return np.asarray(list(pool.map(lambda engine: engine(rgb)[0], engines))[-1])
-
-
-def _sgemm_rate(threads: int) -> float:
-    """Return the best rate of multiply-accumulates a millisecond."""
-    torch.set_num_threads(threads)
-    square, times = torch.rand(1024, 1024), []
-    for _ in range(10):
-        started = time.perf_counter()
-        square @ square
-        times.append(1000 * (time.perf_counter() - started))
-    return 1024**3 / min(times)
-
-
-def compare(architecture: str, frame: Pixels, options: argparse.Namespace) -> None:
-    model, threads = model_of(architecture), options.threads
-    rivals, fastest = dict(_ours(model, threads)), cpu.PRECISIONS[_native.instruction_sets()[0]][0]
-    ours = next(iter(rivals))
-    rivals |= [_labeller(cpu.CpuEngine(model, 1, fastest))]
-    # They share nothing, so no way of dividing a frame could scale better on this machine.
-    engines = [cpu.CpuEngine(model, 1, fastest) for _ in range(threads)]
-    rivals[f"{threads} frames side by side, a thread each"] = partial(_side_by_side, engines)
-    if options.against:
-        rivals["the earlier kernels"] = _earlier(options.against, model, threads)
+def _best_peers(model: Model, frame: Pixels, threads: int) -> Iterator[tuple[str, Labeller]]:
+    """Yield each runtime and precision in its fastest variant."""
     forms: dict[str, dict[str, Labeller]] = defaultdict(dict)
     for peer, variant, run in peers(model, [frame], threads):
         forms[peer][f"{peer} ({variant})"] = run
     for variants in forms.values():
-        trial = take_turns({name: partial(run, frame) for name, run in variants.items()}, 1)
+        trial = medians({name: partial(run, frame) for name, run in variants.items()}, 1)
         best = min(trial, key=trial.__getitem__)
-        rivals[best] = variants[best]
-    times = take_turns({name: partial(run, frame) for name, run in rivals.items()}, options.turns)
-    labels, large = (
-        cpu.CpuEngine(model, threads)(frame)[0],
-        cv2.resize(frame, None, fx=10**0.5, fy=10**0.5),
-    )
-    scaling = take_turns(
-        {
-            "small": partial(rivals[ours], frame),
-            "large": partial(cpu.CpuEngine(model, threads, fastest), large),
-        },
-        2,
-    )
-    work = model.architecture.multiply_accumulates(len(model.classes.names), *frame.shape[1::-1])
-    print(f"\n{architecture}, {frame.shape[1]}x{frame.shape[0]}")
-    for name, milliseconds in times.items():
-        same, ratio = (rivals[name](frame) == labels).mean(), milliseconds / times[ours]
-        print(f"  {milliseconds:7.1f} ms  {ratio:5.2f}x  {name}, {same:.2%} the same")
-    print(f"  {work / _sgemm_rate(threads):7.1f} ms         {work / 1e9:.2f} GMAC at sgemm's rate")
-    growth = scaling["large"] / large.size / (scaling["small"] / frame.size)
-    print(f"  at ten times the pixels, {growth:.2f} times the time a pixel")
+        yield best, variants[best]
+
+
+def _report(rivals: dict[str, Labeller], frame: Pixels, turns: int) -> float:
+    """Print each rival's time and its ratio to the first one's, and return the first one's."""
+    times = take_turns({name: partial(run, frame) for name, run in rivals.items()}, turns)
+    first = next(iter(rivals))
+    for name, own in times.items():
+        same = (rivals[name](frame) == rivals[first](frame)).mean()
+        ratio = median(np.divide(own, times[first]))
+        print(f"  {median(own):7.1f} ms  {ratio:5.2f}x  {name}, {same:.2%} the same", flush=True)
+    return median(times[first])
+
+
+def compare(name: str, frame: Pixels, options: argparse.Namespace) -> None:
+    model, threads = read_model(name), options.threads
+    print(f"\n{name} ({model.architecture.name}), {frame.shape[1]}x{frame.shape[0]}")
+    if options.against:
+        ours = _labeller(cpu.open_cpu_engine(without_boxes(model), threads, "auto"))
+        earlier = "the earlier kernels", _earlier(options.against, model, threads)
+        _report(dict([ours, earlier]), frame, options.turns)
+        return
+    engine = cpu.open_cpu_engine(model, threads, "auto")
+    rivals = dict([_labeller(engine), _labeller(cpu.open_cpu_engine(model, 1, "auto"))])
+    rivals |= [*_ours(model, threads), *_best_peers(model, frame, threads)]
+    milliseconds = _report(rivals, frame, options.turns)
+    for cause, least in limits(model, engine.precision, frame.shape, threads).items():
+        print(f"  {least:7.1f} ms  {least / milliseconds:5.2f}x  the limit of {cause}")
 
 
 def accuracy(model: Model, camvid: Path, threads: int) -> None:
@@ -142,14 +118,16 @@ def accuracy(model: Model, camvid: Path, threads: int) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("architectures", nargs="*", default=["pdfnet6-2s", "pdfnet3-2s", "pdfnet3"])
+    parser.add_argument("models", nargs="*", default=["default", "fast"], help="names or files")
+    parser.add_argument("--frame", type=Path, help="a picture; by default a rendered street")
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--turns", type=int, default=10)
-    parser.add_argument("--against", type=Path, metavar="_native.so", help="time that build too")
-    parser.add_argument("--accuracy", nargs=2, metavar=("MODEL", "CAMVID"), help="score instead")
+    parser.add_argument("--against", type=Path, metavar="_native.so", help="time only that")
+    parser.add_argument("--accuracy", type=Path, metavar="CAMVID", help="score instead")
     arguments = parser.parse_args()
-    if arguments.accuracy:
-        accuracy(read_model(arguments.accuracy[0]), Path(arguments.accuracy[1]), arguments.threads)
-    else:
-        for name in arguments.architectures:
-            compare(name, Street(0).view(0).rgb, arguments)
+    picture = read_rgb(arguments.frame) if arguments.frame else Street(0).view(0).rgb
+    for own in arguments.models:
+        if arguments.accuracy:
+            accuracy(read_model(own), arguments.accuracy, arguments.threads)
+        else:
+            compare(own, np.ascontiguousarray(picture), arguments)

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from benchmarks.timing import model_of, take_turns
+from benchmarks.timing import medians, model_of
 from pdfnet_core import Detector, Segmenter
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.detection.objects import category_of, is_signal
@@ -56,7 +56,7 @@ def compare_paths(architecture: str, frame: Pixels, device: torch.device, turns:
             rivals[name] = run
         except Exception as error:
             print(f"{name} is left out: {one_line(error)[:200]}")
-    times = take_turns(rivals, turns)
+    times = medians(rivals, turns)
     print(f"\n{architecture}, {frame.shape[1]}x{frame.shape[0]}")
     for name, milliseconds in times.items():
         gain = times[engines[0].description] / milliseconds
@@ -78,7 +78,7 @@ def time_whole_frame(engine: str, frame: Pixels, device: torch.device, turns: in
         "the whole frame": partial(detector, frame),
     }
     print(f"\ndefault, {frame.shape[1]}x{frame.shape[0]}, {detector.engine}")
-    for name, milliseconds in take_turns(parts, turns).items():
+    for name, milliseconds in medians(parts, turns).items():
         print(f"  {milliseconds:7.3f} ms  {name}")
 
 

@@ -33,11 +33,13 @@ class _Labels(torch.nn.Module):
         super().__init__()
         self.network, self._scaling, self._last = restore(model), model.scaling, classes_last
 
-    def forward(self, rgb: torch.Tensor) -> torch.Tensor:
-        logits: torch.Tensor = self.network(
-            normalise(rgb.permute(0, 3, 1, 2).float(), *self._scaling)
-        )
-        return logits.permute(0, 2, 3, 1).argmax(3) if self._last else logits.argmax(1)
+    def forward(self, rgb: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        """Return the labels, and then any box maps."""
+        images = normalise(rgb.permute(0, 3, 1, 2).float(), *self._scaling)
+        outputs = self.network.stage_logits(images)
+        logits = self.network.logits(outputs, images.shape[2:])
+        labels = logits.permute(0, 2, 3, 1).argmax(3) if self._last else logits.argmax(1)
+        return labels, *outputs[len(self.network.stages) :]
 
 
 def peers(model: Model, frames: Sequence[Pixels], threads: int) -> Forms:

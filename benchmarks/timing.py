@@ -2,6 +2,7 @@
 
 import dataclasses
 import time
+import timeit
 from collections.abc import Callable, Mapping
 from statistics import median
 
@@ -15,19 +16,21 @@ _RUNS_A_TURN = 4
 _REST_SECONDS = 0.1
 
 
-def take_turns(rivals: Mapping[str, Callable[[], object]], turns: int) -> dict[str, float]:
+def medians(rivals: Mapping[str, Callable[[], object]], turns: int) -> dict[str, float]:
     """Return each rival's median time in milliseconds."""
+    return {name: median(own) for name, own in take_turns(rivals, turns).items()}
+
+
+def take_turns(rivals: Mapping[str, Callable[[], object]], turns: int) -> dict[str, list[float]]:
+    """Return each rival's median time in each turn, in milliseconds."""
     times: dict[str, list[float]] = {name: [] for name in rivals}
     for _ in range(turns):
         for name, run in rivals.items():
             # Let the last rival's threads stop spinning, and warm the caches for this one.
             time.sleep(_REST_SECONDS)
             run()
-            for _ in range(_RUNS_A_TURN):
-                started = time.perf_counter()
-                run()
-                times[name].append(1000 * (time.perf_counter() - started))
-    return {name: median(own) for name, own in times.items()}
+            times[name].append(1000 * median(timeit.repeat(run, number=1, repeat=_RUNS_A_TURN)))
+    return times
 
 
 def without_boxes(model: Model) -> Model:

@@ -5,7 +5,7 @@
     model: default      # A shipped model's name, or the path of a model or ONNX file.
     engine: auto        # auto, cpu, cuda or torch.
     device: auto        # auto, cpu, cuda or cuda:N.
-    precision: auto     # auto, fp32 or int16.
+    precision: auto     # auto, fp32, int16 or int8.
     threads: 0          # CPU threads; 0 for the cores allowed, up to 8.
     max_pixels: 0       # Larger frames are scaled down; 0 for the engine's default.
     max_rate: 0.0       # The most frames to label a second; 0 for no limit.

@@ -27,7 +27,7 @@ class Segmenter:
     `model` is a shipped model's name or a file's path, and `engine` one of `auto`, `cpu`, `cuda`
     and `torch`. `threads` defaults to the cores that the process may use, up to 8. `device` is
     torch's, such as `cuda:1`. Frames above `max_pixels` are scaled down for the network.
-    `precision` is `auto`, `fp32` or `int16`.
+    `precision` is `auto`, `fp32`, `int16` or `int8`.
     """
 
     def __init__(

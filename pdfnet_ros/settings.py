@@ -18,7 +18,7 @@ class SegmentSettings(DetectionSettings):
     model: str = setting("default", "A shipped model's name, or the path of a model or ONNX file.")
     engine: str = setting("auto", "auto, cpu, cuda or torch.")
     device: str = setting("auto", "auto, cpu, cuda or cuda:N.")
-    precision: str = setting("auto", "auto, fp32 or int16.")
+    precision: str = setting("auto", "auto, fp32, int16 or int8.")
     threads: int = setting(0, "CPU threads; 0 for the cores allowed, up to 8.", 0, MAX_THREADS)
     max_pixels: int = setting(0, "Larger frames are scaled down; 0 for the engine's default.", 0)
     max_rate: float = setting(0.0, "The most frames to label a second; 0 for no limit.", 0)

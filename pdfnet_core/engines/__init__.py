@@ -13,7 +13,7 @@ from pdfnet_core.model_file import Model, Teacher, read_model_or_teacher
 from pdfnet_core.tensor_file import checksum
 
 ENGINES = ("auto", "cpu", "cuda", "torch")
-PRECISIONS = ("auto", "fp32", "int16")
+PRECISIONS = ("auto", "fp32", "int16", "int8")
 MAX_THREADS = 256
 
 _log = logging.getLogger(__name__)
@@ -43,6 +43,10 @@ class Choice:
             raise PdfnetError(f"threads is {self.threads}; make it 1 to {MAX_THREADS}")
 
     @property
+    def is_integer(self) -> bool:
+        return self.precision.startswith("int")
+
+    @property
     def thread_count(self) -> int:
         return self.threads or min(len(os.sched_getaffinity(0)), _DEFAULT_THREADS)
 
@@ -67,7 +71,7 @@ def open_engine(model: Model | Teacher, choice: Choice) -> Engine:
     """Return the chosen engine, ready to run the model."""
     name, device = choice.engine, choice.device
     # Importing torch takes seconds and hundreds of megabytes, so look for the hardware first.
-    if name == device == "auto" and choice.precision != "int16" and _has_nvidia_gpu():
+    if name == device == "auto" and not choice.is_integer and _has_nvidia_gpu():
         try:
             return _torch_engine(model, replace(choice, device="cuda"))
         except (PdfnetError, RuntimeError, ImportError, OSError) as error:
@@ -87,8 +91,10 @@ def open_engine(model: Model | Teacher, choice: Choice) -> Engine:
 
 
 def _torch_engine(model: Model | Teacher, choice: Choice) -> Engine:
-    if choice.precision == "int16":
-        raise PdfnetError("only the cpu engine has int16, for PDFNets; use the precision auto")
+    if choice.is_integer:
+        raise PdfnetError(
+            f"only the cpu engine has {choice.precision}, for PDFNets; use the precision auto"
+        )
     try:
         from pdfnet_core.engines.with_torch import open_torch_engine
     except ModuleNotFoundError as error:

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from pdfnet_core.architecture import LATERALS
-from pdfnet_core.arrays import Pixels
+from pdfnet_core.arrays import Array, Pixels
 from pdfnet_core.box_maps import BoxMaps
-from pdfnet_core.engines.fixed_point import pack_int16
+from pdfnet_core.engines.fixed_point import pack_fixed
 from pdfnet_core.engines.packing import pack
 from pdfnet_core.engines.segmentation import Segmentation
 from pdfnet_core.errors import PdfnetError
@@ -18,13 +18,14 @@ from pdfnet_core.model_file import Model
 from pdfnet_core.native import _native
 
 PRECISIONS = {
-    "avx512": ("int16", "fp32") if _native.HAS_VNNI else ("fp32", "int16"),
-    "avx2": ("int16", "fp32"),
+    "avx512": ("int8", "int16", "fp32") if _native.HAS_VNNI else ("fp32", "int8", "int16"),
+    "avx2": ("int8", "int16", "fp32"),
     "neon": ("fp32",),
     "portable": ("fp32",),
 }
 """What each instruction set has, the fastest first."""
 
+BITS = {"fp32": 32, "int16": 16, "int8": 8}
 MOST_BOX_DRIFT = 0.05
 """The mean error in the box maps that a narrower precision may have."""
 
@@ -44,12 +45,12 @@ class CpuEngine:
             )
         if precision not in PRECISIONS[kernels]:
             raise PdfnetError(f"the {kernels} kernels have no {precision}; use the precision auto")
-        fixed, classes = precision == "int16", len(model.classes.names)
-        weights = pack_int16(model) if fixed else pack(model)
+        bits, classes = BITS[precision], len(model.classes.names)
+        weights = packed(model, precision)
         self._network = _native.Network(
-            kernels, shape.strided, shape.depth, classes, threads, weights, fixed, model.box_planes
+            kernels, shape.strided, shape.depth, classes, threads, weights, bits, model.box_planes
         )
-        self._model, self.box_head = model, model.boxes
+        self._model, self.box_head, self.precision = model, model.boxes, precision
         self.description = f"cpu ({kernels}, {precision}, {threads} thread{'s' * (threads > 1)})"
 
     def __call__(self, rgb: Pixels) -> Segmentation:
@@ -61,23 +62,34 @@ class CpuEngine:
         return Segmentation(labels, confidence, maps)
 
 
+def packed(model: Model, precision: str) -> Array:
+    """Return the weights as the kernels take them."""
+    if precision == "fp32":
+        return pack(model)
+    if precision == "int16":
+        return pack_fixed(model)
+    # Without VNNI, products are added in 16 bits, which needs smaller weights.
+    return pack_fixed(model, 127 if _instruction_set() == "avx512" and _native.HAS_VNNI else 63)
+
+
 def open_cpu_engine(model: Model, threads: int, precision: str) -> CpuEngine:
     """Return the engine. `auto` is the fastest precision that agrees with fp32 on a test frame."""
     if precision != "auto":
         return CpuEngine(model, threads, precision)
-    exact, fastest = CpuEngine(model, threads), PRECISIONS[_instruction_set()][0]
-    if fastest == "fp32":
+    exact, precisions = CpuEngine(model, threads), PRECISIONS[_instruction_set()]
+    if not (faster := precisions[: precisions.index("fp32")]):
         return exact
-    fast = CpuEngine(model, threads, fastest)
     frame = np.ascontiguousarray(read_rgb(CHECK_FRAME))
-    (labels, _, maps), (fast_labels, _, fast_maps) = exact(frame), fast(frame)
-    agreement = np.mean(fast_labels == labels)
-    drift = abs(fast_maps.planes - maps.planes).mean() if maps and fast_maps else 0
-    if agreement >= _LEAST_AGREEMENT and drift <= MOST_BOX_DRIFT:
-        return fast
+    labels, _, maps = exact(frame)
+    for precision in faster:
+        fast_labels, _, fast_maps = (fast := CpuEngine(model, threads, precision))(frame)
+        agreement = np.mean(fast_labels == labels)
+        drift = abs(fast_maps.planes - maps.planes).mean() if maps and fast_maps else 0
+        if agreement >= _LEAST_AGREEMENT and drift <= MOST_BOX_DRIFT:
+            return fast
     _log.info(
         "using fp32: in %s this model keeps %.1f%% of its labels, and its box maps are %.2f off",
-        *(fastest, 100 * agreement, drift),
+        *(precision, 100 * agreement, drift),
     )
     return exact
 

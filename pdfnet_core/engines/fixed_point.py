@@ -1,9 +1,11 @@
-"""Quantising a model's weights for the `cpu` engine's int16 precision.
+"""Quantising a model's weights for the `cpu` engine's int16 and int8 precisions.
 
 Each channel has a quantisation step, here called its unit, which is chosen from its batch norm.
 Values past the range are clipped. Weights are scaled so that no sum overflows even then.
+int8 is int16, except that the modules' 1x1 convolutions multiply features and weights of 8 bits.
 """
 
+import math
 from collections.abc import Generator, Iterator, Sequence
 
 import numpy as np
@@ -20,52 +22,68 @@ _TOP = 32767
 _STEM_LEVELS = 64
 _ROUNDING_ROOM = 32
 _TINY = 1e-12
+_BYTE_DEVIATIONS, _BYTE_TOP = 16, 255
+_EVEN_THEN_ODD = np.arange(WIDTH).reshape(-1, 2).T.ravel()
 
 
-def pack_int16(model: Model) -> Array:
-    """Return the weights as native/network.c lays them out, in 32-bit words."""
-    return np.concatenate([piece.ravel().view(np.float32) for piece in _pieces(model)])
+def pack_fixed(model: Model, byte_weights: int = 0) -> Array:
+    """Return the weights as native/network.c lays them out, in 32-bit words.
+
+    For int8, `byte_weights` is the largest magnitude that an 8-bit weight may have.
+    """
+    pieces = _pieces(model, byte_weights)
+    return np.concatenate([piece.ravel().view(np.float32) for piece in pieces])
 
 
-def _pieces(model: Model) -> Iterator[Array]:
+def _pieces(model: Model, byte_weights: int) -> Iterator[Array]:
     means, matrix = stem(model)
     yield in_vectors(np.append(np.rint(means * _STEM_LEVELS), 0).astype(np.int16).view(np.int32))
     # Each column of the window is padded to whole words.
     matrix, source = np.insert(matrix, [9, 18, 27], 0, axis=0), np.full(30, 1 / _STEM_LEVELS)
-    features = yield from _mix_and_refine(model, "stages.0.0", matrix, source)
+    yield from _mix(matrix, source, mixed := _unit(model, "stages.0.0.mix"))
+    features = yield from _refine(model, "stages.0.0", mixed)
     added = []
     for stage, share in enumerate(classifier_shares(model)):
         modules = len(model.architecture.stages[stage])
         for index in range(stage == 0, modules):
-            features = yield from _glance(model, f"stages.{stage}.{index}", features)
+            features = yield from _glance(model, f"stages.{stage}.{index}", features, byte_weights)
         yield from _head(model, f"heads.{stage}", share, features)
         added.append(features[-modules * WIDTH :])
     if model.boxes:
-        yield from _box_branch(model, added[-LATERALS:])
+        yield from _box_branch(model, added[-LATERALS:], byte_weights)
 
 
-def _box_branch(model: Model, stages: Sequence[Array]) -> Iterator[Array]:
+def _box_branch(model: Model, stages: Sequence[Array], byte_weights: int) -> Iterator[Array]:
     laterals = []
     for index, source in enumerate(stages):
         laterals.append(_unit(model, name := f"boxes.laterals.{index}"))
         yield from _mix(_matrix(model, name), source, laterals[-1])
-    features = yield from _glance(model, "boxes.glance", np.concatenate(laterals))
+    features = yield from _glance(model, "boxes.glance", np.concatenate(laterals), byte_weights)
     yield from _head(model, "boxes.head", model.tensors["boxes.output.weight"], features)
 
 
-def _glance(model: Model, name: str, features: Array) -> Generator[Array, None, Array]:
+def _glance(
+    model: Model, name: str, features: Array, byte_weights: int
+) -> Generator[Array, None, Array]:
     """Yield a module's weights, and return the features' units with those of its output."""
-    rows, source = _depthwise(_matrix(model, f"{name}.spread"), features)
+    rows, source = _depthwise(_matrix(model, spread := f"{name}.spread"), features)
+    matrix, mixed = _matrix(model, f"{name}.mix"), _unit(model, f"{name}.mix")
+    if byte_weights:
+        # The row of factors now narrows the result to bytes.
+        factors = source / _unit(model, spread, _BYTE_DEVIATIONS, _BYTE_TOP) * (_TOP + 1)
+        rows[-1] = np.floor(factors).clip(1, _TOP)
+        source = source / rows[-1] * (_TOP + 1)
+        usual = _rectified_mean(*_distribution(model, spread)) / source
+        mix = _mix_bytes(_in_levels(matrix, source), usual, mixed, byte_weights)
+    else:
+        mix = _mix(matrix, source, mixed)
     yield from np.hsplit(rows, len(features) // WIDTH)
-    output = yield from _mix_and_refine(model, name, _matrix(model, f"{name}.mix"), source)
+    yield from mix
+    output = yield from _refine(model, name, mixed)
     return np.append(features, output)
 
 
-def _mix_and_refine(
-    model: Model, name: str, matrix: Array, source: Array
-) -> Generator[Array, None, Array]:
-    mixed = _unit(model, f"{name}.mix")
-    yield from _mix(matrix, source, mixed)
+def _refine(model: Model, name: str, mixed: Array) -> Generator[Array, None, Array]:
     wanted = _unit(model, f"{name}.refine1")
     rows, refined = _depthwise(_matrix(model, f"{name}.refine1"), mixed, wanted)
     yield rows
@@ -86,11 +104,24 @@ def _matrix(model: Model, unit: str) -> Array:
     return as_matrix(*folded(model, unit))
 
 
-def _unit(model: Model, unit: str) -> Array:
+def _unit(model: Model, unit: str, deviations: int = _DEVIATIONS, levels: int = _TOP) -> Array:
     """Return the quantisation step of each of a layer's output channels."""
+    mean, deviation = _distribution(model, unit)
+    top: Array = np.maximum(mean, 0) + deviations * deviation + _TINY
+    return top / levels
+
+
+def _distribution(model: Model, unit: str) -> tuple[Array, Array]:
+    """Return the mean and standard deviation of a layer's channels, before its ReLU."""
     gain, bias = (model.tensors[f"{unit}.norm.{part}"].astype(float) for part in ("weight", "bias"))
-    top: Array = np.maximum(bias, 0) + _DEVIATIONS * np.abs(gain) + _TINY
-    return top / _TOP
+    return bias, np.abs(gain)
+
+
+def _rectified_mean(mean: Array, deviation: Array) -> Array:
+    """Return the mean of normal distributions after a ReLU."""
+    z = mean / (deviation + _TINY)
+    above = np.array([math.erfc(-own / math.sqrt(2)) / 2 for own in z])
+    return np.asarray(mean * above + deviation * np.exp(-z * z / 2) / math.sqrt(math.tau))
 
 
 def _in_levels(matrix: Array, source: Array) -> Array:
@@ -134,9 +165,23 @@ def _mix(matrix: Array, source: Array, unit: Array) -> Iterator[Array]:
     shift = np.clip(np.floor(np.log2(widest * unit)), 0, 20)
     levels *= 2**shift / unit
     levels[-1] += 2**shift // 2
-    even_then_odd = np.arange(WIDTH).reshape(-1, 2).T.ravel()
-    yield _as_words(levels)[:, even_then_odd]
-    yield shift[even_then_odd].astype(np.int32)
+    yield _as_words(levels)[:, _EVEN_THEN_ODD]
+    yield shift[_EVEN_THEN_ODD].astype(np.int32)
+
+
+def _mix_bytes(levels: Array, usual: Array, unit: Array, largest: int) -> Iterator[Array]:
+    """Like `_mix`, with 8-bit weights. `usual` is each input's mean level.
+
+    The weights fill their range, so `unit` is set in place to the nearest that a shift can reach.
+    """
+    scale = np.minimum(largest / (np.abs(levels[:-1]).max(0) + _TINY), 2**14 / unit)
+    shift = np.ceil(np.log2(scale * unit)).clip(0)
+    unit[:] = 2**shift / scale
+    exact, weights = levels * scale, np.rint(levels[:-1] * scale)
+    # The bias makes up for what rounding the weights changes on average.
+    bias = exact[-1] + usual @ (exact[:-1] - weights) + 2**shift // 2
+    words = weights.T.astype(np.int8, order="C").view(np.int32).T
+    yield np.vstack([words, np.rint(bias), shift]).astype(np.int32)[:, _EVEN_THEN_ODD]
 
 
 def _as_words(levels: Array) -> Array:

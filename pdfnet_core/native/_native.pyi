@@ -11,7 +11,7 @@ class Network:
         classes: int,
         threads: int,
         weights: Array,
-        fixed: bool = ...,
+        bits: int = ...,
         box_planes: int = ...,
         /,
     ) -> None: ...

@@ -15,6 +15,9 @@
 #define SIMD(name) _mm512_##name
 #define vmax(a, b) ((vec)_mm512_max_ps(a, b))
 #define DOT_ADD "vpdpwssd %[a], %[b], %[sum]"
+#define BYTE_DOT_ADD "vpdpbusd %[b], %[a], %[sum]"
+#define first_sum(start) (start)
+#define last_sum(sum, start) (sum)
 typedef __m512i integers;
 
 #include "network.h"

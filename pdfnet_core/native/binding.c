@@ -20,15 +20,15 @@ static const Kernels *find_kernels(const char *name)
 static PyObject *create(PyTypeObject *type, PyObject *args, PyObject *keywords)
 {
     const char *name, *refusal = "this processor lacks the instruction set";
-    int strided, depth, classes, threads, fixed = 0, box_planes = 0;
+    int strided, depth, classes, threads, bits = 32, box_planes = 0;
     Py_buffer weights;
-    if (!PyArg_ParseTuple(args, "spiiiy*|pi", &name, &strided, &depth, &classes, &threads, &weights,
-                          &fixed, &box_planes))
+    if (!PyArg_ParseTuple(args, "spiiiy*|ii", &name, &strided, &depth, &classes, &threads, &weights,
+                          &bits, &box_planes))
         return NULL;
     NetworkObject *self = (NetworkObject *)type->tp_alloc(type, 0);
     const Kernels *kernels = find_kernels(name);
     if (self && kernels)
-        refusal = network_init(&self->network, kernels, fixed, strided, depth, classes, box_planes,
+        refusal = network_init(&self->network, kernels, bits, strided, depth, classes, box_planes,
                                threads, weights.buf, weights.len / sizeof(float));
     PyBuffer_Release(&weights);
     if (self && refusal) {

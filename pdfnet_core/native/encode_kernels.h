@@ -17,31 +17,35 @@ INLINE float *pixel(const Plane *plane, int y, int x)
     return plane->data + row * plane->row_floats + (x - plane->left) * PIXEL;
 }
 
-INLINE void convolve_plane(const Pipe *p, const Plane *source, int y, int x, int pixels,
-                           const float *weight, const float *residual, int rescale,
-                           float *out, Upcoming next)
+/* The three rows of `source` that the module's depthwise convolution reads for row y. */
+INLINE void tap_rows(const Pipe *p, const Plane *source, int y, int x, const float *rows[3])
 {
-    Depthwise d = {{0}, weight, weight + TAPS * PIXEL, residual, 1, out, next, rescale};
     for (int r = 0; r < 3; r++) {
         const int row = y + (r - 1) * p->module->dilation;
-        d.rows[r] = row >= 0 && row < p->stage->height ? pixel(source, row, x)
-                                                       : p->network->zeros + MAX_DILATION * PIXEL;
+        rows[r] = row >= 0 && row < p->stage->height ? pixel(source, row, x)
+                                                     : p->network->zeros + MAX_DILATION * PIXEL;
     }
+}
+
+INLINE void convolve_plane(const Pipe *p, const Plane *source, int y, int x, int pixels,
+                           Depthwise d)
+{
+    d.bias = d.weight + TAPS * PIXEL, d.rectify = 1;
+    tap_rows(p, source, y, x, d.rows);
     depthwise(d, p->module->dilation, pixels);
 }
 
-/* Add a tile's product with `weight` to what earlier blocks gave. `terms` is the bias, and for
- * int16 then the shifts. The last block's result goes through a ReLU to `out`. */
-INLINE void mix_block(const float *tile, int step, int depth, const float *weight,
-                      const float *terms, int first, int last, float *wide, float *out, int pixels,
-                      Upcoming next)
+/* Add a tile's product to what earlier blocks gave. `terms` is the bias, and for int16 then the
+ * shifts. The last block's result goes through a ReLU to `out`. */
+INLINE void mix_block(Product p, const float *terms, int first, int last, float *wide, float *out,
+                      int pixels)
 {
-    float *sums = FIXED ? wide : out;
-    multiply((Product){tile, step, 1, depth, weight, WIDTH, first ? terms : sums, first ? 0 : WIDTH,
-                       sums, WIDTH, last && !FIXED, next},
-             pixels, WIDTH);
+    p.out = FIXED ? wide : out;
+    p.start = first ? terms : p.out, p.start_step = first ? 0 : WIDTH;
+    p.a_depth_step = 1, p.b_step = p.out_step = WIDTH, p.rectify = last && !FIXED;
+    multiply(p, pixels, WIDTH);
 #if FIXED
-    if (last) narrow_sums(sums, terms + WIDTH, pixels, out);
+    if (last) narrow_sums(wide, terms + WIDTH, pixels, out);
 #endif
 }
 
@@ -73,32 +77,47 @@ static void stem_tile(const Pipe *p, int y, int x, int pixels, float *out)
         UNROLL for (int r = 0; r < 3; r++)
             memcpy((level *)(windows + i * column) + r * 3, rows[r] + i * 3, 4 * sizeof(level));
     const float *weight = p->module->mix;
-    mix_block(windows, column * stride, 3 * column, weight, weight + 3 * column * WIDTH, 1, 1, wide,
-              out, pixels, (Upcoming){0});
+    mix_block((Product){windows, column * stride, .depth = 3 * column, .b = weight},
+              weight + 3 * column * WIDTH, 1, 1, wide, out, pixels);
+}
+
+INLINE void spread_and_mix(const Pipe *p, int y, int x, int pixels, float *out, const int bytes)
+{
+    _Alignas(64) float spread[TILE * PIXEL], wide[FIXED ? TILE * WIDTH : 1];
+    const Module *m = p->module;
+    const int block_words = PIXEL * WIDTH >> bytes;
+    for (int b = 0; b < m->inputs; b++) {
+        const int last = b == m->inputs - 1;
+        convolve_plane(p, &p->inputs[b], y, x, pixels,
+                       (Depthwise){.weight = m->spread + b * depthwise_words(FIXED), .out = spread,
+                                   .bytes = bytes});
+        /* The depthwise convolutions wait for memory and the products do not, so they fetch. */
+        Upcoming upcoming = {pixel(&p->inputs[b], y + m->dilation + 1, x)};
+        tap_rows(p, &p->inputs[last ? 0 : b + 1], y, x + last * pixels, upcoming.next);
+        mix_block((Product){spread, PIXEL, .depth = PIXEL, .b = m->mix + b * block_words,
+                            .upcoming = upcoming, .bytes = bytes},
+                  m->mix + m->inputs * block_words, b == 0, last, wide, out, pixels);
+    }
 }
 
 static void mix_tile(const Pipe *p, int y, int x, int pixels, float *out)
 {
-    _Alignas(64) float spread[TILE * PIXEL], wide[FIXED ? TILE * WIDTH : 1];
-    const Module *m = p->module;
-    for (int b = 0; b < m->inputs; b++) {
-        convolve_plane(p, &p->inputs[b], y, x, pixels, m->spread + b * depthwise_words(FIXED), NULL,
-                       0, spread, (Upcoming){0});
-        mix_block(spread, PIXEL, PIXEL, m->mix + b * PIXEL * WIDTH,
-                  m->mix + m->inputs * PIXEL * WIDTH, b == 0, b == m->inputs - 1, wide, out, pixels,
-                  (Upcoming){pixel(&p->inputs[b], y + m->dilation + 1, x)});
-    }
+    if (FIXED && p->network->bytes) spread_and_mix(p, y, x, pixels, out, 1);
+    else spread_and_mix(p, y, x, pixels, out, 0);
 }
 
 static void refine1_tile(const Pipe *p, int y, int x, int pixels, float *out)
 {
-    convolve_plane(p, &p->mixed, y, x, pixels, p->module->refine1, NULL, 1, out, (Upcoming){0});
+    convolve_plane(p, &p->mixed, y, x, pixels,
+                   (Depthwise){.weight = p->module->refine1, .out = out, .rescale = 1});
 }
 
 static void refine2_tile(const Pipe *p, int y, int x, int pixels, float *out)
 {
-    convolve_plane(p, &p->refined, y, x, pixels, p->module->refine2, pixel(&p->mixed, y, x), 1, out,
-                   (Upcoming){pixel(&p->output, y + 1, x)});
+    convolve_plane(p, &p->refined, y, x, pixels,
+                   (Depthwise){.weight = p->module->refine2, .residual = pixel(&p->mixed, y, x),
+                               .out = out, .upcoming = {pixel(&p->output, y + 1, x)},
+                               .rescale = 1});
 }
 
 /* Fill one row of the strip, and `halo` pixels to each side of it. */
@@ -134,7 +153,7 @@ static void advance(Pipe *p, int y)
 static void vote_tile(const Network *n, const Stage *stage, const Plane *blocks, int y, int x,
                       int pixels)
 {
-    _Alignas(64) float halves[TILE * 2 * (MAX_CLASSES + 1)], hidden[MAX_CLASSES * TILE];
+    _Alignas(64) float halves[TILE * 2 * (MAX_CLASSES + 1)], hidden[(MAX_CLASSES + 1) * TILE];
     const int count = n->modules[stage->end_module - 1].inputs + 1, step = 2 * pair_step(stage);
     const int channels = stage->hidden, outputs = stage->outputs;
     const int pooled = y % 2 == 0 && stage + 1 < n->stages + n->stage_count;
@@ -148,10 +167,14 @@ static void vote_tile(const Network *n, const Stage *stage, const Plane *blocks,
     const int padded = round_up(pixels, LANES);
     memset(halves + pixels * step, 0, sizeof(float) * (padded - pixels) * step);
     float *out = stage->votes + (size_t)y * outputs * stage->vote_step + x;
-    for (int k = 0; k < channels; k++)
+    for (int first = 0; first < channels; first += LANES / 2)
         for (int i = 0; i < padded; i += LANES) {
-            prefetch((Upcoming){out + (outputs + k) * stage->vote_step}, i);
-            store(hidden + k * TILE + i, relu(sum_pairs(halves + i * step + 2 * k, step)));
+            vec sums[LANES / 2];
+            sum_pairs(halves + i * step + 2 * first, step, sums);
+            UNROLL for (int k = first; k < first + LANES / 2; k++) {
+                prefetch((Upcoming){out + (outputs + k) * stage->vote_step}, i);
+                store(hidden + k * TILE + i, relu(sums[k - first]));
+            }
         }
     /* Past the tile's end lie another thread's votes. */
     float *votes = padded == pixels ? out : halves;
@@ -173,10 +196,11 @@ static void lateral_tile(const Network *n, const Stage *stage, const Plane *bloc
     const int count = stage->end_module - stage->first_module;
     const Plane *target = &boxes->blocks[halvings];
     for (int b = 0; b < count; b++)
-        mix_block(pixel(&blocks[stage->first_module + b], y, x), PIXEL, PIXEL,
-                  stage->lateral + b * PIXEL * WIDTH, stage->lateral + count * PIXEL * WIDTH,
-                  b == 0, b == count - 1, wide, halvings ? coarse : pixel(target, y, x), pixels,
-                  (Upcoming){b ? NULL : pixel(target, y << halvings, x << halvings)});
+        mix_block((Product){pixel(&blocks[stage->first_module + b], y, x), PIXEL, .depth = PIXEL,
+                            .b = stage->lateral + b * PIXEL * WIDTH,
+                            .upcoming = {b ? NULL : pixel(target, y << halvings, x << halvings)}},
+                  stage->lateral + count * PIXEL * WIDTH, b == 0, b == count - 1, wide,
+                  halvings ? coarse : pixel(target, y, x), pixels);
     if (!halvings) return;
     const int left = x << halvings, top = y << halvings;
     const int right = x + pixels == stage->width ? boxes->width : (x + pixels) << halvings;

@@ -1,7 +1,8 @@
 /* The int16 precision's arithmetic; engines/fixed_point.py chooses the units.
  * A word of features holds two channels. No sum can overflow, whatever the frame. */
 
-/* The instruction set's file gives DOT_ADD, and SIMD to name its intrinsics. */
+/* The instruction set's file gives DOT_ADD and BYTE_DOT_ADD, how a run of the second starts and
+ * ends, and SIMD to name its intrinsics. */
 #define ON_SHORTS(name, a, b) ((vec)SIMD(name)((integers)(a), (integers)(b)))
 
 /* Given the intrinsics, GCC copies or spills the sums. */
@@ -9,6 +10,14 @@ INLINE vec dot_add(vec sum, vec a, vec b)
 {
     vec spare;
     __asm__(DOT_ADD : [sum] "+v"(sum), [spare] "=&v"(spare) : [a] "v"(a), [b] "v"(b));
+    return sum;
+}
+
+/* `a` has unsigned bytes, and `b` signed ones. */
+INLINE vec byte_dot_add(vec sum, vec a, vec b)
+{
+    vec spare;
+    __asm__(BYTE_DOT_ADD : [sum] "+v"(sum), [spare] "=&v"(spare) : [a] "v"(a), [b] "v"(b));
     return sum;
 }
 
@@ -34,6 +43,13 @@ INLINE vec rescaled(vec v, const float *terms)
 {
     return ON_SHORTS(mullo_epi16, ON_SHORTS(min_epi16, v, load(terms + PIXEL)),
                      load(terms + 2 * PIXEL));
+}
+
+/* Each eight channels become eight bytes, twice over, which is the cheapest way to narrow. */
+INLINE vec as_bytes(vec v, const float *terms)
+{
+    const vec levels = ON_SHORTS(mulhrs_epi16, v, load(terms + 2 * PIXEL));
+    return ON_SHORTS(packus_epi16, levels, levels);
 }
 
 INLINE vec as_float(vec even, vec odd)

@@ -22,9 +22,9 @@ static void *take(Arena *arena, size_t count, size_t size)
 
 static float *take_floats(Arena *arena, size_t count) { return take(arena, count, sizeof(float)); }
 
-static const float *take_mix(const Network *n, Arena *arena, int blocks)
+static const float *take_mix(const Network *n, Arena *arena, int blocks, int bytes)
 {
-    const int rows = blocks ? blocks * WIDTH >> n->fixed : stem_depth(n->fixed);
+    const int rows = blocks ? blocks * WIDTH >> (n->fixed + bytes) : stem_depth(n->fixed);
     return take_floats(arena, (rows + 1 + n->fixed) * WIDTH);
 }
 
@@ -33,7 +33,7 @@ static Module take_module(const Network *n, Arena *arena, int dilation, int inpu
     const int depthwise = depthwise_words(n->fixed);
     Module module = {dilation, inputs};
     module.spread = take_floats(arena, inputs * depthwise);
-    module.mix = take_mix(n, arena, inputs);
+    module.mix = take_mix(n, arena, inputs, n->bytes);
     module.refine1 = take_floats(arena, depthwise);
     module.refine2 = take_floats(arena, depthwise);
     return module;
@@ -65,7 +65,7 @@ static size_t lay_out_weights(Network *n, int depth)
     if (n->box_planes) {
         Stage *boxes = &n->stages[n->stage_count];
         for (Stage *stage = boxes - LATERALS; stage < boxes; stage++)
-            stage->lateral = take_mix(n, &arena, depth);
+            stage->lateral = take_mix(n, &arena, depth, 0);
         boxes->first_module = m, boxes->end_module = m + 1;
         n->modules[m] = take_module(n, &arena, 1, LATERALS);
         take_head(n, &arena, boxes, WIDTH, n->box_planes);
@@ -73,7 +73,7 @@ static size_t lay_out_weights(Network *n, int depth)
     return arena.used;
 }
 
-const char *network_init(Network *n, const Kernels *kernels, int fixed, int strided, int depth,
+const char *network_init(Network *n, const Kernels *kernels, int bits, int strided, int depth,
                          int classes, int box_planes, int threads, const float *weights,
                          size_t weight_count)
 {
@@ -83,8 +83,10 @@ const char *network_init(Network *n, const Kernels *kernels, int fixed, int stri
     if (box_planes < 0 || box_planes > WIDTH) return "the count of box planes is out of range";
     if (threads < 1 || threads > MAX_THREADS) return "the thread count is out of range";
     n->kernels = kernels, n->strided = !!strided, n->classes = classes, n->threads = threads;
-    n->fixed = !!fixed, n->encode = fixed ? int16_encoder(kernels) : kernels->encode;
-    if (!n->encode) return "these kernels have no int16 precision";
+    if (bits != 32 && bits != 16 && bits != 8) return "the precision is not of 32, 16 or 8 bits";
+    n->fixed = bits < 32, n->bytes = bits == 8;
+    n->encode = n->fixed ? int16_encoder(kernels) : kernels->encode;
+    if (!n->encode) return "these kernels have no integer precision";
     n->box_planes = box_planes;
     n->stage_count = MAX_STAGES - n->strided;
     const size_t bytes = lay_out_weights(n, depth);

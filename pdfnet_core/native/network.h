@@ -80,6 +80,7 @@ struct Network {
     const Kernels *kernels;
     Pass *encode;
     int fixed; /* features and weights are int16, two to each float's room */
+    int bytes; /* and the modules' 1x1 convolutions multiply in 8 bits */
     int strided, classes, box_planes, stage_count, threads;
     float *weights;
     char means[3 * STEM_PIXELS * sizeof(float)]; /* of red, green and blue, over and over */
@@ -98,8 +99,8 @@ struct Network {
     Queue *queue;
 };
 
-/* Return NULL or the reason for refusing. Call network_free in either case. */
-const char *network_init(Network *, const Kernels *, int fixed, int strided, int depth,
+/* `bits` is 32, 16 or 8. Return NULL or the reason for refusing. Call network_free in either case. */
+const char *network_init(Network *, const Kernels *, int bits, int strided, int depth,
                          int classes, int box_planes, int threads, const float *weights,
                          size_t weight_count);
 

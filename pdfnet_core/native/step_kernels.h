@@ -120,7 +120,7 @@ INLINE void depthwise_strip(const Step *s, Strip *strip, int block, int image, i
             (backward ? through_norm : activate)(s, block, below + from, to - from,
                                                  newest + (from - left + MAX_DILATION) * WIDTH);
         if (y < 0) continue;
-        Depthwise conv = {.weight = strip->weight, .out = strip->out, .cached = 1};
+        Depthwise conv = {.weight = strip->weight, .out = strip->out};
         for (int r = 0; r < 3; r++)
             conv.rows[r] = strip->ring[(turn + 1 + r) % 3] + MAX_DILATION * WIDTH;
         if (!backward) {

@@ -66,34 +66,58 @@ INLINE vec rectified(vec v) { return relu(v); }
 INLINE vec mean_of(vec a, vec b, vec c, vec d) { return 0.25f * (a + b + (c + d)); }
 INLINE vec with_residual(vec sum, vec residual, const float *terms) { return sum + residual; }
 INLINE vec rescaled(vec v, const float *terms) { return v; }
+INLINE vec as_bytes(vec v, const float *terms) { return v; }
 INLINE vec as_float(vec even, vec odd) { return even + odd; }
 #endif
 
-/* Lane i is from[i * step] + from[i * step + 1]. */
-INLINE vec sum_pairs(const float *from, int step)
+#if LANES == 4
+#define EVERY_SECOND(n) n, n + 2, n + 4, n + 6
+#elif LANES == 8
+#define EVERY_SECOND(n) n, n + 2, n + 4, n + 6, n + 8, n + 10, n + 12, n + 14
+#else
+#define EVERY_SECOND(n)                                                                         \
+    n, n + 2, n + 4, n + 6, n + 8, n + 10, n + 12, n + 14, n + 16, n + 18, n + 20, n + 22, n + 24, \
+        n + 26, n + 28, n + 30
+#endif
+
+/* Every second lane of a and then of b, from lane `first` on. */
+#ifdef __clang__
+#define unzip(a, b, first) __builtin_shufflevector(a, b, EVERY_SECOND(first))
+#else
+#define unzip(a, b, first) __builtin_shuffle(a, b, (ivec){EVERY_SECOND(first)})
+#endif
+
+/* Add neighbouring lanes and transpose: lane i of sums[k] comes from from[i * step + 2 * k]. */
+INLINE void sum_pairs(const float *from, int step, vec sums[LANES / 2])
 {
-    pair_vec halves[2];
-    UNROLL for (int i = 0; i < LANES; i++)
-        halves[i / (LANES / 2)][i % (LANES / 2)] = load_pair(from + i * step);
-    vec even, odd;
-    UNROLL for (int i = 0; i < LANES; i++) {
-        even[i] = ((vec)halves[i / (LANES / 2)])[2 * i % LANES];
-        odd[i] = ((vec)halves[i / (LANES / 2)])[2 * i % LANES + 1];
+    UNROLL for (int i = 0; i < LANES / 2; i++) {
+        const vec a = load(from + 2 * i * step), b = load(from + (2 * i + 1) * step);
+        sums[i] = as_float(unzip(a, b, 0), unzip(a, b, 1));
     }
-    return as_float(even, odd);
+    UNROLL for (int round = 1; round < LANES / 2; round *= 2) {
+        vec before[LANES / 2];
+        UNROLL for (int i = 0; i < LANES / 2; i++) before[i] = sums[i];
+        UNROLL for (int i = 0; i < LANES / 4; i++) {
+            sums[i] = unzip(before[2 * i], before[2 * i + 1], 0);
+            sums[i + LANES / 4] = unzip(before[2 * i], before[2 * i + 1], 1);
+        }
+    }
 }
 
 /* Features that the caller will touch soon, of the tile's shape. Asking for them a line at a time
  * from within the arithmetic hides the wait for memory; the processor's own guess does not. */
 typedef struct {
     const float *first, *second;
-    int narrow; /* they take half the room of floats */
+    int narrow;           /* they take half the room of floats */
+    const float *next[3]; /* rows that are read at once, and so go to the first cache */
 } Upcoming;
 
 INLINE void prefetch(Upcoming upcoming, ptrdiff_t at)
 {
     if (upcoming.first) __builtin_prefetch(upcoming.first + (at >> upcoming.narrow), 0, 2);
     if (upcoming.second) __builtin_prefetch(upcoming.second + (at >> upcoming.narrow), 0, 2);
+    UNROLL for (int r = 0; r < 3; r++)
+        if (upcoming.next[0]) __builtin_prefetch(upcoming.next[r] + at);
 }
 
 /* out = start + a x b, through a ReLU if `rectify`. A start_step of 0 makes `start` a bias.
@@ -110,10 +134,42 @@ typedef struct {
     Upcoming upcoming;
     int paired;
     int floats; /* whatever the features' precision */
+    int bytes;  /* `a` is as as_bytes leaves it, and a word of `b` has four weights */
 } Product;
+
+#if FIXED
+INLINE void multiply_bytes(Product p, int row, int column, const int rows)
+{
+    enum { DEPTH = PIXEL / 2 };
+    const float *a = p.a + row * PIXEL, *b = p.b + column;
+    const float *start = p.start + row * p.start_step + column;
+    const int lines = column ? 0 : (rows * PIXEL / LINE + DEPTH - 1) / DEPTH;
+    vec sum[TILE_ROWS][2];
+    UNROLL for (int r = 0; r < rows; r++)
+        UNROLL for (int v = 0; v < 2; v++)
+            sum[r][v] = first_sum(load(start + r * p.start_step + v * LANES));
+    _Pragma("GCC unroll 1")
+    for (int k = 0; k < DEPTH; k++, b += WIDTH) {
+        const vec w[] = {in_register(load(b)), in_register(load(b + LANES))};
+        UNROLL for (int line = 0; line < lines; line++)
+            prefetch(p.upcoming, row * PIXEL + (k * lines + line) * LINE);
+        UNROLL for (int r = 0; r < rows; r++) {
+            const vec features = splat_word(a + r * PIXEL + k + (k & ~1));
+            UNROLL for (int v = 0; v < 2; v++) sum[r][v] = byte_dot_add(sum[r][v], features, w[v]);
+        }
+    }
+    UNROLL for (int r = 0; r < rows; r++)
+        UNROLL for (int v = 0; v < 2; v++)
+            store(p.out + (row + r) * WIDTH + column + v * LANES,
+                  last_sum(sum[r][v], load(start + r * p.start_step + v * LANES)));
+}
+#endif
 
 INLINE void multiply_tile(Product p, int row, int column, const int rows, const int vectors)
 {
+#if FIXED
+    if (p.bytes) return multiply_bytes(p, row, column, rows);
+#endif
     vec sum[TILE_ROWS][3];
     UNROLL for (int r = 0; r < rows; r++)
         UNROLL for (int v = 0; v < vectors; v++)
@@ -172,7 +228,7 @@ typedef struct {
     float *out;
     Upcoming upcoming;
     int rescale; /* int16: return to a fine unit */
-    int cached;  /* the rows are in the first cache */
+    int bytes;   /* int16: give 8-bit features instead, for multiply_bytes */
 } Depthwise;
 
 /* Neighbouring outputs share their loads, and their sums do not wait for each other. */
@@ -191,9 +247,6 @@ INLINE void depthwise_run(Depthwise d, const int dilation, ptrdiff_t at, const i
         const ptrdiff_t share = at - c + c * pixels, lines = pixels * LANES / LINE;
         UNROLL for (int line = 0; line < lines; line++) prefetch(d.upcoming, share + line * LINE);
         UNROLL for (int r = 0; r < 3; r++) {
-            const float *next_run = d.rows[r] + (pixels + dilation) * PIXEL;
-            UNROLL for (int line = 0; line < lines * !d.cached; line++)
-                __builtin_prefetch(next_run + share + line * LINE);
             vec w[3];
             UNROLL for (int t = 0; t < 3; t++) w[t] = load(d.weight + (r * 3 + t) * PIXEL + c);
             UNROLL for (int x = -dilation; x < pixels + dilation; x++) {
@@ -205,7 +258,9 @@ INLINE void depthwise_run(Depthwise d, const int dilation, ptrdiff_t at, const i
             }
         }
         UNROLL for (int x = 0; x < pixels; x++) {
-            const vec v = d.rectify ? rectified(sum[x]) : sum[x];
+            const vec v = d.bytes     ? as_bytes(sum[x], d.bias + PIXEL + c)
+                          : d.rectify ? rectified(sum[x])
+                                      : sum[x];
             store(d.out + at + x * PIXEL, d.rescale ? rescaled(v, d.bias + PIXEL + c) : v);
         }
     }

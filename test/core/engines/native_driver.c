@@ -10,7 +10,7 @@ int main(void)
     const Kernels *sets[MAX_KERNEL_SETS];
     const int set_count = usable_kernels(sets);
     struct {
-        int fixed, strided, depth, classes, box_planes, threads, height, width, weights;
+        int bits, strided, depth, classes, box_planes, threads, height, width, weights;
     } c;
     while (fread(&c, sizeof c, 1, stdin)) {
         const size_t pixels = (size_t)c.height * c.width;
@@ -20,9 +20,9 @@ int main(void)
             !fread(rgb, 3 * pixels, 1, stdin))
             return 1;
         for (int i = 0; i < set_count; i++) {
-            if (c.fixed && !int16_encoder(sets[i])) continue;
+            if (c.bits < 32 && !int16_encoder(sets[i])) continue;
             Network n;
-            if (network_init(&n, sets[i], c.fixed, c.strided, c.depth, c.classes, c.box_planes,
+            if (network_init(&n, sets[i], c.bits, c.strided, c.depth, c.classes, c.box_planes,
                              c.threads, weights, c.weights) ||
                 !network_resize(&n, c.height, c.width))
                 return 1;

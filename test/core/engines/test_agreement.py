@@ -69,11 +69,16 @@ WITH_INT16 = [name for name in _native.instruction_sets() if "int16" in PRECISIO
 
 
 @pytest.mark.parametrize("kernels", WITH_INT16)
-def test_int16_agrees_with_fp32_at_any_size_and_on_any_threads(kernels, monkeypatch):
+@pytest.mark.parametrize(
+    "precision, least, if_tiny", [("int16", 0.995, 0.995), ("int8", 0.99, 0.95)]
+)
+def test_integers_agree_with_fp32_at_any_size_and_on_any_threads(
+    kernels, precision, least, if_tiny, monkeypatch
+):
     monkeypatch.setenv("PDFNET_CPU_KERNELS", kernels)
     model = read_model("default")
     assert PRECISIONS[kernels][0] in open_cpu_engine(model, 1, "auto").description
-    exact, *ours = CpuEngine(model, 2), *(CpuEngine(model, n, "int16") for n in (1, 2, 5))
+    exact, *ours = CpuEngine(model, 2), *(CpuEngine(model, n, precision) for n in (1, 2, 5))
     # The smallest frames count together, since two tied pixels are 0.8% of one.
     smallest = [street(width, height) for width in range(16, 24) for height in range(16, 24)]
     for frames in (smallest, [street(333, 131)], [street(1242, 375)]):
@@ -81,7 +86,7 @@ def test_int16_agrees_with_fp32_at_any_size_and_on_any_threads(kernels, monkeypa
             np.concatenate([engine(frame)[0].ravel() for frame in frames])
             for engine in (exact, *ours)
         )
-        assert (labels[0] == expected).mean() >= 0.995
+        assert (labels[0] == expected).mean() >= (if_tiny if frames is smallest else least)
         assert np.array_equal(labels[0], labels[1]) and np.array_equal(labels[0], labels[2])
         expected, *maps = (engine(frames[0]).box_maps.planes for engine in (exact, *ours))
         assert abs(maps[0] - expected).mean() < MOST_BOX_DRIFT and np.array_equal(maps[0], maps[2])
@@ -97,6 +102,22 @@ def test_features_past_int16s_range_are_clipped_or_send_auto_to_fp32(kernels, mo
     name = "stages.0.0.mix.conv.weight"
     loud = dataclasses.replace(model, tensors=model.tensors | {name: model.tensors[name] * 300})
     assert "fp32" in open_cpu_engine(loud, 1, "auto").description
+
+
+@pytest.mark.parametrize("kernels", WITH_INT16)
+def test_a_model_that_needs_more_than_eight_bits_gets_int16(kernels, monkeypatch):
+    monkeypatch.setenv("PDFNET_CPU_KERNELS", kernels)
+    if PRECISIONS[kernels][0] == "fp32":
+        pytest.skip("fp32 is the fastest on this processor")
+    model = read_model("default")
+    # Depthwise convolutions that give far more than their batch norms expect.
+    louder = {
+        name: own * (8 if ".spread." in name else 1 / 8)
+        for name, own in model.tensors.items()
+        if name.startswith("stages.1.") and name.endswith(("spread.conv.weight", "mix.conv.weight"))
+    }
+    loud = dataclasses.replace(model, tensors=model.tensors | louder)
+    assert open_cpu_engine(loud, 1, "auto").precision == "int16"
 
 
 def test_cpu_refuses_what_it_cannot_run(monkeypatch):

@@ -12,18 +12,22 @@ import numpy as np
 import pytest
 
 from helpers import ROOT, random_model, street
-from pdfnet_core.engines.cpu import PRECISIONS, CpuEngine
-from pdfnet_core.engines.fixed_point import pack_int16
-from pdfnet_core.engines.packing import pack
+from pdfnet_core.engines.cpu import BITS, PRECISIONS, CpuEngine, packed
 from pdfnet_core.native import _native
 
 NATIVE = ROOT / "pdfnet_core/native"
-# The first four have each precision with and without strides. Raise it after changing the kernels.
-CASES = int(os.environ.get("PDFNET_NATIVE_CASES", "5"))
+# The first six have each precision with and without strides. Raise it after changing the kernels.
+CASES = int(os.environ.get("PDFNET_NATIVE_CASES", "6"))
 
 # Optimised or unrolled, the instrumented code takes minutes to compile.
 QUICK = ["-O0", "-DUNROLL=", "-fno-sanitize-recover=all"]
 ADDRESSES = [*QUICK, "-fPIC", "-fsanitize=address,undefined"]
+
+
+@pytest.fixture(autouse=True)
+def weights_that_suit_every_instruction_set(monkeypatch):
+    if "avx2" in _native.instruction_sets():
+        monkeypatch.setenv("PDFNET_CPU_KERNELS", "avx2")
 
 
 def build(folder, compiler, flags, native=NATIVE):
@@ -55,19 +59,20 @@ def check(command, pixels, has_int16=True):
         if case < 2:  # Wide enough to fuse the half-size stage, and to need several strips.
             depth, threads, width = 3, 2, 1290
         height = rng.integers(16, max(20, pixels // width))
-        boxes = ("a", "b") if case % 3 < 2 else ()
+        boxes = ("a", "b") if case % 4 < 3 else ()
         model = random_model(f"pdfnet{depth}{'-2s' * strided}", classes, case, boxes)
-        fixed = case // 2 % 2 if case > 3 else case in (1, 2)
-        fixed = fixed and has_int16 and "int16" in PRECISIONS[_native.instruction_sets()[0]]
-        frame, weights = street(width, height), (pack_int16 if fixed else pack)(model)
+        precision = ("fp32", "int8", "int16")[case % 3]
+        if not has_int16 or precision not in PRECISIONS[_native.instruction_sets()[0]]:
+            precision = "fp32"
+        frame, weights, bits = street(width, height), packed(model, precision), BITS[precision]
         shape = np.int32(
-            [fixed, strided, depth, classes, model.box_planes, threads, height, width, len(weights)]
+            [bits, strided, depth, classes, model.box_planes, threads, height, width, len(weights)]
         )
         given = shape.tobytes() + weights.tobytes() + frame.tobytes()
         done = subprocess.run(command, input=given, capture_output=True)
         assert done.returncode == 0, (shape, done.stderr.decode())
         for labels in np.frombuffer(done.stdout, np.uint8).reshape(-1, height, width):
-            engine = CpuEngine(model, 1, "int16" if fixed else "fp32")
+            engine = CpuEngine(model, 1, precision)
             assert (labels == engine(frame)[0]).mean() >= 0.999, shape
     return done.stderr.decode().split()
 
@@ -97,10 +102,13 @@ def test_avx512s_vector_width_on_any_processor(tmp_path):
         dispatch = dispatch.replace(
             "return NULL", "Pass wide_int16_encode; return wide_int16_encode"
         )
-        product = "sum = ON_SHORTS(add_epi32, sum, ON_SHORTS(madd_epi16, a, b));"
-        (native / "fixed.h").write_text(
-            re.sub("__asm__.*", product, (NATIVE / "fixed.h").read_text())
-        )
+        plain = (NATIVE / "fixed.h").read_text()
+        for name, product in (
+            ("DOT_ADD", "ON_SHORTS(add_epi32, sum, ON_SHORTS(madd_epi16, a, b))"),
+            ("BYTE_DOT_ADD", "(vec)wide_dpbusd((integers)sum, (integers)a, (integers)b)"),
+        ):
+            plain = re.sub(rf"__asm__\({name}[^;]*", f"sum = {product}", plain)
+        (native / "fixed.h").write_text(plain)
     (native / "dispatch.c").write_text(dispatch)
     driver = build(tmp_path, "gcc", [*QUICK, "-Wno-psabi", "-fsanitize=address"], native)
     assert "wide" in check(["setarch", "-R", driver], 1500, has_int16)

@@ -7,6 +7,8 @@
 #define LANES 16
 #define TILE_ROWS 12
 #define SIMD(name) wide_##name
+#define first_sum(start) (start)
+#define last_sum(sum, start) (sum)
 typedef long long integers __attribute__((vector_size(64)));
 
 #define IN_HALVES(name)                                                          \
@@ -20,6 +22,14 @@ typedef long long integers __attribute__((vector_size(64)));
 IN_HALVES(add_epi16) IN_HALVES(min_epi16) IN_HALVES(max_epi16) IN_HALVES(avg_epu16)
 IN_HALVES(add_epi32) IN_HALVES(min_epi32) IN_HALVES(max_epi32)
 IN_HALVES(madd_epi16) IN_HALVES(mullo_epi16) IN_HALVES(mulhrs_epi16)
+IN_HALVES(packus_epi16)
+
+static integers wide_dpbusd(integers sums, integers features, integers weights)
+{
+    for (int i = 0; i < 64; i++)
+        ((int *)&sums)[i / 4] += ((unsigned char *)&features)[i] * ((signed char *)&weights)[i];
+    return sums;
+}
 
 #include "network.h"
 #include "vector.h"
