@@ -8,10 +8,12 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+import numpy as np
 from diagnostic_msgs.msg import DiagnosticArray
 from sensor_msgs.msg import Image
 from vision_msgs.msg import Detection2DArray, Detection3DArray
 
+from pdfnet_core import Segmenter
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.geometry.header import SECOND, Header
 from pdfnet_core.messages.sensors import read_header
@@ -44,6 +46,15 @@ def _figure(diagnostics: list[Any], key: str, node: str = "segment_node") -> flo
     return median(float(report[key]) for report in reports if float(report.get("output_hz", 0)))
 
 
+def _engine_ms(frames: list[RecordedFrame], model: str) -> float:
+    """Return the processor time that the engine alone takes for a frame."""
+    segmenter, pictures = Segmenter(model), [own.read() for own in frames]
+    started = time.process_time()
+    for picture in pictures:
+        segmenter(picture)
+    return 1000 * (time.process_time() - started) / len(pictures)
+
+
 def play_through(listener: Probe, source: Path, model: str, locate: bool) -> None:
     labels, diagnostics = (
         listener.collect(Image, "/pdfnet/labels"),
@@ -52,19 +63,21 @@ def play_through(listener: Probe, source: Path, model: str, locate: bool) -> Non
     listener.collect(Image, "/pdfnet/confidence")
     listener.collect(Detection2DArray, "/pdfnet/detections")
     placed = listener.collect(Detection3DArray, "/pdfnet/detections_3d")
-    sent = {
-        f.header: f.read().shape[:2]
-        for f in open_input(source).items()
-        if isinstance(f, RecordedFrame)
-    }
+    frames = [own for own in open_input(source).items() if isinstance(own, RecordedFrame)]
+    sent, engine = {own.header: own.read().shape[:2] for own in frames}, _engine_ms(frames, model)
     with ExitStack() as stack:
-        node = stack.enter_context(_node("segment_node", model=model))
+        nodes = [node := stack.enter_context(_node("segment_node", model=model))]
         # Discovery can take seconds, and results from before it would count as unanswered.
         wait_until(lambda: diagnostics)
         if locate:
-            stack.enter_context(_node("locate_and_map"))
+            nodes.append(stack.enter_context(_node("locate_and_map")))
             wait_until(lambda: len({array.status[0].name for array in diagnostics}) == 3)
         with _node("play", source, "--rate", 10, *["--geometry"] * locate) as player:
+            wait_until(lambda: labels)
+            before, first = [own.cpu_seconds() for own in nodes], len(labels)
+            wait_until(lambda: len(labels) >= len(sent) or not player.running, len(sent))
+            used = np.subtract([own.cpu_seconds() for own in nodes], before) * 1000
+            used /= len(labels) - first
             player.child.wait()
         answered = sum(sent.get(read_header(m.header)) == (m.height, m.width) for m in labels)
         inference, latency = (_figure(diagnostics, key) for key in ("inference_ms", "latency_ms"))
@@ -75,6 +88,10 @@ def play_through(listener: Probe, source: Path, model: str, locate: bool) -> Non
             + f", {len(placed)} placed" * locate
         )
         print(f"inference {inference:.1f} ms, arrival to publication {latency:.1f} ms")
+        print(
+            f"processor time a frame: {' + '.join(f'{own:.1f}' for own in used)} ms, which is "
+            f"{used.sum() / engine:.2f} times the engine's {engine:.1f} ms"
+        )
         print(f"peak memory {node.memory_mb('VmHWM'):.0f} MB")
 
 

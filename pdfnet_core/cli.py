@@ -60,20 +60,25 @@ def _parser() -> argparse.ArgumentParser:
     add = command("models", "models.list_models", "list models with their scores and terms")
     add("models", nargs="*", metavar="MODEL", help="default: the shipped ones")
 
-    add = command("bench", "bench.bench", "time a model on this machine")
-    _segmenter_arguments(add)
-    add("--size", type=_size, default=(1242, 375), metavar="WxH", help="default: 1242x375")
-    add("--frames", type=_positive, default=50)
+    add = command("bench", "bench.bench", "time a model, or each stage on a recording")
+    add("input", type=Path, nargs="?", help="as for segment; without it, only the network is timed")
+    add("--frames", type=_positive, help="default: 300 of a recording, or else 50")
+    add("--size", type=_size, metavar="WxH", help="without a recording (default: 1242x375)")
+    _recording_arguments(add)
     return parser
 
 
 def _segment_arguments(add: Any) -> None:
-    defaults = DetectionSettings()
     kinds = "a bag, KITTI raw drive, video, image or folder of images"
     add("inputs", type=Path, nargs="+", metavar="input", help=f"{kinds}; several get a folder each")
     _output_arguments(add, "DIR")
     add("--jobs", type=_positive, metavar="N", help="process N recordings at once (default: 1)")
     add("--cluster", type=_address, metavar="ADDRESS", help="process them on this Dask cluster")
+    _recording_arguments(add)
+
+
+def _recording_arguments(add: Any) -> None:
+    defaults = DetectionSettings()
     add("--topic", help="the bag's image topic, if it has several")
     add("--cloud", "--depth", metavar="TOPIC", help="the bag's cloud or depth image topic")
     add("--camera-info", metavar="TOPIC", help="the bag's CameraInfo topic")

@@ -26,6 +26,7 @@ from pdfnet_core.locating.settings import LocateSettings
 from pdfnet_core.locating.synchronizer import Synchronizer
 from pdfnet_core.mapping.mapper import Mapper
 from pdfnet_core.segmenter import Segmenter
+from pdfnet_core.stopwatch import timed
 from pdfnet_core.tracking.streams import MultiCameraTracker
 
 
@@ -51,14 +52,25 @@ class ImagePipeline:
 
     def __call__(self, frame: Frame) -> Frame:
         """Fill in the frame's labels and detections, and return it."""
+        self.label(frame)
+        self.track(frame)
+        return frame
+
+    def label(self, frame: Frame) -> None:
+        """Take the steps that need no earlier frame. Several threads may do so at once."""
         self._segment(frame)
         self._ignore(frame)
         self._detect(frame)
         self._read(frame)
-        self._track(frame)
         self._void_blindness(frame)
-        return frame
 
+    @timed("tracking")
+    def track(self, frame: Frame) -> None:
+        """Give the detections their ids. The frames must come in order."""
+        if self._settings.track:
+            frame.detections = self.tracker.update(frame.detections, frame.header, frame.rgb)
+
+    @timed("the network")
     def _segment(self, frame: Frame) -> None:
         started = time.monotonic()
         found = self.segmenter(frame.rgb)
@@ -71,6 +83,7 @@ class ImagePipeline:
         if self._ignore_mask:
             frame.usable_labels = self._ignore_mask(frame.usable_labels)
 
+    @timed("detecting")
     def _detect(self, frame: Frame) -> None:
         settings = self._settings
         frame.detections = find_objects(
@@ -85,13 +98,11 @@ class ImagePipeline:
             self._reader.min_detector_score,
         )
 
+    @timed("reading signs and lights")
     def _read(self, frame: Frame) -> None:
         frame.detections = self._reader(frame.detections, frame.rgb)
 
-    def _track(self, frame: Frame) -> None:
-        if self._settings.track:
-            frame.detections = self.tracker.update(frame.detections, frame.header, frame.rgb)
-
+    @timed("checking the view")
     def _void_blindness(self, frame: Frame) -> None:
         blindness = find_blindness(frame.rgb)
         frame.blind = blindness.cause
@@ -128,13 +139,10 @@ class SpatialPipeline:
 
     def _finish(self, frame: Frame) -> Frame:
         self._locate(frame)
-        if self._poses:
-            self._poses.add_to(frame)
-        self._freeze_detector.check(frame)
-        if self.mapper:
-            self.mapper.add(frame)
+        self._map(frame)
         return frame
 
+    @timed("locating")
     def _locate(self, frame: Frame) -> None:
         scene, settings, header = self.scene, self.settings, frame.header
         frame.unlocated = ""
@@ -152,3 +160,11 @@ class SpatialPipeline:
             frame.to_target = scene.to_frame(frame.target_frame, header)
         except PdfnetError as error:
             frame.unlocated = str(error)
+
+    @timed("mapping")
+    def _map(self, frame: Frame) -> None:
+        if self._poses:
+            self._poses.add_to(frame)
+        self._freeze_detector.check(frame)
+        if self.mapper:
+            self.mapper.add(frame)

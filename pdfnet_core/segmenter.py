@@ -2,8 +2,8 @@
 
 import logging
 import math
-import threading
 from pathlib import Path
+from queue import SimpleQueue
 
 import cv2
 import numpy as np
@@ -11,7 +11,8 @@ import numpy as np
 from pdfnet_core.architecture import MIN_SIDE
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.engines import Choice, open_model
-from pdfnet_core.engines.segmentation import Segmentation
+from pdfnet_core.engines.cpu import CpuEngine
+from pdfnet_core.engines.segmentation import Engine, Segmentation
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.model_file import Model
 
@@ -51,7 +52,9 @@ class Segmenter:
         self.detectable = tuple(dict.fromkeys((*self.classes, *boxed)))
         """The classes of the labels, and any others that the model has boxes for."""
         self.max_pixels = max_pixels or (GPU_MAX_PIXELS if self._engine.on_gpu else CPU_MAX_PIXELS)
-        self._lock = threading.Lock()
+        self.threads = choice.thread_count
+        self._idle: SimpleQueue[Engine] = SimpleQueue()
+        self._idle.put(self._engine)
         self._scaling_logged = False
         if not isinstance(model, Model):
             _log.info("model %s (%s), engine %s", model, network, self.engine)
@@ -61,14 +64,28 @@ class Segmenter:
         """The engine and device in use, for people to read."""
         return self._engine.description
 
+    def work_side_by_side(self) -> None:
+        """Give each of the `cpu` engine's threads a frame of its own, from as many callers.
+
+        A frame then takes longer, but no thread waits for another.
+        """
+        if isinstance(self._engine, CpuEngine) and self._engine.threads > 1:
+            self._idle.get()
+            for _ in range(self.threads):
+                self._engine = self._engine.on_one_thread()
+                self._idle.put(self._engine)
+
     def __call__(self, rgb: Pixels) -> Segmentation:
         rgb = checked_rgb(rgb)
         size = rgb.shape[1], rgb.shape[0]
         working = self._working_size(*size)
         if working != size:
             rgb = _resize(rgb, working)
-        with self._lock:
-            found = self._engine(np.ascontiguousarray(rgb))
+        engine = self._idle.get()
+        try:
+            found = engine(np.ascontiguousarray(rgb))
+        finally:
+            self._idle.put(engine)
         if working == size:
             return found
         labels, confidence = (

@@ -1,6 +1,5 @@
 """The entry points. They take over the signals before the slow imports, so any Ctrl-C is quiet."""
 
-import ctypes
 import importlib
 import os
 import signal
@@ -10,7 +9,6 @@ from pdfnet_ros.fastdds import use_our_profile
 from pdfnet_ros.usage import NODES, answer_help
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _KEPT_BYTES = -1, -3, 32 << 20
 
 
 def segment_node() -> int:
@@ -30,9 +28,6 @@ def locate_and_map() -> int:
 
 
 def play() -> int:
-    # glibc would give each frame's megabytes back, and fresh pages cost a third of the time.
-    for option in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
-        ctypes.CDLL(None).mallopt(option, _KEPT_BYTES)
     return _run(lambda stopping: importlib.import_module("pdfnet_ros.play").main(stopping))
 
 

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from pdfnet_core.errors import PdfnetError, one_line, run_command
+from pdfnet_core.tuning import tune_for_frames
 
 if TYPE_CHECKING:
     from rclpy.node import Node
@@ -20,10 +21,7 @@ _REPEAT_SECONDS = 5.0
 
 
 def run_executable(main: Callable[[], None]) -> int:
-    import cv2
-
-    # OpenCV's work is light, and its pool would compete with the engine's threads.
-    cv2.setNumThreads(0)
+    tune_for_frames()
     return run_command(main)
 
 

@@ -24,8 +24,10 @@ from pdfnet_core.outputs.trajectory import TRAJECTORY
 from pdfnet_core.pipeline import ImagePipeline, SpatialPipeline
 from pdfnet_core.recordings.bag.topics import TopicChoices
 from pdfnet_core.recordings.inputs import open_input
+from pdfnet_core.recordings.recording import Recording
 from pdfnet_core.segmenter import Segmenter
 from pdfnet_core.settings import convert
+from pdfnet_core.tuning import tune_for_frames
 
 T = TypeVar("T", DetectionSettings, LocateSettings, MapSettings)
 _log = logging.getLogger(__name__)
@@ -39,19 +41,24 @@ def pipeline_settings(options: Namespace) -> tuple[DetectionSettings, LocateSett
     return settings(DetectionSettings), settings(LocateSettings), settings(MapSettings)
 
 
+def open_recording(options: Namespace) -> Recording:
+    chosen = {key: getattr(options, key) for key in TopicChoices._fields}
+    return open_input(options.input, options.topic, not options.no_3d, **chosen)
+
+
 def segment_recording(
     options: Namespace,
+    source: Recording,
     record: JobRecord | None = None,
     drafts_folder: Path | None = None,
     on_progress: Callable[[float], None] | None = None,
 ) -> int:
-    """Write the results of `options.input` into `options.out`, and return the number of frames.
+    """Write the results of `source` into `options.out`, and return the number of frames.
 
     A job gives the record that marks the folder as begun, and another folder for saved frames.
     """
+    tune_for_frames()
     detecting, locating, mapping = pipeline_settings(options)
-    chosen = {key: getattr(options, key) for key in TopicChoices._fields}
-    source = open_input(options.input, options.topic, not options.no_3d, **chosen)
     maps = source.has_geometry and not options.no_map
     if not source.has_geometry and (mapping.map_frame or mapping.camera_only):
         _log.warning("no map: it takes a bag or a KITTI drive with a calibration and poses")

@@ -3,7 +3,7 @@
 from argparse import Namespace
 
 from pdfnet_core.commands.batch.run import segment_many
-from pdfnet_core.commands.one_recording import segment_recording
+from pdfnet_core.commands.one_recording import open_recording, segment_recording
 from pdfnet_core.errors import PdfnetError
 
 
@@ -14,4 +14,4 @@ def segment(options: Namespace) -> None:
         segment_many(options)
     else:
         options.input = options.inputs[0]
-        print(f"{segment_recording(options)} frames: {options.out}")
+        print(f"{segment_recording(options, open_recording(options))} frames: {options.out}")

@@ -20,9 +20,10 @@ class IgnoreMask:
 
     def __call__(self, labels: Pixels) -> Pixels:
         """Return the labels with the masked pixels void."""
-        if self._scaled.shape != labels.shape:
-            self._scaled = self._scale(*labels.shape)
-        return np.maximum(labels, self._scaled)
+        # Another thread may have a frame of another size.
+        if (scaled := self._scaled).shape != labels.shape:
+            scaled = self._scaled = self._scale(*labels.shape)
+        return np.maximum(labels, scaled)
 
     def _scale(self, height: int, width: int) -> Pixels:
         rows, columns = self._mask.shape

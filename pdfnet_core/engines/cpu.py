@@ -50,8 +50,13 @@ class CpuEngine:
         self._network = _native.Network(
             kernels, shape.strided, shape.depth, classes, threads, weights, bits, model.box_planes
         )
-        self._model, self.box_head, self.precision = model, model.boxes, precision
+        self._model, self.box_head = model, model.boxes
+        self.precision, self.threads = precision, threads
         self.description = f"cpu ({kernels}, {precision}, {threads} thread{'s' * (threads > 1)})"
+
+    def on_one_thread(self) -> "CpuEngine":
+        """Return another engine that gives the same results."""
+        return CpuEngine(self._model, 1, self.precision)
 
     def __call__(self, rgb: Pixels) -> Segmentation:
         labels, confidence = np.empty((2, *rgb.shape[:2]), np.uint8)

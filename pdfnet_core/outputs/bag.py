@@ -1,6 +1,6 @@
 """Results as a ROS 2 bag in MCAP, under the node's topics."""
 
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +53,9 @@ class BagWriter:
         self._writer = Writer(folder, version=8, storage_plugin=StoragePlugin.MCAP)
         self._writer.set_compression(CompressionMode.STORAGE, CompressionFormat.ZSTD)
         self._writer.open()
+        # On pictures, level 1 takes a third of the default's time, for 3% more bytes.
+        storage: Any = self._writer.storage
+        storage.compressor = partial(storage.compressor, level=1)
         self._connections: dict[str, interfaces.Connection] = {}
 
     def write(self, topic: str, time_ns: int, message: Any, latched: bool = False) -> None:

@@ -6,7 +6,7 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pdfnet_core.arrays import Array, Pixels
 from pdfnet_core.classes import LabelSet
@@ -23,11 +23,20 @@ from pdfnet_core.outputs.map_folder import MAP, save_map
 from pdfnet_core.outputs.trajectory import TRAJECTORY, encode_trajectory
 from pdfnet_core.recordings.video import VideoWriter
 from pdfnet_core.signals import uninterrupted
+from pdfnet_core.stopwatch import timed
 
 if TYPE_CHECKING:
     from pdfnet_core.outputs.bag import BagWriter
 
 _log = logging.getLogger(__name__)
+
+
+class DrawnFrame(NamedTuple):
+    frame: Frame
+    overlay: Pixels
+    line: str
+    """Its line of detections.jsonl."""
+    files: dict[Path, bytes]
 
 
 class ResultWriter(ExitStack):
@@ -58,14 +67,22 @@ class ResultWriter(ExitStack):
         with self._writing():
             return bool(super().__exit__(*failure))
 
-    def write(self, frame: Frame) -> None:
-        name, overlay = f"{frame.name}.png", draw_overlay(frame)
-        record, pictures = _record(frame), {LABELS: frame.labels}
-        if self._wants_overlays:
-            record["overlay"], pictures[OVERLAYS] = f"{OVERLAYS}/{name}", overlay
-        files = {
-            self._folder / kind / name: encode_image(own, ".png") for kind, own in pictures.items()
-        }
+    def draw(self, frame: Frame) -> DrawnFrame:
+        """Make what `write` needs. Several threads may do so at once."""
+        with timed("drawing"):
+            name, overlay = f"{frame.name}.png", draw_overlay(frame)
+        with timed("writing pictures and lines"):
+            record, pictures = _record(frame), {LABELS: frame.labels}
+            if self._wants_overlays:
+                record["overlay"], pictures[OVERLAYS] = f"{OVERLAYS}/{name}", overlay
+            files = {
+                self._folder / kind / name: encode_image(own, ".png")
+                for kind, own in pictures.items()
+            }
+            return DrawnFrame(frame, overlay, json.dumps(record), files)
+
+    def write(self, drawn: DrawnFrame) -> None:
+        frame, overlay, line, files = drawn
         for path, content in files.items():
             if path.exists() and path.read_bytes() != content:
                 raise not_ours(path)
@@ -74,12 +91,14 @@ class ResultWriter(ExitStack):
                 self._bag = self._open_bag()
             if self._bag:
                 self._write_messages(self._bag, frame, overlay)
-            self._lines.write(json.dumps(record) + "\n")
-            for path, content in files.items():
-                write_atomically(path, content)
+            with timed("writing pictures and lines"):
+                self._lines.write(line + "\n")
+                for path, content in files.items():
+                    write_atomically(path, content)
             if self._drafts:
                 self._drafts.add(frame)
-            self._video.write(overlay)
+            with timed("writing the video"):
+                self._video.write(overlay)
             self.written += 1
 
     def write_map(
@@ -122,6 +141,7 @@ class ResultWriter(ExitStack):
             return None
         return self.enter_context(closing(BagWriter(self._folder / BAG)))
 
+    @timed("writing the bag")
     def _write_messages(self, bag: "BagWriter", frame: Frame, overlay: Pixels) -> None:
         build, time = bag.messages, frame.received_ns
         header = build.header(frame.header)

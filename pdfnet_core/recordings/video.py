@@ -109,7 +109,9 @@ class VideoWriter:
                 self._writer = cv2.VideoWriter(str(plain), codec, self._rate, self._size)
             if not self._writer.isOpened():
                 raise PdfnetError(f"cannot write {self._path}; check that OpenCV has FFmpeg")
-        self._writer.write(cv2.cvtColor(cv2.resize(rgb, self._size), cv2.COLOR_RGB2BGR))
+        if rgb.shape[1::-1] != self._size:
+            rgb = cv2.resize(rgb, self._size)
+        self._writer.write(cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR))
 
     def close(self) -> None:
         if self._writer:

@@ -30,6 +30,27 @@ def test_a_drive_gives_labels_video_and_placed_detections(drive, tmp_path):
     assert any("position" in found and found["id"] for found in records[-1]["detections"])
 
 
+def test_frames_side_by_side_give_the_same_files_as_one_at_a_time(drive, tmp_path):
+    for threads in (1, 3):
+        assert pdfnet("segment", drive, "--out", f"{threads}", "--threads", threads) == 0
+    for name in ("detections.jsonl", "bag/bag.mcap", "overlay.mp4", "landmarks.csv"):
+        assert (tmp_path / "1" / name).read_bytes() == (tmp_path / "3" / name).read_bytes()
+    assert np.array_equal(read_labels(tmp_path / "1"), read_labels(tmp_path / "3"))
+
+
+def test_bench_times_each_stage_of_a_recordings_beginning_and_leaves_nothing(
+    drive, tmp_path, capsys
+):
+    assert pdfnet("bench", drive, "--frames", 4, "--no-bag") == 0
+    *table, summary = capsys.readouterr().out.splitlines()[1:]
+    times = {line[:28].strip(): float(line[28:].split()[0]) for line in table}
+    assert {"decoding", "the network", "locating", "mapping", "writing the video"} < times.keys()
+    assert "writing the bag" not in times and "each of 4 frames" in summary
+    assert 0 < times["the network"] < times["all"] and not any(tmp_path.iterdir())
+    assert pdfnet("bench", drive, "--size", "64x64") == 1
+    assert "drop --size" in capsys.readouterr().err
+
+
 def test_the_bag_opens_in_the_formats_own_reader(photos, tmp_path):
     mcap, decoding = pytest.importorskip("mcap.reader"), pytest.importorskip("mcap_ros2.decoder")
     assert pdfnet("segment", photos, "--out", tmp_path, "--classes", "building") == 0

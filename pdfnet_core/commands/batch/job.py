@@ -10,7 +10,7 @@ from typing import Any
 
 from pdfnet_core.commands.batch.board import Board
 from pdfnet_core.commands.batch.fingerprints import file_checksum, fingerprint, settings_of
-from pdfnet_core.commands.one_recording import segment_recording
+from pdfnet_core.commands.one_recording import open_recording, segment_recording
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.outputs.folder import BAG, LABELS, LINES, OVERLAYS, VIDEO
 from pdfnet_core.outputs.job_record import JobRecord, read_record, write_record
@@ -63,7 +63,7 @@ class Job:
         if drafts.exists():
             shutil.rmtree(drafts)
         try:
-            frames = segment_recording(options, record, drafts, self._post)
+            frames = segment_recording(options, open_recording(options), record, drafts, self._post)
         except PdfnetError:
             self._end(record, drafts)
             raise

@@ -9,8 +9,6 @@ import sys
 import threading
 import time
 
-import cv2
-
 from pdfnet_core import __version__
 from pdfnet_core.commands.batch.board import Board
 from pdfnet_core.commands.batch.job import Job
@@ -62,7 +60,6 @@ def _run(job: Job, parent: int) -> None:
             f"the worker does not share {job.board.folder.parent} with this machine; "
             "mount it at that path on every machine"
         )
-    cv2.setNumThreads(job.options.threads)
     threading.Thread(target=_watch, args=(job.board, parent), daemon=True).start()
     with job.board.lock(job.folder.name):
         # The run may have ended while this waited.

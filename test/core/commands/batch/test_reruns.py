@@ -76,10 +76,10 @@ def test_a_file_counts_by_its_content(flag, segment, caplog):
 def test_a_half_written_folder_is_done_again_with_its_saved_frames(segment, monkeypatch):
     write = ResultWriter.write
 
-    def fill_the_disk(writer, frame):
-        if frame.name == "2":
+    def fill_the_disk(writer, drawn):
+        if drawn.frame.name == "2":
             raise OSError("the disk is full")
-        write(writer, frame)
+        write(writer, drawn)
 
     with monkeypatch.context() as patch:
         patch.setattr(ResultWriter, "write", fill_the_disk)
