@@ -34,7 +34,7 @@ gpu-check:
 
 # Trains the shipped models anew from data/. After a stop, the same command goes on.
 # TEACH and TRAIN are further arguments of the teacher's command and of each PDFNet's training run.
-weights: $(addprefix runs/,kitti-boxes.json camvid-drafts.json rendered-boxes.json \
+weights: $(addprefix runs/,kitti/train.txt kitti-boxes.json camvid-drafts.json rendered-boxes.json \
                            signed-kitti/boxes.json signed-others/boxes.json) reader
 	for recipe in tools/weights/recipes/default/*.yaml tools/weights/recipes/fast/*.yaml; do \
 	    test -e "$$(sed -n 's/^output: //p' $$recipe)/results.json" || \
@@ -68,6 +68,12 @@ $(PATCHES)/hardened: runs/reader/final/reader.safetensors
 runs/teacher/finished: | setup
 	$(BIN)/python -m tools.weights.teach data runs/teacher $(TEACH)
 	touch $@
+
+# Frames 2 and 3 come from drive 0005, which is kept to measure on.
+runs/kitti/train.txt:
+	mkdir -p $(@D)
+	ln -sfn $(abspath data/kitti_semantics/training) $(@D)/training
+	grep -v '^00000[23]_10' data/kitti_semantics/train.txt > $@
 
 runs/kitti-boxes.json: | setup
 	$(DRAFT) kitti data/kitti_semantics train $@

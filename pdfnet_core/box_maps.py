@@ -21,7 +21,7 @@ OFFSET, SIZE, GEOMETRY, EGO, HEAT = slice(0, 2), slice(2, 4), slice(0, 4), 4, sl
 PRIOR = -4.0
 """The bias to add to the ego and heat planes to get logits. It is low, as most cells are empty."""
 MAX_BOX_CLASSES = WIDTH - HEAT.start
-UNCALIBRATED = (0.0, 1.0, 0.0)
+UNCALIBRATED = (0.0, 1.0, 0.0, 0.0)
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,10 @@ class BoxHead:
     """The classes that a network gives boxes for."""
 
     classes: tuple[str, ...]
-    calibration: tuple[tuple[float, float, float], ...]
-    """For each class, a box's log odds: a constant, and the factors of its logit and log size."""
+    calibration: tuple[tuple[float, ...], ...]
+    """For each class, the terms of a box's log odds. They are a constant, and the factors of its
+    logit, of its log size, and of the share of it that a better box covers.
+    """
 
     def __post_init__(self) -> None:
         names, terms = self.classes, np.array(self.calibration, float)
@@ -38,10 +40,8 @@ class BoxHead:
             raise ValueError(f"its boxes need 1 to {MAX_BOX_CLASSES} classes, each once")
         if not all(isinstance(name, str) for name in names):
             raise ValueError("its boxes' classes are no names")
-        if terms.shape != (len(names), 3) or not np.isfinite(terms).all() or terms[:, 1].min() <= 0:
-            raise ValueError(
-                "its boxes' calibration needs three numbers a class, the second over 0"
-            )
+        if terms.shape != (len(names), 4) or not np.isfinite(terms).all() or terms[:, 1].min() <= 0:
+            raise ValueError("its boxes' calibration needs four numbers a class, the second over 0")
 
     @property
     def planes(self) -> int:

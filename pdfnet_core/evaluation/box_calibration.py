@@ -18,7 +18,7 @@ from pdfnet_core.evaluation.matching import Matches
 from pdfnet_core.evaluation.scoring import Predict
 
 # A higher logit must give a higher score.
-_BOUNDS = [(None, None), (0.1, None), (None, None)]
+_BOUNDS = [(None, None), (0.1, None), (None, None), (None, None)]
 _FIRMNESS = 1.0
 
 

@@ -69,7 +69,10 @@ def test_the_default_model_has_cityscapes_classes_and_states_its_terms(capsys):
         (DEFAULT[:-4] + np.float32("nan").tobytes(), "impossible values"),
         (with_description(version=3), "format 3.*update"),
         (with_description(boxes=None), "tensor boxes.* needs None"),
-        (with_description(boxes={"classes": ["car"], "calibration": [[0, -1, 0]]}), "calibration"),
+        (
+            with_description(boxes={"classes": ["car"], "calibration": [[0, -1, 0, 0]]}),
+            "calibration",
+        ),
         (with_description(architecture="pdfnet9-2s"), "where pdfnet9-2s needs"),
         (with_description(std=[0, 1, 1]), "std"),
     ],

@@ -42,6 +42,7 @@ from pdfnet_core.training.weather import add_glare, darken, is_night
 from tools.weights.bdd_choice import varied_frames
 from tools.weights.bdd_evidence import from_boxes, with_mask
 from tools.weights.ego_masks import write_ego_mask
+from tools.weights.reader.mine import FROM_DRIVE_0005
 
 _log = logging.getLogger("pdfnet_core.teacher")
 _EVIDENCE = Evidence(CITYSCAPES.names)
@@ -78,7 +79,8 @@ class Roads:
         dataset = open_dataset(name, self._data / _FOLDERS[name], split)
         # CamVid's val frames follow each other at 15 Hz.
         step = 5 if (name, split) == ("camvid", "val") else 1
-        return dataclasses.replace(dataset, pairs=dataset.pairs[::step][: self._limit])
+        pairs = [pair for pair in dataset.pairs if pair[0].stem not in FROM_DRIVE_0005]
+        return dataclasses.replace(dataset, pairs=pairs[::step][: self._limit])
 
     def masked(self, dataset: Dataset, all_cores: bool = True) -> list[Example]:
         def evidence(index: int, shape: Sequence[int]) -> Array:

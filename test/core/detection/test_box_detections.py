@@ -3,7 +3,17 @@
 import numpy as np
 import pytest
 
-from pdfnet_core.box_maps import CELL, EGO, HEAT, PRIOR, UNCALIBRATED, UNIT_CELLS, BoxHead, BoxMaps
+from pdfnet_core.box_maps import (
+    CELL,
+    EGO,
+    HEAT,
+    OFFSET,
+    PRIOR,
+    UNCALIBRATED,
+    UNIT_CELLS,
+    BoxHead,
+    BoxMaps,
+)
 from pdfnet_core.classes import VOID
 from pdfnet_core.detection.detection import paint_instances
 from pdfnet_core.detection.ego import without_ego
@@ -56,6 +66,22 @@ def test_a_van_is_one_object_of_its_likelier_class(frame):
     assert frame.find(["car"]) == []
 
 
+def test_the_cells_around_a_peak_outvote_it(frame):
+    for aside in range(-12, 13):
+        frame.add("truck", (100, 50, 160, 100), 0.7 - abs(aside) / 1000, aside)
+    frame.add("truck", (130, 50, 100, 100), 0.75)
+    (found,) = frame.find()
+    assert found.box[2] > 140
+
+
+def test_a_box_inside_a_better_one_scores_less(frame):
+    frame.add("truck", (100, 50, 160, 100))
+    frame.add("car", (100, 120, 40, 30), 0.5), frame.add("car", (300, 120, 40, 30), 0.5)
+    head = BoxHead(HEAD.classes, ((0, 1, 0, -np.log(1.5)),) * 3)
+    frame.maps = BoxMaps(head, frame.maps.planes)
+    assert [own.score for own in frame.find()] == pytest.approx([0.9, 0.5, 0.4], abs=0.01)
+
+
 def test_only_classes_without_boxes_come_from_regions(frame):
     frame.labels[20:150, 300:305], frame.labels[20:50, 100:130] = POLE, SIGN
     assert [found.name for found in frame.find()] == ["pole"]
@@ -88,6 +114,7 @@ def test_nothing_is_found_on_the_bonnet_which_must_reach_the_frames_edge(frame):
 def test_noise_gives_a_bounded_list_of_sound_detections(frame):
     frame.maps.planes[:] = np.random.default_rng(0).normal(0, 30, frame.maps.planes.shape)
     frame.maps.planes[EGO] = 0
+    frame.maps.planes[OFFSET] /= 100  # Or every box would leave the frame.
     found = frame.find(min_chance=0)
     assert 0 < len(found) <= 256
     assert all(d.mask.shape == frame.labels[d.window].shape == d.box[:1:-1] for d in found)

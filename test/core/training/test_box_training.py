@@ -56,7 +56,7 @@ def assert_finds_each_car(model):
 def test_touching_cars_get_a_box_each_and_the_bonnet_is_known(trained):
     assert_finds_each_car(trained / "run/model.safetensors")
     head = read_model(trained / "run/model.safetensors").boxes
-    assert head.classes == ("car",) and head.calibration != ((0, 1, 0),)
+    assert head.classes == ("car",) and head.calibration != (UNCALIBRATED,)
     scores = json.loads((trained / "run/results.json").read_text())["scores"]
     assert next(iter(scores.values()))["boxes"]["car"]["all"]["f1"] > 0.9
 
@@ -217,7 +217,7 @@ def test_boxes_of_cars_alone_do_not_teach_that_trucks_are_background():
 def test_calibration_does_not_count_a_class_without_boxes_as_false():
     write_image(path := Path("0.png"), scene(0)[0])
     frames = [BoxedFrame(path, SIZE, [Box("car", 2 / 96, 2 / 64, 18 / 96, 18 / 64)], ("car",))] * 20
-    constant, of_logit, of_size = calibrate_boxes(
+    constant, of_logit, of_size, _ = calibrate_boxes(
         two_vehicles, CARS_AND_TRUCKS, frames
     ).calibration[0]
     assert constant + 4 * of_logit - of_size > 3

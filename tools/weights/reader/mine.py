@@ -25,7 +25,7 @@ from pdfnet_core.training.reader.patches import (
 
 LIGHT, SIGN = "traffic light", "traffic sign"
 _UNLABELLED = ("kitti_town", "nuimages", "nuscenes", "driveai", "camvid/train")
-_FROM_DRIVE_0005 = "000002_10", "000003_10"
+FROM_DRIVE_0005 = "000002_10", "000003_10"
 _DETECTED_BDD_FRAMES = 1600
 _LOW_CHANCE, USUAL_CHANCE, _SURE_CHANCE = 0.1, 0.3, 0.55
 _LEAST_SIDE = 6
@@ -130,7 +130,7 @@ def kitti_frames(data: Path, split: str) -> Iterator[tuple[Pixels, Array]]:
     """Yield the frames of KITTI semantics, each with its mask."""
     root = data / "kitti_semantics"
     for name in read_lines(root / f"{split}.txt"):
-        if name in _FROM_DRIVE_0005:
+        if name in FROM_DRIVE_0005:
             continue
         mask = cv2.imread(str(root / "training/semantic" / f"{name}.png"), cv2.IMREAD_GRAYSCALE)
         assert mask is not None

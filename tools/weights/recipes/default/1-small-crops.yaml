@@ -4,19 +4,19 @@ version: 1
 output: runs/default-1
 architecture: pdfnet6-2s
 train:
-  - {dataset: kitti, root: data/kitti_semantics, split: train, per_batch: 3, boxes: runs/kitti-boxes.json}
+  - {dataset: kitti, root: runs/kitti, split: train, per_batch: 2, boxes: runs/kitti-boxes.json}
   # The frames that the teacher has labelled, and then all frames, with a mask or without.
   - &bdd
     dataset: bdd
     root: runs/teacher/model-labelled-bdd
     split: labelled
     size: [960, 540]
-    per_batch: 4
+    per_batch: 6
     boxes: data/bdd/boxes.json
     ego_masks: runs/teacher/model-labelled-bdd/ego
-  - {<<: *bdd, split: train, per_batch: 4}
+  - {<<: *bdd, split: train, per_batch: 2}
   - {dataset: folder, root: runs/teacher/model-labelled-camvid, split: all, per_batch: 2, boxes: runs/camvid-drafts.json}
-  - {dataset: folder, root: runs/signed-kitti, split: all, per_batch: 1, boxes: runs/signed-kitti/boxes.json}
+  - {dataset: folder, root: runs/signed-kitti, split: all, per_batch: 2, boxes: runs/signed-kitti/boxes.json}
   - dataset: folder
     root: runs/signed-others
     split: all
