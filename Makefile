@@ -34,8 +34,8 @@ gpu-check:
 
 # Trains the shipped models anew from data/. After a stop, the same command goes on.
 # TEACH and TRAIN are further arguments of the teacher's command and of each PDFNet's training run.
-weights: $(addprefix runs/,kitti/train.txt kitti-boxes.json camvid-drafts.json rendered-boxes.json \
-                           signed-kitti/boxes.json signed-others/boxes.json) reader
+weights: $(addprefix runs/,teacher/outlined kitti/train.txt kitti-boxes.json camvid-drafts.json \
+                           rendered-boxes.json signed-kitti/boxes.json signed-others/boxes.json) reader
 	for recipe in tools/weights/recipes/default/*.yaml tools/weights/recipes/fast/*.yaml; do \
 	    test -e "$$(sed -n 's/^output: //p' $$recipe)/results.json" || \
 	    $(BIN)/pdfnet train $$recipe $(TRAIN) || exit; \
@@ -67,6 +67,10 @@ $(PATCHES)/hardened: runs/reader/final/reader.safetensors
 
 runs/teacher/finished: | setup
 	$(BIN)/python -m tools.weights.teach data runs/teacher $(TEACH)
+	touch $@
+
+runs/teacher/outlined: runs/teacher/finished
+	$(BIN)/python -m tools.weights.outline_people runs/teacher/model-labelled-bdd data/bdd/boxes.json
 	touch $@
 
 # Frames 2 and 3 come from drive 0005, which is kept to measure on.
