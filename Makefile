@@ -41,7 +41,10 @@ weights: $(addprefix runs/,teacher/outlined kitti/train.txt kitti-boxes.json cam
 	    $(BIN)/pdfnet train $$recipe $(TRAIN) || exit; \
 	done
 
-reader: runs/reader/harder/reader.safetensors
+reader: runs/reader/reader.safetensors
+
+runs/reader/reader.safetensors: $(patsubst %,runs/reader/%/reader.safetensors,harder lights)
+	$(READER).join $^ $@
 
 runs/reader/draft/reader.safetensors: tools/weights/recipes/reader/1-draft.yaml | $(PATCHES)/rendered
 	$(BIN)/pdfnet train $<
@@ -50,6 +53,9 @@ runs/reader/final/reader.safetensors: tools/weights/recipes/reader/2-final.yaml 
 	$(BIN)/pdfnet train $<
 
 runs/reader/harder/reader.safetensors: tools/weights/recipes/reader/3-harder.yaml | $(PATCHES)/hardened
+	$(BIN)/pdfnet train $<
+
+runs/reader/lights/reader.safetensors: tools/weights/recipes/reader/4-lights.yaml | runs/reader/harder/reader.safetensors
 	$(BIN)/pdfnet train $<
 
 $(PATCHES)/rendered: | setup

@@ -5,20 +5,24 @@ import timeit
 from collections.abc import Sequence
 
 import numpy as np
-from threadpoolctl import threadpool_limits
+import torch
 
 from pdfnet_core.architecture import LATERALS, WIDTH
 from pdfnet_core.model_file import Model
+from pdfnet_core.models.devices import one_torch_thread
 
-_SQUARE, _COPIED_BYTES = 1024, 8 << 20
+_COPIED_BYTES = 8 << 20
 
 
 def limits(model: Model, precision: str, shape: Sequence[int], threads: int) -> dict[str, float]:
     """Return the milliseconds that each cause needs, if every core runs at its best rate."""
-    square = np.ones((_SQUARE, _SQUARE), np.float32)
+    # A wide convolution keeps the multipliers busy, with the widest vectors that there are.
+    planes = torch.ones(1, 256, 130, 130).to(memory_format=torch.channels_last)
+    kernel = torch.ones(256, 256, 3, 3).to(memory_format=torch.channels_last)
+    with one_torch_thread():
+        seconds = min(timeit.repeat(lambda: torch.conv2d(planes, kernel), number=1))
+    a_product = seconds / (kernel.numel() * 128**2)
     source, target = np.ones((2, _COPIED_BYTES), np.uint8)
-    with threadpool_limits(1):
-        a_product = min(timeit.repeat(lambda: square @ square, number=1)) / _SQUARE**3
     a_byte = min(timeit.repeat(lambda: np.copyto(target, source), number=1)) / 2 / _COPIED_BYTES
     products, in_bytes = _products(model, shape)
     # An instruction does twice as many products in 16 bits as in 32, and twice that in 8.

@@ -53,7 +53,8 @@ class Reader:
             raise PdfnetError(f"max_crops is {max_crops}; make it at least 1")
         model = read_reader(path)
         self.kinds, self.thresholds, self.about = model.kinds, model.thresholds, model.about
-        self._tensors, self._max_crops = model.tensors, max_crops
+        self._of_signs, self._of_lights = model.tensors, model.of_lights
+        self._max_crops = max_crops
 
     def __call__(
         self, rgb: Pixels, boxes: Sequence[Box], is_light: Sequence[bool]
@@ -82,23 +83,33 @@ class Reader:
                 readings[index] = self.sign_reading(float(real[row, 0]), kinds[row] * is_legible)
         return readings
 
-    def chances(self, crops: Sequence[Pixels] | Pixels) -> tuple[Array, Array, Array]:
+    def chances(
+        self, crops: Sequence[Pixels] | Pixels, is_light: Sequence[bool] | Array
+    ) -> tuple[Array, Array, Array]:
         """Return each crop's chances: to be a real sign and light, of each kind, of each state."""
-        batches = (network_input(crops[i : i + _BATCH]) for i in range(0, len(crops), _BATCH))
-        features = np.concatenate([find_features(self._tensors, batch) for batch in batches])
         real, kinds, states = (
-            head_logits(self._tensors, head, features) for head in ("real", "kind", "state")
+            np.zeros((len(crops), n), np.float32) for n in (2, len(self.kinds), len(STATES))
         )
-        return (1 + np.tanh(real / 2)) / 2, softmax(kinds)[:, 1:], softmax(states)[:, 1:]
+        for tensors, rows, head, answers in (
+            (self._of_signs, np.flatnonzero(np.logical_not(is_light)), "kind", kinds),
+            (self._of_lights, np.flatnonzero(is_light), "state", states),
+        ):
+            if own := [crops[row] for row in rows.tolist()]:
+                batches = (network_input(own[i : i + _BATCH]) for i in range(0, len(own), _BATCH))
+                features = np.concatenate([find_features(tensors, batch) for batch in batches])
+                real[rows] = (1 + np.tanh(head_logits(tensors, "real", features) / 2)) / 2
+                answers[rows] = softmax(head_logits(tensors, head, features))[:, 1:]
+        return real, kinds, states
 
     def checked_chances(
         self, crops: Sequence[Pixels] | Pixels, is_light: Sequence[bool] | Array
     ) -> tuple[Array, Array, Array]:
         """Return `chances`. An unsure kind or state is averaged with that of a closer view."""
-        real, kinds, states = self.chances(crops)
+        real, kinds, states = self.chances(crops, is_light)
         best = np.where(is_light, states.max(1), kinds.max(1))
         if rows := np.flatnonzero((best > _UNSURE[0]) & (best < _UNSURE[1])).tolist():
-            _, closer_kinds, closer_states = self.chances([closer(crops[row]) for row in rows])
+            again = [closer(crops[row]) for row in rows], [is_light[row] for row in rows]
+            _, closer_kinds, closer_states = self.chances(*again)
             kinds[rows] = (kinds[rows] + closer_kinds) / 2
             states[rows] = (states[rows] + closer_states) / 2
         return real, kinds, states

@@ -16,6 +16,8 @@ FORMAT_VERSION = 1
 NOTHING = "nothing"
 """The first answer of the kind and state heads: no kind, or no colour."""
 STATES = ("red", "yellow", "green")
+LIGHTS = "lights."
+"""The prefix of a second network's tensors. If there is one, it reads the lights."""
 SHIPPED_READER = Path(__file__).parents[1] / "weights/reader.safetensors"
 
 
@@ -47,11 +49,20 @@ class ReaderModel:
         shapes = tensor_shapes(head_sizes(len(self.kinds)))
         shapes["memory.centres"] = len(self.tensors["memory.centres"]), FEATURES
         shapes["memory.spread"] = FEATURES, FEATURES
+        if self.of_lights is not self.tensors:
+            heads = {head: size for head, size in head_sizes(0).items() if head != "kind"}
+            shapes |= {LIGHTS + name: shape for name, shape in tensor_shapes(heads).items()}
         for name, shape in shapes.items():
             if (found := self.tensors[name].shape) != shape:
                 raise ValueError(f"tensor {name} has shape {found} where it needs {shape}")
             if not np.isfinite(self.tensors[name]).all():
                 raise ValueError(f"tensor {name} holds impossible values")
+
+    @property
+    def of_lights(self) -> dict[str, Array]:
+        """The tensors of the network that reads lights, without their prefix."""
+        own = {k.removeprefix(LIGHTS): v for k, v in self.tensors.items() if k.startswith(LIGHTS)}
+        return own or self.tensors
 
 
 def head_sizes(kinds: int) -> dict[str, int]:

@@ -16,12 +16,12 @@ from pdfnet_core.engines.folding import classifier_shares, folded
 from pdfnet_core.engines.packing import as_matrix, in_pairs, in_vectors, stem
 from pdfnet_core.model_file import Model
 
-_DEVIATIONS = 24
+_DEVIATIONS = 32
 """How far above its mean a channel can go."""
 _TOP = 32767
 _STEM_LEVELS = 64
 _ROUNDING_ROOM = 32
-_TINY = 1e-12
+_TINY, _DEAD_VARIANCE = 1e-12, 1e-6
 _BYTE_DEVIATIONS, _BYTE_TOP = 16, 255
 _EVEN_THEN_ODD = np.arange(WIDTH).reshape(-1, 2).T.ravel()
 
@@ -101,7 +101,14 @@ def _head(model: Model, name: str, share: Array, features: Array) -> Iterator[Ar
 
 
 def _matrix(model: Model, unit: str) -> Array:
-    return as_matrix(*folded(model, unit))
+    """Return a layer's weights and biases. A channel that never varied in training is constant.
+
+    Its norm multiplies by hundreds, and the room for that would leave no levels for the others.
+    """
+    kernel, bias = folded(model, unit)
+    is_dead = model.tensors[f"{unit}.norm.running_var"] < _DEAD_VARIANCE
+    kernel[is_dead], bias[is_dead] = 0, model.tensors[f"{unit}.norm.bias"][is_dead]
+    return as_matrix(kernel, bias)
 
 
 def _unit(model: Model, unit: str, deviations: int = _DEVIATIONS, levels: int = _TOP) -> Array:

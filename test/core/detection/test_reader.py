@@ -107,7 +107,9 @@ def test_green_needs_more_certainty_than_red(reader):
 def test_only_an_unsure_crop_is_read_twice(reader):
     greens = [(40, 40 + step, 40 + step) for step in range(0, 216, 5)]
     crops = [cut(frame, box) for frame, (box,), _ in (light(None, None, own) for own in greens)]
-    first, second = (reader.chances(own)[2] for own in (crops, list(map(closer, crops))))
+    first, second = (
+        reader.chances(own, [True] * len(own))[2] for own in (crops, list(map(closer, crops)))
+    )
     checked = reader.checked_chances(crops, [True] * len(crops))[2]
     unsure = np.abs(first.max(1) - 0.6) < 0.3
     assert unsure.any()

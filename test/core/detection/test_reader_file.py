@@ -1,12 +1,12 @@
 """The reader's file, whole and damaged."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
 
 from pdfnet_core.detection.reader import Reader
-from pdfnet_core.detection.reader_file import SHIPPED_READER, read_reader
+from pdfnet_core.detection.reader_file import SHIPPED_READER, read_reader, write_reader
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.tensor_file import write_tensor_file
 
@@ -15,7 +15,7 @@ SHIPPED = SHIPPED_READER.read_bytes()
 
 def test_the_shipped_reader_is_small_and_carries_its_terms():
     reader = Reader()
-    assert len(SHIPPED) < 1_500_000
+    assert len(SHIPPED) < 2_500_000
     assert reader.about["terms"] and reader.about["training_data"]
     common = {"stop", "yield", "no entry", "priority road", "pedestrian crossing", "speed limit 30"}
     assert common <= set(reader.kinds)
@@ -62,3 +62,15 @@ def test_contents_are_checked(tmp_path, described, stored, said):
     write_tensor_file(path, "pdfnet_reader", whole | described, model.tensors | stored)
     with pytest.raises(PdfnetError, match=said):
         Reader(path)
+
+
+def test_a_second_network_reads_only_the_lights_and_must_be_whole(tmp_path):
+    shipped = read_reader("reader")
+    frame, boxes = np.full((60, 60, 3), 90, np.uint8), [(10, 10, 20, 30)] * 2
+    always_red = shipped.tensors | {"lights.state.bias": np.float32([0, 99, 0, 0])}
+    write_reader(replace(shipped, tensors=always_red), path := tmp_path / "red.safetensors")
+    sign, light = Reader(path)(frame, boxes, [False, True])
+    assert light.state == "red" and sign.real == Reader()(frame, boxes[:1], [False])[0].real
+    del always_red["lights.conv0.weight"]
+    with pytest.raises(KeyError, match=r"lights\.conv0"):
+        replace(shipped, tensors=always_red)

@@ -15,6 +15,7 @@ from pdfnet_core.box_maps import BoxMaps
 from pdfnet_core.engines.cpu import MOST_BOX_DRIFT, PRECISIONS, CpuEngine, open_cpu_engine
 from pdfnet_core.images import read_rgb
 from pdfnet_core.model_file import read_model
+from pdfnet_core.models.authors import import_checkpoint
 from pdfnet_core.native import _native
 
 torch = pytest.importorskip("torch")
@@ -70,7 +71,7 @@ WITH_INT16 = [name for name in _native.instruction_sets() if "int16" in PRECISIO
 
 @pytest.mark.parametrize("kernels", WITH_INT16)
 @pytest.mark.parametrize(
-    "precision, least, if_tiny", [("int16", 0.995, 0.995), ("int8", 0.99, 0.95)]
+    "precision, least, if_tiny", [("int16", 0.995, 0.99), ("int8", 0.99, 0.95)]
 )
 def test_integers_agree_with_fp32_at_any_size_and_on_any_threads(
     kernels, precision, least, if_tiny, monkeypatch
@@ -118,6 +119,14 @@ def test_a_model_that_needs_more_than_eight_bits_gets_int16(kernels, monkeypatch
     }
     loud = dataclasses.replace(model, tensors=model.tensors | louder)
     assert open_cpu_engine(loud, 1, "auto").precision == "int16"
+
+
+@pytest.mark.parametrize("name", ["pdfnet3", "pdfnet3-2s"])
+def test_the_dead_channels_of_the_authors_checkpoints_do_not_rule_out_int16(data, name):
+    model = import_checkpoint(data / f"authors_checkpoints/cityscapes-{name}.pt")
+    if PRECISIONS[_native.instruction_sets()[0]][0] == "fp32":
+        pytest.skip("fp32 is the fastest on this processor")
+    assert open_cpu_engine(model, 1, "auto").precision == "int16"
 
 
 def test_cpu_refuses_what_it_cannot_run(monkeypatch):

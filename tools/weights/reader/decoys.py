@@ -57,5 +57,5 @@ def bdd_decoys(data: Path, rng: Rng) -> Iterator[Patch]:
 
 def fooling(reader: Reader, decoys: Patches) -> Patches:
     """Keep those to which the reader gives some chance of a kind or a colour."""
-    _, kinds, states = reader.chances(decoys.crops())
+    _, kinds, states = reader.chances(decoys.crops(), decoys.is_light)
     return decoys[np.where(decoys.is_light, states.sum(1), kinds.sum(1)) > 0.08]

@@ -1,4 +1,4 @@
-"""Makes the harder patches that the last stage learns from, and real lights to validate on."""
+"""Makes the harder patches that the last stages learn from, and real lights to validate on."""
 
 import argparse
 from collections.abc import Callable, Iterable, Iterator

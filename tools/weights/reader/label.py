@@ -37,7 +37,7 @@ def mean_chances(reader: Reader, patches: Patches) -> tuple[Array, Array]:
     rng = np.random.default_rng(0)
     views = [list(patches.crops())]
     views += [augmented(patches.pixels, patches.is_light, 0.5, rng) for _ in range(_VIEWS - 1)]
-    _, kinds, states = zip(*map(reader.chances, views), strict=True)
+    _, kinds, states = zip(*(reader.chances(own, patches.is_light) for own in views), strict=True)
     return np.mean(kinds, 0), np.mean(states, 0)
 
 

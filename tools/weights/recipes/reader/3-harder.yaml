@@ -1,4 +1,4 @@
-# The shipped reader: the second stage's, carried on with the patches that harden makes.
+# The shipped reader of signs: the second stage's, carried on with the patches that harden makes.
 # Its first 2,000 steps had more of the other lights in place of the drawn, pale and tinted ones.
 version: 1
 output: runs/reader/harder
