@@ -15,13 +15,13 @@ from pdfnet_core.box_maps import BoxMaps
 from pdfnet_core.engines.cpu import MOST_BOX_DRIFT, PRECISIONS, CpuEngine, open_cpu_engine
 from pdfnet_core.images import read_rgb
 from pdfnet_core.model_file import read_model
-from pdfnet_core.models.authors import import_checkpoint
 from pdfnet_core.native import _native
 
 torch = pytest.importorskip("torch")
 from pdfnet_core.engines.blocks import FoldedNetwork, TorchOperations
 from pdfnet_core.engines.reference import TorchEngine
 from pdfnet_core.engines.with_torch import first_that_agrees
+from pdfnet_core.models.authors import import_checkpoint
 
 CPU = torch.device("cpu")
 PDFNETS = [name for name, shape in ARCHITECTURES.items() if shape.separable]
