@@ -46,9 +46,9 @@ def _figure(diagnostics: list[Any], key: str, node: str = "segment_node") -> flo
     return median(float(report[key]) for report in reports if float(report.get("output_hz", 0)))
 
 
-def _engine_ms(frames: list[RecordedFrame], model: str) -> float:
+def _engine_ms(pictures: list[Pixels], model: str) -> float:
     """Return the processor time that the engine alone takes for a frame."""
-    segmenter, pictures = Segmenter(model), [own.read() for own in frames]
+    segmenter = Segmenter(model)
     started = time.process_time()
     for picture in pictures:
         segmenter(picture)
@@ -64,7 +64,9 @@ def play_through(listener: Probe, source: Path, model: str, locate: bool) -> Non
     listener.collect(Detection2DArray, "/pdfnet/detections")
     placed = listener.collect(Detection3DArray, "/pdfnet/detections_3d")
     frames = [own for own in open_input(source).items() if isinstance(own, RecordedFrame)]
-    sent, engine = {own.header: own.read().shape[:2] for own in frames}, _engine_ms(frames, model)
+    pictures = [own.read() for own in frames]
+    sent = {own.header: rgb.shape[:2] for own, rgb in zip(frames, pictures, strict=True)}
+    engine = _engine_ms(pictures, model)
     with ExitStack() as stack:
         nodes = [node := stack.enter_context(_node("segment_node", model=model))]
         # Discovery can take seconds, and results from before it would count as unanswered.
