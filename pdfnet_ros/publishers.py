@@ -13,6 +13,14 @@ from pdfnet_core.geometry.header import Header
 from pdfnet_core.messages.topics import Topics, costmap_topics, result_topics
 from pdfnet_ros.messages import LATCHED, RESULTS, build
 
+try:
+    from rclpy.event_handler import PublisherEventCallbacks
+except ImportError:  # Humble
+    from rclpy.qos_event import PublisherEventCallbacks
+
+# Each handler of events slows every wait of rclpy's executor. A subscriber that does not match
+# gives its own warning.
+_NO_EVENTS = PublisherEventCallbacks(use_default_callbacks=False)
 _IMAGES = ("labels", "usable_labels", "instances", "ignored", "confidence", "overlay", "color")
 
 
@@ -24,7 +32,8 @@ class Publishers:
     ) -> None:
         self._node, self._always = node, always
         self._all = {
-            topic: node.create_publisher(kind, topic, qos) for topic, kind in kinds.items()
+            topic: node.create_publisher(kind, topic, qos, event_callbacks=_NO_EVENTS)
+            for topic, kind in kinds.items()
         }
 
     def publish(self, topics: Topics) -> None:
