@@ -3,6 +3,10 @@
 import os
 
 import torch
+
+# Its functions keep the default group as a default argument. Imported once there is a group, as the
+# optimisers would do, it keeps gloo's threads running, and they can abort the process as it exits.
+import torch.distributed.nn
 from torch import distributed, nn
 
 from pdfnet_core.models.devices import torch_device

@@ -56,7 +56,7 @@ def test_calibration_changes_the_confidence_and_no_label(recipe):
 def test_two_processes_train_one_model(recipe):
     script = recipe.with_name("each.py")
     script.write_text(
-        "import os, sys, torch\n"
+        "import glob, os, sys, torch\n"
         "from pdfnet_core.cli import main\n"
         "from pdfnet_core.training.learner import Learner\n"
         "step = Learner.step\n"
@@ -65,7 +65,9 @@ def test_two_processes_train_one_model(recipe):
         "    torch.save([batch.images, *self.network.parameters()], os.environ['RANK'])\n"
         "    return loss\n"
         "Learner.step = noting\n"
-        "sys.exit(main(sys.argv[1:]))\n"
+        "assert main(sys.argv[1:]) == 0\n"
+        "threads = [open(name).read() for name in glob.glob('/proc/self/task/*/comm')]\n"
+        "assert 'gloo' not in str(threads)\n"
     )
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
     loopback = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
