@@ -9,7 +9,7 @@ from itertools import groupby
 import numpy as np
 
 from pdfnet_core.arrays import Array, Pixels
-from pdfnet_core.classes import class_table, spelling
+from pdfnet_core.classes import MOVABLE, among, class_table, spelling
 from pdfnet_core.detection.detection import Detection
 from pdfnet_core.frame import Frame, Placement
 from pdfnet_core.geometry.camera_model import CameraModel
@@ -19,7 +19,10 @@ from pdfnet_core.locating.settings import LocateSettings
 _THINNEST = 0.05
 # Points belong together while their ranges differ by less than this, in metres and as a share.
 _GAP, _GAP_SHARE = 0.3, 0.01
-_MIN_SHARE = 0.2
+# A cluster counts if it has this share of the largest one's points. A vehicle fills its mask, so a
+# small cluster in front is of something that hides it.
+_MIN_SHARE, _MIN_VEHICLE_SHARE = 0.2, 0.35
+_VEHICLES = ("car", "truck", "bus", "train")
 # In metres. Points that reach further are of a neighbour in the row, or of the ground.
 _LONGEST = {"person": 2.0, "rider": 2.0, "bicycle": 2.5, "motorcycle": 3.0, "car": 6.0}
 # Errors that more points do not average out: range bias in metres, and mounting error in radians.
@@ -36,12 +39,20 @@ def place_detections(frame: Frame, seen: PointsInView, settings: LocateSettings)
     chosen = np.flatnonzero(boxed.take(seen.rows * labels.shape[1] + seen.columns))
     columns, rows = seen.columns[chosen], seen.rows[chosen]
     owned = [_own_points(found, columns, rows, labels, classes) for found in detections]
+    are_vehicles = [among(found.name, _VEHICLES) for found in detections]
+    people = [d for d in detections if among(d.name, MOVABLE) and not among(d.name, _VEHICLES)]
+    for index in np.flatnonzero(are_vehicles):
+        # Labels often take a cyclist in front of a car for a part of it.
+        for person in (own for own in people if _bottom(own) > _bottom(detections[index])):
+            own = owned[index]
+            owned[index] = own.compress(~_is_in_box(person, columns[own], rows[own]))
     if not any(map(len, owned)):
         return []
     # Most of NumPy's time goes on each call's overhead, so all detections are processed together.
     owners = np.repeat(range(len(owned)), list(map(len, owned)))
     points = seen.points[:, chosen[np.concatenate(owned)]].astype(float)
-    clusters = _nearest_clusters(points, owners, settings.min_points, settings.max_range)
+    shares = [_MIN_VEHICLE_SHARE if is_vehicle else _MIN_SHARE for is_vehicle in are_vehicles]
+    clusters = _nearest_clusters(points, owners, shares, settings)
     if not clusters:
         return []
     for owner, cluster in clusters.items():
@@ -61,14 +72,22 @@ def _unit_widths(detections: Sequence[Detection], camera: CameraModel) -> Array:
     return _lengths(rays[:, : len(left)] - rays[:, len(left) :])
 
 
+def _bottom(detection: Detection) -> int:
+    """Return the row of its lower edge. Of two things on the ground, the nearer ends lower."""
+    return detection.box[1] + detection.box[3]
+
+
+def _is_in_box(detection: Detection, columns: Array, rows: Array) -> Array:
+    left, top, width, height = detection.box
+    return (columns >= left) & (columns < left + width) & (rows >= top) & (rows < top + height)
+
+
 def _own_points(
     detection: Detection, columns: Array, rows: Array, labels: Pixels, classes: Sequence[str]
 ) -> Array:
     """Return the indices of the points on its mask or, without one, on its class in its box."""
-    left, top, width, height = detection.box
-    inside: Array = np.flatnonzero(
-        (columns >= left) & (columns < left + width) & (rows >= top) & (rows < top + height)
-    )
+    left, top = detection.box[:2]
+    inside: Array = np.flatnonzero(_is_in_box(detection, columns, rows))
     if detection.mask is not None:
         return inside.compress(detection.mask[rows[inside] - top, columns[inside] - left])
     is_own = class_table(tuple(classes), (detection.name,))
@@ -76,12 +95,13 @@ def _own_points(
 
 
 def _nearest_clusters(
-    points: Array, owners: Array, min_points: int, max_range: float
+    points: Array, owners: Array, shares: Sequence[float], settings: LocateSettings
 ) -> dict[int, Array]:
     """Return, by detection, the indices of its nearest large cluster of ranges.
 
     A mask's edge also catches the background, and a few stray points in front. `owners` holds each
-    point's detection, in ascending order.
+    point's detection, in ascending order. A large cluster has its detection's share of the points
+    of the largest.
     """
     ranges = _lengths(points)
     order = np.lexsort((ranges, owners))
@@ -91,9 +111,9 @@ def _nearest_clusters(
     runs, clusters = map(slice, starts, [*starts[1:], len(order)]), {}
     for owner, group in groupby(runs, lambda run: int(owners[run.start])):
         own = [(run.stop - run.start, run) for run in group]
-        enough = max(min_points, _MIN_SHARE * max(size for size, _ in own))
+        enough = max(settings.min_points, shares[owner] * max(size for size, _ in own))
         nearest = next((run for size, run in own if size >= enough), None)
-        if nearest and ranges[nearest.start] <= max_range:
+        if nearest and ranges[nearest.start] <= settings.max_range:
             clusters[owner] = order[nearest]
     return clusters
 

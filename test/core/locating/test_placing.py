@@ -25,12 +25,12 @@ def along_the_pole(depth, count):
     return np.linspace([0.2, -0.15, 1], [0.2, 0.15, 1], count) * depth
 
 
-def landmarks(scan, detection=POLE, labels=LABELS):
+def landmarks(scan, detection=POLE, labels=LABELS, others=()):
     pipeline = SpatialPipeline(LocateSettings())
     for item in (
         Calibration(P, (100, 60)),
         scan,
-        Frame.from_labels(NOW, labels, CLASSES, [detection]),
+        Frame.from_labels(NOW, labels, CLASSES, [detection, *others]),
     ):
         pipeline.add(item)
     return pipeline.flush()[0].placements
@@ -90,3 +90,18 @@ def test_a_car_is_not_stretched_by_the_row_behind_it():
     car = replace(POLE, name="Car", mask=np.ones((41, 3), bool))
     (found,) = landmarks(Scan(NOW, ranges[:, None] * [0.2, 0, 1]), car)
     assert 4 <= found.size[2] <= 6 and found.position[2] == pytest.approx(12, abs=0.5)
+
+
+def test_a_car_is_not_placed_on_a_post_in_front_of_it():
+    car = replace(POLE, name="car", mask=np.ones((41, 3), bool))
+    (found,) = landmarks(Scan(NOW, np.vstack([along_the_pole(8, 10), along_the_pole(20, 40)])), car)
+    assert found.position[2] == pytest.approx(20)
+
+
+@pytest.mark.parametrize(("bottom", "depth"), [(58, 20), (45, 8)])
+def test_a_car_is_not_placed_on_a_rider_in_front_of_it(bottom, depth):
+    car = Detection("car", 0.9, (49, 10, 23, 41), mask=np.ones((41, 23), bool))
+    rider = Detection("rider", 0.9, (68, 5, 5, bottom - 5), mask=np.zeros((bottom - 5, 5), bool))
+    points = np.vstack([along_the_pole(8, 400), along_the_pole(20, 40) * [0, 1, 1]])
+    (found,) = landmarks(Scan(NOW, points), car, others=[rider])
+    assert found.position[2] == pytest.approx(depth)
