@@ -40,7 +40,8 @@ class Continuity:
         noise = _LEAP_SIGMAS * max(factor, _LEAST_FACTOR) ** 0.5 * view.sigmas(rows)
         residuals, limits = view.errors(rows, offsets).T, np.hypot(noise, slips).T
         before = {key: own for frame in self._earlier for key, own in frame.items()}
-        expected = before.keys() & set(in_view.tolist())
+        # One at the edge of the view need not be seen, but counts if it is.
+        expected = before.keys() & {*in_view.tolist(), *landmarks.tolist()}
         # One that has lost its range may be any far object in the same direction.
         unranged = expected & set(landmarks[np.isnan(view.ranges[rows])].tolist())
         expected -= {own for own in unranged if np.isfinite(before[own][1])}
