@@ -34,6 +34,8 @@ _IS_BACKDROP = class_table(
 )
 _IS_VERGE = class_table(CITYSCAPES.names, ("sidewalk", "terrain"))
 _SIGNS_A_FRAME, _TRIES = 4, 40
+# The share of signs that catch the sun or the headlights, however dark their surroundings are.
+_SUNLIT_SHARE = 0.15
 _HEIGHTS = 11, 80
 """The least and the greatest, in pixels."""
 
@@ -87,11 +89,16 @@ def _as_seen(face: Pixels, height: float, rng: np.random.Generator) -> Array:
     rgba = face.astype(np.float32) / 255
     rgba[..., :3] /= np.percentile(rgba[..., :3][face[..., 3] > 128], 95) + 0.02
     rgba[..., :3] *= rgba[..., 3:]
-    width = height * min(face.shape[1] / len(face), 3) * (1 - 0.5 * rng.random() ** 2)
+    turned_away = rng.random() ** 2
+    width = height * min(face.shape[1] / len(face), 3) * (1 - 0.75 * turned_away)
     small = cv2.resize(rgba, (max(5, round(width)), round(height)), interpolation=cv2.INTER_AREA)
-    padded = np.pad(small, ((3, 3), (3, 3), (0, 0)))
+    # Seen from below and from the side, its upper edge slopes.
+    slope = rng.uniform(-0.7, 0.7) * turned_away
+    margin = 3 + round(abs(slope) * width / 2)
+    padded = np.pad(small, ((margin, margin), (3, 3), (0, 0)))
     size = padded.shape[1], padded.shape[0]
     turn = cv2.getRotationMatrix2D((size[0] / 2, size[1] / 2), rng.normal(0, 2), 1)
+    turn[1] += slope, 0, -slope * size[0] / 2
     return cv2.GaussianBlur(cv2.warpAffine(padded, turn, size), (3, 3), rng.uniform(0.2, 0.7))
 
 
@@ -100,6 +107,8 @@ def _blend(rgb: Pixels, patch: Array, light: Array, rng: np.random.Generator) ->
     grey = color.mean(2, keepdims=True)
     faded = grey + (color - grey) * rng.uniform(0.55, 1.1)
     white = (0.7 * light.mean() + 0.3 * light) * np.exp(rng.uniform(-0.4, 0.6))
+    if rng.random() < _SUNLIT_SHARE:
+        white *= rng.uniform(230, 340) / white.mean()
     haze = rng.uniform(0.03, 0.2)
     lit = (faded * (1 - haze) + haze * alpha) * white + alpha * rng.normal(0, 2, color.shape)
     rgb[:] = (rgb * (1 - alpha) + lit).clip(0, 255)
@@ -174,7 +183,7 @@ def main() -> None:
     parser.add_argument("source", type=Path)
     parser.add_argument("boxes", type=Path, help="the source's, from draft_boxes")
     parser.add_argument("out", type=Path)
-    parser.add_argument("--copies", type=int, default=2)
+    parser.add_argument("--copies", type=int, default=6)
     options = parser.parse_args()
     paste_signs(options.source, options.boxes, options.out, Faces(options.data), options.copies)
 
