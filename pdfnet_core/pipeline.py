@@ -149,17 +149,21 @@ class SpatialPipeline:
         try:
             # Another node's pipeline, with the same settings, may have measured it already.
             if frame.points is None:
-                frame.camera = scene.camera_model(header, frame.labels.shape, settings.is_rectified)
-            if frame.points is None and frame.camera and self.uses_scans:
-                frame.scan = scene.nearest_scan(header.stamp_ns, settings.max_offset)
-                frame.points = scene.view(header, frame.camera, frame.scan)
-                frame.measured = place_detections(frame, frame.points, settings)
+                self._measure(frame)
             if self.uses_scans:
                 frame.placements = self._outlier_gate(frame.measured, header)
             frame.target_frame = settings.target_frame or header.frame_id
             frame.to_target = scene.to_frame(frame.target_frame, header)
         except PdfnetError as error:
             frame.unlocated = str(error)
+
+    def _measure(self, frame: Frame) -> None:
+        scene, settings, header = self.scene, self.settings, frame.header
+        frame.camera = scene.camera_model(header, frame.labels.shape, settings.is_rectified)
+        if self.uses_scans:
+            frame.scan = scene.nearest_scan(header.stamp_ns, settings.max_offset)
+            frame.points = scene.view(header, frame.camera, frame.scan)
+            frame.measured = place_detections(frame, frame.points, settings)
 
     @timed("mapping")
     def _map(self, frame: Frame) -> None:

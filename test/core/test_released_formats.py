@@ -14,6 +14,7 @@ import pytest
 from helpers import ROOT, pdfnet
 from pdfnet_core import Segmenter
 from pdfnet_core.detection.boxes import find_boxes
+from pdfnet_core.detection.reader import Reader
 from pdfnet_core.images import read_rgb
 from pdfnet_core.model_file import read_model_or_teacher
 from pdfnet_core.recordings.inputs import open_input
@@ -38,6 +39,17 @@ def test_a_model_file_with_boxes_gives_the_same_boxes():
     stored = json.loads(Path("boxes.json").read_text())
     assert stored and [list(own.box) for own in boxes] == [box for box, _ in stored]
     assert [own.score for own in boxes] == pytest.approx([score for _, score in stored], abs=1e-3)
+
+
+def test_a_reader_gives_the_same_readings_and_its_run_resumes(caplog):
+    subprocess.run(["tar", "-xf", ROOT / "test/released/reader-1.tar.xz"], check=True)
+    rgb = read_rgb(Path("crops/dead end/0.png"))
+    readings = Reader("reader.safetensors")(rgb, [(4, 4, 16, 16)] * 2, [False, True])
+    for own, stored in zip(readings, json.loads(Path("readings.json").read_text()), strict=True):
+        assert [own.real, *own.chances] == pytest.approx(stored, abs=1e-3)
+    pytest.importorskip("torch")
+    assert pdfnet("train", "reader-recipe.yaml") == 0 and "carrying on from step 3" in caplog.text
+    assert Reader("added/reader.safetensors").kinds == ("stop", "yield", "dead end")
 
 
 def test_a_teachers_head_gives_the_same_result():

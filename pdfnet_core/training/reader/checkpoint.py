@@ -15,6 +15,7 @@ from pdfnet_core.files import write_atomically
 from pdfnet_core.training.optimizers import load_optimizer
 from pdfnet_core.training.reader.recipe import ReaderRecipe
 
+FORMAT_VERSION = 1
 # A run may carry on with other values of these.
 _FREE_KEYS = ("output", "validate", "checkpoint_every", "thresholds", "threads", "bfloat16")
 _NOTES = ("training_data", "terms")
@@ -48,6 +49,7 @@ class Checkpoint:
 
     def save(self, steps_done: int) -> None:
         saved = {
+            "version": FORMAT_VERSION,
             "run": self._run,
             "steps": steps_done,
             "module": self._module.state_dict(),
@@ -63,6 +65,8 @@ class Checkpoint:
         fix = "remove it to start again, or set another output"
         try:
             saved = torch.load(self._path, weights_only=True)
+            if saved["version"] != FORMAT_VERSION:
+                raise PdfnetError(f"{self._path} is from a newer release; upgrade pdfnet_ros")
             if saved["run"] != self._run:
                 raise PdfnetError(f"{self._path} is from another recipe or other crops; {fix}")
             self._module.load_state_dict(saved["module"])
