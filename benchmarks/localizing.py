@@ -7,6 +7,7 @@ simulated detections; `others --rendered N` also runs the model on N streets.
 
 import argparse
 import math
+import shutil
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -36,6 +37,7 @@ from tools.sim.solid import Solid
 
 Poses = dict[int, Array]
 _STEP, _ELLIPSE = 2.0, 5.991
+_SENSORS = {"lidar": (), "camera": ("--camera-only",)}
 
 
 class Runs:
@@ -94,7 +96,7 @@ def until_sure(said: Sequence[Frame], truth: Poses) -> float:
 
 def report_second_drive(runs: Runs, bag: Path, first: Path, truth: Poses) -> Iterator[Map]:
     """Localise with the lidar and without, and yield the maps that result."""
-    for name, flags in (("lidar", ()), ("camera", ("--camera-only",))):
+    for name, flags in _SENSORS.items():
         out = f"{bag.name}-{name}"
         said = runs.segment(bag, out, "--from-map", first, *flags)
         if not (sure := [own for own in said if own.to_map is not None]):
@@ -201,9 +203,11 @@ def others(runs: Runs, first_seed: int, count: int, rendered: int) -> None:
     for seed in range(first_seed + 1, first_seed + 1 + rendered):
         street, lap = Loop(seed, 600, seed % 2 == 0), np.arange(0, 120, _STEP).tolist()
         bag = runs.bag(f"other-{seed}", lambda: drifting(drive_loop(street, lap, 0)))  # noqa: B023
-        said = runs.segment(bag, "other", "--from-map", runs.work / "loop-map")
-        sure_frames = sum(own.to_map is not None for own in said)
-        print(f"rendered street {seed}: sure in {sure_frames} of {len(said)} frames", flush=True)
+        for name, flags in _SENSORS.items():
+            said = runs.segment(bag, "other", "--from-map", runs.work / "loop-map", *flags)
+            count = sum(own.to_map is not None for own in said)
+            print(f"rendered street {seed}, {name}: sure in {count} of {len(said)}", flush=True)
+        shutil.rmtree(bag)  # A hundred would take gigabytes.
 
 
 def kidnap(first_seed: int, count: int) -> None:

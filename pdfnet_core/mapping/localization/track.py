@@ -35,7 +35,7 @@ _UNSEEN, _UNKNOWN, _BROKEN = -0.3, -0.5, -2.0
 _CHANCE_SHARE, _BEST_SHARE = 0.4, 0.8
 # Neighbours in a map share the error of the poses that they were mapped with, which no innovation
 # shows. It is taken to be this share of their own standard deviations.
-_SHARED_ERROR = 0.2
+_SHARED_ERROR = 0.17
 _LEAST_FACTOR, _RISE_GAIN, _SHARE_GAIN = 0.3, 0.1, 0.2
 
 
