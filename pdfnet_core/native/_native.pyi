@@ -67,6 +67,7 @@ def tally(
     labels: Array,
     emphasis: Array,
     covers: Array,
+    mistakes: Array,
     sums: Array,
     probabilities: Array,
     scratch: Array,

@@ -56,6 +56,7 @@ typedef struct {
     Votes votes[MAX_STAGES];
     const uint8_t *labels, *emphasis; /* the second is how many times each pixel counts */
     const float *covers;  /* [rows][WIDTH] */
+    const float *mistakes; /* as `covers`: the least times that a pixel taken for a class counts */
     float *sums;          /* [rows][TALLY_COLUMNS] */
     float *probabilities; /* a pixel for each of the lattice's, kept for the way back */
     float *scratch;       /* two planes of floats, of the first votes' size */

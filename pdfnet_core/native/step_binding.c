@@ -108,19 +108,20 @@ PyObject *py_pool(PyObject *self, PyObject *args)
 
 PyObject *py_tally(PyObject *self, PyObject *args)
 {
-    enum { LABELS, EMPHASIS, COVERS, SUMS, PROBABILITIES, SCRATCH, VOTES };
+    enum { LABELS, EMPHASIS, COVERS, MISTAKES, SUMS, PROBABILITIES, SCRATCH, VOTES };
     Py_buffer b[VOTES + MAX_STAGES] = {0};
     Tally t = {0};
     int height, width, learn_void, backward;
-    if (!PyArg_ParseTuple(args, "(ii)(ii)i(ii)pippy*y*y*w*w*w*w*|w*w*w*w*", &t.height, &t.width,
+    if (!PyArg_ParseTuple(args, "(ii)(ii)i(ii)pippy*y*y*y*w*w*w*w*|w*w*w*w*", &t.height, &t.width,
                           &t.top, &t.left, &t.stride, &height, &width, &t.narrow, &t.classes,
                           &learn_void, &backward, b, b + 1, b + 2, b + 3, b + 4, b + 5, b + 6,
-                          b + 7, b + 8, b + 9, b + 10))
+                          b + 7, b + 8, b + 9, b + 10, b + 11))
         return NULL;
     t.rows = pixels_in(b + COVERS, 0), t.void_row = learn_void ? t.rows - 1 : -1;
     int valid = imin(imin(t.height, t.width), imin(height, width)) > 1 && t.stride > 0 &&
                 imin(t.top, t.left) >= 0 && b[LABELS].len == (Py_ssize_t)t.height * t.width &&
                 b[EMPHASIS].len == b[LABELS].len && holds(b + SUMS, t.rows * TALLY_COLUMNS) &&
+                b[MISTAKES].len == b[COVERS].len &&
                 pixels_in(b + SCRATCH, 0) >= (size_t)2 * height * width &&
                 pixels_in(b + PROBABILITIES, t.narrow) >=
                     (size_t)((t.height - 1) / t.stride + 1) * ((t.width - 1) / t.stride + 1);
@@ -130,7 +131,7 @@ PyObject *py_tally(PyObject *self, PyObject *args)
                 pixels_in(b + VOTES + t.stages, t.narrow) == (size_t)height * width;
     }
     t.labels = b[LABELS].buf, t.emphasis = b[EMPHASIS].buf;
-    t.covers = b[COVERS].buf, t.sums = b[SUMS].buf;
+    t.covers = b[COVERS].buf, t.mistakes = b[MISTAKES].buf, t.sums = b[SUMS].buf;
     t.probabilities = b[PROBABILITIES].buf, t.scratch = b[SCRATCH].buf;
     RUN(valid, b, tally(&t, backward));
 }

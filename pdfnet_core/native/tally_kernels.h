@@ -121,7 +121,6 @@ INLINE void score_lattice(const Tally *t, const int backward)
             const int label = t->labels[(size_t)y * t->width + x];
             const int row = label < t->rows ? label : t->void_row;
             if (row < 0) continue;
-            const float times = t->emphasis[(size_t)y * t->width + x];
             const Corners around = corners(t->votes, t->scratch, y, x, t->height, t->width);
             float *sums = t->sums + row * TALLY_COLUMNS;
             Classes p;
@@ -136,6 +135,9 @@ INLINE void score_lattice(const Tally *t, const int backward)
             }
             at++;
             const Classes covers = load_classes(t->covers + row * WIDTH);
+            const float mistaken = dot(p, load_classes(t->mistakes + row * WIDTH))[0];
+            const float emphasis = t->emphasis[(size_t)y * t->width + x];
+            const float times = mistaken > emphasis ? mistaken : emphasis;
             const float correct = dot(p, covers)[0] + 1e-12f;
             if (!backward) {
                 add_classes(sums, p, times);

@@ -7,11 +7,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from pdfnet_core.arrays import Array
-from pdfnet_core.box_maps import EGO, PRIOR, BoxHead
+from pdfnet_core.box_maps import EGO, PRIOR, SIZE, BoxHead
 from pdfnet_core.training.box_targets import BoxTargets
 
 # The terms' weights, beside the heat maps' 1.
 _GEOMETRY, _CLASS, _EGO = 0.75, 0.4, 6.0
+# Near objects are few and matter most. Past this size in `UNIT_CELLS`, their geometry counts more.
+_LARGE, _MOST_FOR_LARGE = 3, 4
 # A batch with few objects should not take larger steps for them.
 _LEAST_OBJECTS_A_CROP = 2
 
@@ -35,7 +37,9 @@ def box_loss(maps: Tensor, targets: BoxTargets, head: BoxHead, group_weights: Ar
     total = by_group @ maps.new_tensor(group_weights, dtype=torch.float32)
 
     crop, row, column = cells = object_weight.nonzero(as_tuple=True)
-    errors = (shapes[crop, :, row, column] - geometry[crop, :, row, column]).abs().sum(1)
+    wanted = geometry[crop, :, row, column]
+    errors = (shapes[crop, :, row, column] - wanted).abs().sum(1)
+    errors = errors * (wanted[:, SIZE].mean(1).exp() / _LARGE).clamp(1, _MOST_FOR_LARGE)
     rivals = torch.full((len(head.classes),) * 2, -torch.inf, device=maps.device)
     for members in head.groups:
         rivals[torch.tensor(members)[:, None], members] = 0

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from pdfnet_core.arrays import Array
 from pdfnet_core.classes import VOID, class_mapping
+from pdfnet_core.detection.objects import category_of
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.models.pdfnet import resize
 from pdfnet_core.training.recipe import Loss
@@ -63,6 +64,8 @@ class SourceLoss(nn.Module):
     """
 
     covers: Tensor
+    mistakes: Tensor
+    """For each label and class, the least weight of a pixel wrongly taken for that class."""
     weights: Tensor
     row_numbers: Tensor
 
@@ -93,6 +96,9 @@ class SourceLoss(nn.Module):
         weights = np.append(weights, float(settings.learn_void))
         self._same_classes = np.array_equal(covers[:-1], np.eye(len(labels), len(classes)))
         self.register_buffer("covers", torch.tensor(covers, dtype=torch.float32))
+        is_small = np.array([category_of(name) != "other" for name in classes])
+        mistakes = settings.mistaken * (is_small & ~covers)
+        self.register_buffer("mistakes", torch.tensor(mistakes, dtype=torch.float32))
         self.register_buffer("weights", torch.tensor(weights, dtype=torch.float32))
         self.register_buffer("row_numbers", torch.arange(self.counted_rows)[:, None])
 
@@ -100,9 +106,10 @@ class SourceLoss(nn.Module):
         logits, labels = logits.flatten(2), labels.flatten(1)
         rows = labels.long().masked_fill_(labels == VOID, len(self.weights) - 1)
         members = (rows[:, None] == self.row_numbers).to(logits.dtype)
-        if emphasis is not None:
-            members *= emphasis.flatten(1)[:, None]
         probabilities = logits.softmax(1)
+        if emphasis is not None:
+            mistaken = (self.mistakes @ probabilities.detach()).gather(1, rows[:, None])
+            members *= torch.maximum(emphasis.flatten(1)[:, None], mistaken)
         if self._same_classes:
             targets = rows.clamp(max=logits.shape[1] - 1)
             nll = nn.functional.cross_entropy(logits, targets, reduction="none")

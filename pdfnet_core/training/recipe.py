@@ -80,6 +80,7 @@ class Loss:
     learn_void: bool = False
     small: int = bounded(1, 1, 255)
     thin: int = bounded(1, 1, 255)
+    mistaken: int = bounded(1, 1, 255)
     boxes: float = bounded(1.0, 0)
 
 

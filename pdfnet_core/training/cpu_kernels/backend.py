@@ -69,6 +69,7 @@ class FusedBackend:
         self._forward(images)
         sources = np.repeat(range(len(losses)), batch.sizes)
         covers = [padded(loss.covers[: loss.counted_rows]).numpy() for loss in losses]
+        mistakes = [padded(loss.mistakes[: loss.counted_rows]).numpy() for loss in losses]
         sums = torch.zeros(len(images), max(map(len, covers)), WIDTH + 2)
         workers = self._workers
         labels = batch.labels.numpy()
@@ -85,8 +86,8 @@ class FusedBackend:
                 _native.tally(
                     *(labels.shape[1:], batch.lattice, stride, size),
                     *(workers.narrow, classes, void, backward),
-                    *(labels[image], emphasis[image], cover, table[image, : len(cover)]),
-                    *(probabilities[image], scratch),
+                    *(labels[image], emphasis[image], cover, mistakes[sources[image]]),
+                    *(table[image, : len(cover)], probabilities[image], scratch),
                     *(stage[image] for stage in logits),
                 )
 

@@ -60,6 +60,7 @@ def test_the_fused_step_is_torchs(name, threads, boxes):
     ("name", "settings", "narrow"),
     [
         ("pdfnet3-2s", Loss(iou=1, small=8), False),
+        ("pdfnet3-2s", Loss(iou=1, small=8, mistaken=40), False),
         ("pdfnet3", Loss(reduction="sum", balance=None, stride=1, learn_void=True), False),
         ("pdfnet3-2s", Loss(iou=1, stride=3), True),
     ],
@@ -122,6 +123,29 @@ def test_a_broad_label_is_scored_on_the_summed_probability():
     loss = SourceLoss(Loss(balance=None), CITYSCAPES.names, CAMVID.names, None)
     labels = torch.tensor([[[CAMVID.names.index("car"), VOID]]], dtype=torch.uint8)
     assert float(loss(torch.zeros(1, 19, 1, 2), labels)) == pytest.approx(-np.log(4 / 19))
+
+
+@pytest.mark.parametrize(
+    ("label", "taken_for", "times"),
+    [
+        ("tree", "pole", 5),
+        ("pole", "traffic sign", 5),
+        ("tree", "building", 1),
+        ("pole", "pole", 1),
+        ("sign", "traffic light", 1),
+    ],
+)
+def test_a_pixel_mistaken_for_a_small_class_counts_more(label, taken_for, times):
+    logits = torch.zeros(1, 19, 1, 1)
+    logits[0, CITYSCAPES.names.index(taken_for)] = 9
+    labels = torch.tensor([[[CAMVID.names.index(label)]]], dtype=torch.uint8)
+    plain, raised = (
+        SourceLoss(Loss("sum", mistaken=own), CITYSCAPES.names, CAMVID.names, None)(
+            logits, labels, torch.ones_like(labels)
+        )
+        for own in (1, 5)
+    )
+    assert float(raised / plain) == pytest.approx(times, rel=0.01)
 
 
 def test_the_papers_loss_is_summed_and_learns_void():
