@@ -76,7 +76,7 @@ def _mistreat(listener: Probe, scene: Pixels, turn: int) -> None:
             senders[topic].publish(message)
         time.sleep(1 / _RATE)
     for sender in senders.values():
-        listener.destroy_publisher(sender)
+        listener.withdraw(sender)
 
 
 def _start(program: str, *arguments: object) -> Process:

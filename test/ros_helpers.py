@@ -74,7 +74,7 @@ class Rig:
 
     def close_camera(self):
         if self.camera:
-            self.probe.destroy_publisher(self.camera)
+            self.probe.withdraw(self.camera)
         self.camera = None
 
     def send(self, picture):

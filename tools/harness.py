@@ -132,6 +132,10 @@ class Probe(Node):
         wait_until(future.done)
         return future.result()
 
+    def withdraw(self, publisher: Any) -> None:
+        """Destroy a publisher on the executor's thread. From any other, that can end the thread."""
+        wait_until(self.executor.create_task(self.destroy_publisher, publisher).done)
+
 
 @contextmanager
 def probe() -> Iterator[Probe]:
