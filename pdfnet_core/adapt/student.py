@@ -32,6 +32,8 @@ _BATCH, _MOST_LOADERS = 8, 4
 _STEPS_A_FRAME, _LEAST_STEPS = 250, 1500
 _LEAST_MINUTES = 0.02
 _VARIED_FRAMES = 50
+# The labels and the boxes share the network, and at the usual weight the boxes of signs fade.
+_BOX_WEIGHT = 4
 _AUGMENT = {
     "crop": [192, 160],
     "final_crop": [384, 288],
@@ -143,6 +145,8 @@ def _recipe(job: Job, site: Site, start: Model | None) -> Recipe:
         keys |= {"start_from": job.request.model, "learn": "new_classes"}
         return parse_recipe(keys | {"optimizer": {"name": "adamw", "rate": 0.01}})
     keys |= {"start_from": str(job.work / _INHERITED), "augment": _AUGMENT | _LARGER_CROPS}
+    if inherited_model(job, site, start).boxes:
+        keys["loss"]["boxes"] = _BOX_WEIGHT
     optimizer = {"rate": 0.003, "weight_decay": 0, "norm_decay": 0}
     if frames + taught < _VARIED_FRAMES:
         # A few frames show little of what the model knows, and small things only from afar.
