@@ -49,6 +49,6 @@ augment:
   dark: 0.02
   glare: 0.04
   rain: 0.04
-loss: {iou: 1.0, balance: 1.5, small: 4, thin: 4, mistaken: 6, boxes: 0.45}
+loss: {iou: 1.0, balance: 1.5, small: 4, thin: 4, mistaken: 3, boxes: 0.45}
 optimizer: {name: muon, rate: 0.003, weight_decay: 0.025}
 schedule: {name: linear, decay_share: 0.8}
