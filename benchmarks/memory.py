@@ -51,7 +51,8 @@ def of_map(folder: Path) -> float:
         Landmark(str(number), "pole", (x, y, 2.0), (0.2, 0.2, 4.0), 0.05, 10)
         for number, (x, y) in enumerate(places.tolist(), 1)
     ]
-    tiles = dict.fromkeys(itertools.product(range(_TILES_A_SIDE), repeat=2), (BLANK,))
+    side = range(_TILES_A_SIDE)
+    tiles = dict.fromkeys(itertools.product(side, side), (BLANK,))
     save_map(folder, Map("map", landmarks, list(map(tuple, path.tolist())), (), Grid(tiles)))
     command = [executable("map_node"), *ros_arguments("/pdfnet", {}, map_folder=folder)]
     with Process(command) as node, probe() as listener:

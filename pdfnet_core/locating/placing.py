@@ -41,7 +41,7 @@ def place_detections(frame: Frame, seen: PointsInView, settings: LocateSettings)
     owned = [_own_points(found, columns, rows, labels, classes) for found in detections]
     are_vehicles = [among(found.name, _VEHICLES) for found in detections]
     people = [d for d in detections if among(d.name, MOVABLE) and not among(d.name, _VEHICLES)]
-    for index in np.flatnonzero(are_vehicles):
+    for index in np.flatnonzero(are_vehicles).tolist():
         # Labels often take a cyclist in front of a car for a part of it.
         for person in (own for own in people if _bottom(own) > _bottom(detections[index])):
             own = owned[index]
