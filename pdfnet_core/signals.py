@@ -2,8 +2,8 @@
 
 import os
 import signal
-import sys
 import threading
+import weakref
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from types import FrameType
@@ -17,13 +17,19 @@ class Terminated(KeyboardInterrupt):
 def unwinding_on_sigterm() -> Iterator[None]:
     """Raise `Terminated` on SIGTERM, unless the program has a handler of its own."""
     owner = os.getpid()
+    # Further signals must not break into the unwinding, but must act if the first was swallowed.
+    under_way: weakref.WeakSet[Terminated] = weakref.WeakSet()
+
+    def noted(error: Terminated) -> Terminated:
+        under_way.add(error)
+        return error
 
     def terminate(number: int, _: FrameType | None) -> None:
         if os.getpid() != owner:
             # A forked worker must not close its parent's files.
             os._exit(128 + number)
-        if not isinstance(sys.exc_info()[1], Terminated):
-            raise Terminated
+        if not under_way:
+            raise noted(Terminated())
 
     is_free = signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
     with _handled([signal.SIGTERM] if is_free else [], terminate):

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import cv2
 import pytest
@@ -114,6 +115,25 @@ def test_a_signal_waits_for_the_end_of_a_block():
             steps.append("inside")
         steps.append("after")
     assert steps == ["inside"] and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL
+
+
+def test_a_second_signal_leaves_the_unwinding_alone_unless_the_first_was_swallowed():
+    steps = []
+
+    def frames():
+        try:
+            yield
+        finally:
+            signal.raise_signal(signal.SIGTERM)
+            steps.append("closed")
+
+    with pytest.raises(Terminated), unwinding_on_sigterm():
+        with suppress(Terminated):
+            signal.raise_signal(signal.SIGTERM)
+        for _ in frames():
+            signal.raise_signal(signal.SIGTERM)
+            steps.append("went on")
+    assert steps == ["closed"]
 
 
 @pytest.mark.parametrize(("room", "flags"), [(300, []), (6000, []), (6000, ["--no-bag"])])
