@@ -44,11 +44,19 @@ class Nodes:
         self.process, self._steps = process, itertools.count()
         self.placed = probe.collect(Detection3DArray, f"{namespace}/detections_3d")
 
-    def connect(self):
+    def connect(self, mapped=False):
         """Send frames without poles until one is answered, so that no later one is lost."""
         self.process.wait_for_node()
         empty = look([floor()], pose(0))
-        wait_until(lambda: self.process.show(empty) or time.sleep(0.2) or self.placed)
+
+        def is_answered():
+            self.process.show(empty)
+            time.sleep(0.2)
+            return self.placed and (not mapped or any(stamps(self.process.maps)))
+
+        wait_until(is_answered)
+        if mapped:
+            self.wait_for_map(self.process.stamp_ns)
         self.process.stamp_ns = 100 * 10**9
 
     def drive(self, frames, answered=True):
@@ -87,14 +95,15 @@ def start(rig, tmp_path):
 
 def test_a_frame_is_located_once_and_the_results_are_those_of_two_processes(rig, start):
     def results(nodes):
-        nodes.connect()
-        sent = nodes.drive(6)
-        return sent, nodes.placed[-6:], nodes.wait_for_map(sent[-1])
+        nodes.connect(mapped=True)
+        # A queue holds five, so a map_node that lags behind loses none.
+        sent = nodes.drive(5)
+        return sent, nodes.placed[-5:], nodes.wait_for_map(sent[-1])
 
     with start(target_frame="odom") as together:
         sent, placed, landmarks = results(together)
         assert rig.probe.count_subscribers(rig.topic("cloud")) == 1
-        assert together.projections(sent) == [1] * 6
+        assert together.projections(sent) == [1] * 5
     namespace = rig.topic("apart")
     remap = {name: namespace + name for name in ("/tf", "/tf_static")}
     locate = [executable("locate_node"), *ros_arguments(namespace, remap, target_frame="odom")]
