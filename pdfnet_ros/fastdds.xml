@@ -29,4 +29,10 @@
       </builtin>
     </rtps>
   </participant>
+  <!-- A service drops its answer if discovery of the caller takes longer; by default, 100 ms. -->
+  <publisher profile_name="service">
+    <qos>
+      <reliability><max_blocking_time><sec>5</sec></max_blocking_time></reliability>
+    </qos>
+  </publisher>
 </profiles>
