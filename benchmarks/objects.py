@@ -18,7 +18,7 @@ from pdfnet_core.cli import main as pdfnet
 from pdfnet_core.datasets.boxes import BOXES, BoxedFrame, boxed_frames, split_images
 from pdfnet_core.detection.detection import Detection
 from pdfnet_core.evaluation.box_scoring import true_boxes
-from pdfnet_core.evaluation.matching import Matches
+from pdfnet_core.evaluation.matching import Matches, box_iou
 from pdfnet_core.images import list_images, read_rgb, write_image
 from pdfnet_core.locating.scene import Scene
 from pdfnet_core.recordings.inputs import open_input
@@ -34,7 +34,7 @@ ROWS = {
 _ROW_OF = {name: row for row, names in ROWS.items() for name in names}
 _VEHICLES = CITYSCAPES_CATEGORIES["vehicle"]
 _ALL = ("pole", *_ROW_OF, "train", "motorcycle", "bicycle")
-_BONNETS, _NEAR_METRES = 50, 30
+_BONNETS, _NEAR_METRES, _LARGE_SIDE = 50, 30, 200
 
 Record = dict[str, Any]
 
@@ -76,6 +76,17 @@ def report_boxes(frames: Sequence[BoxedFrame], found: Sequence[list[Detection]])
             f"{own.mean():.0%} of {len(own)} near {at}" for at, own in near.items() if len(own)
         )
         print(f"real {row}: {', '.join(shares)}")
+
+
+def report_fit(frames: Sequence[BoxedFrame], found: Sequence[list[Detection]]) -> None:
+    """F1 forgives a box that covers only a third of a vehicle, which a planner does not."""
+    fits = []
+    for frame, detections in zip(frames, found, strict=True):
+        boxes = [own.box for own in detections if own.name in _VEHICLES]
+        for truth in true_boxes(frame, _VEHICLES):
+            if truth.box[2] * truth.box[3] >= _LARGE_SIDE**2:
+                fits.append(max((box_iou(box, truth) for box in boxes), default=0))
+    print(f"{len(fits)} large vehicles, whose best boxes have a mean IoU of {np.mean(fits):.3f}")
 
 
 def bonnets(frames: Sequence[BoxedFrame]) -> Iterator[tuple[int, Pixels]]:
@@ -157,7 +168,7 @@ def report_cars(drive: Path, work: Path, model: str) -> None:
 
 
 def main() -> None:
-    parts = ["boxes", "bonnets", "nothing", "queue", "cars"]
+    parts = ["boxes", "fit", "bonnets", "nothing", "queue", "cars"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="default")
     parser.add_argument(
@@ -170,11 +181,12 @@ def main() -> None:
     model, root = options.model, options.data / "bdd"
     with tempfile.TemporaryDirectory() as folder:
         work = Path(folder)
-        if {"boxes", "bonnets"} & set(options.only):
+        if {"boxes", "fit", "bonnets"} & set(options.only):
             frames = boxed_frames(root / BOXES, split_images(root, options.split))
             found = detect_in(frames, work, model)
         reports = {
             "boxes": lambda: report_boxes(frames, found),
+            "fit": lambda: report_fit(frames, found),
             "bonnets": lambda: report_bonnets(frames, found),
             "nothing": lambda: report_nothing(model),
             "queue": lambda: report_queue(options.data / "kitti_clip", work, model),

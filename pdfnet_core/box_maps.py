@@ -55,6 +55,10 @@ class BoxHead:
             groups.setdefault(group_of(name), []).append(index)
         return list(groups.values())
 
+    @cached_property
+    def named_groups(self) -> list[tuple[str, ...]]:
+        return [tuple(self.classes[member] for member in members) for members in self.groups]
+
 
 @dataclass(frozen=True, eq=False)
 class BoxMaps:

@@ -15,6 +15,13 @@ from pdfnet_core.detection.detection import Detection
 _MAX_IGNORED, _MIN_LABELLED = 0.5, 0.15
 
 
+def group_table(group: Sequence[str], names: Sequence[str]) -> Pixels:
+    """Return a lookup table that is 1 for the labels of a group's classes, and otherwise 0."""
+    table = np.zeros(VOID + 1, np.uint8)
+    table[class_mapping(group, names)], table[VOID] = 1, 0
+    return table
+
+
 def with_masks(
     boxes: Sequence[FoundBox], head: BoxHead, labels: Pixels, names: Sequence[str]
 ) -> Iterator[Detection]:
@@ -23,11 +30,8 @@ def with_masks(
     Where the labels have missed an object, its mask is the middle of its box.
     """
     tables: dict[str, Pixels] = {}
-    label_of = class_mapping(head.classes, names)
-    for members in head.groups:
-        table = np.zeros(VOID + 1, np.uint8)
-        table[label_of[members]], table[VOID] = 1, 0
-        tables |= {head.classes[member]: table for member in members}
+    for group in head.named_groups:
+        tables |= dict.fromkeys(group, group_table(group, names))
     is_free = np.ones(labels.shape, bool)
     for found in sorted(boxes, key=_depth_order):
         left, top, width, height = found.box

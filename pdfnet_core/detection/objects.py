@@ -7,6 +7,7 @@ from itertools import islice
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.box_maps import BoxMaps
 from pdfnet_core.classes import among, class_table, spelling
+from pdfnet_core.detection.box_growth import SURE_ENOUGH, grow_boxes
 from pdfnet_core.detection.box_masks import with_masks
 from pdfnet_core.detection.boxes import find_boxes
 from pdfnet_core.detection.calibrated_score import Category, calibrated_score, measure
@@ -68,8 +69,13 @@ def find_objects(
     """
     detections, boxed = [], box_maps.head.classes if box_maps else ()
     if box_maps:
-        boxes = find_boxes(box_maps, labels.shape, wanted, min(min_chance, min_signal_chance))
-        boxes = [box for box in boxes if box.score >= min_chance or is_signal(box.name)]
+        least_signal = min(min_chance, min_signal_chance)
+        boxes = find_boxes(box_maps, labels.shape, wanted, min(least_signal, SURE_ENOUGH))
+        boxes = [
+            box
+            for box in grow_boxes(boxes, box_maps.head, labels, names)
+            if box.score >= (least_signal if is_signal(box.name) else min_chance)
+        ]
         detections += [
             d for d in with_masks(boxes, box_maps.head, labels, names) if among(d.name, wanted)
         ]

@@ -128,7 +128,7 @@ class Matches:
                 (counts[index], overlap, index)
                 for index, truth in enumerate(truths)
                 if (truth.is_crowd or index not in found_with)
-                and (overlap := _iou(detection.box, truth)) >= MATCHING_IOU
+                and (overlap := box_iou(detection.box, truth)) >= MATCHING_IOU
             ]
             if candidates:
                 is_counted, _, index = max(candidates)
@@ -144,7 +144,7 @@ class Matches:
         )
 
 
-def _iou(box: Sequence[float], truth: Truth) -> float:
+def box_iou(box: Sequence[float], truth: Truth) -> float:
     (ax, ay, aw, ah), (bx, by, bw, bh) = box, truth.box
     across, down = min(ax + aw, bx + bw) - max(ax, bx), min(ay + ah, by + bh) - max(ay, by)
     shared = max(across, 0) * max(down, 0)

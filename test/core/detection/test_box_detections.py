@@ -60,6 +60,28 @@ def test_a_row_of_cars_is_one_box_each_and_the_nearer_owns_the_overlap(frame):
     ]
 
 
+def test_a_vehicles_box_grows_to_its_labels_and_a_signs_does_not(frame):
+    frame.labels[0:160, 50:250], frame.labels[20:60, 300:320] = TRUCK, SIGN
+    frame.add("truck", (90, 30, 120, 100)), frame.add("traffic sign", (300, 20, 20, 20), 0.8)
+    truck, sign = frame.find()
+    assert (truck.box, sign.box) == ((50, 0, 200, 160), (300, 20, 20, 20))
+    assert truck.mask.all()
+
+
+def test_a_box_grows_neither_over_another_nor_along_a_whole_row(frame):
+    frame.labels[100:140] = CAR
+    frame.add("car", (100, 100, 60, 40)), frame.add("car", (164, 100, 40, 40), 0.5)
+    assert [own.box for own in frame.find()] == [(70, 100, 94, 40), (164, 100, 60, 40)]
+    assert [own.box for own in frame.find(min_chance=0.8)] == [(70, 100, 94, 40)]
+
+
+def test_a_box_does_not_grow_onto_the_bonnet(frame):
+    frame.labels[100:, 100:160] = CAR
+    frame.maps.planes[EGO, 40:] = 9
+    frame.add("car", (100, 100, 60, 52))
+    assert frame.find()[0].box == (100, 100, 60, 60)
+
+
 def test_a_van_is_one_object_of_its_likelier_class(frame):
     frame.add("car", (50, 100, 80, 60), 0.6), frame.add("truck", (52, 100, 80, 60), 0.8, aside=3)
     assert [found.name for found in frame.find()] == ["truck"]
