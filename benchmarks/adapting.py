@@ -1,4 +1,4 @@
-"""What `pdfnet adapt` makes of a few of CamVid's training frames, scored on its test split."""
+"""What `pdfnet adapt` makes of a few of a data set's training frames, scored on other frames."""
 
 import argparse
 import resource
@@ -127,6 +127,16 @@ def rare_class(options: argparse.Namespace, train: Dataset, test: Dataset) -> No
         sys.exit(f"'{_RARE}' fell from {before:.1f} to {after:.1f}")
 
 
+def boxes_at_the_site(options: argparse.Namespace) -> None:
+    """Adapt `default` to BDD100K's masks alone. `benchmarks.objects` can then score its boxes."""
+    train = open_dataset("bdd", options.bdd, "train")
+    chosen = train.pairs[:: len(train) // options.frames][: options.frames]
+    write_folder(options.out / "labelled", replace(train, pairs=chosen), train.classes)
+    for image, _ in set(train.pairs) - set(chosen):
+        write_image(options.out / "unlabelled" / image.name, train.photograph(image))
+    print(f"next: python -m benchmarks.objects --only boxes --model {adapt(options)}")
+
+
 def few_frames(options: argparse.Namespace, train: Dataset, test: Dataset) -> None:
     out = options.out
     source = TrainingSource("camvid", str(options.camvid), "train", subset=options.frames)
@@ -158,6 +168,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out", type=Path, help="a new folder; the same one goes on after a stop")
     parser.add_argument("--camvid", type=Path, default="data/camvid")
+    parser.add_argument("--bdd", type=Path, default="data/bdd")
     parser.add_argument("--split", choices=["test", "val"], default="test", help="to score on")
     parser.add_argument("--frames", type=int, default=10)
     parser.add_argument("--minutes", type=float, default=30)
@@ -166,7 +177,11 @@ def main() -> None:
     trial = parser.add_mutually_exclusive_group().add_argument
     trial("--add-car", action="store_true", help="to a model that lacks the class")
     trial("--rare-class", action="store_true", help="of people and vehicles, from default")
+    trial("--keep-boxes", action="store_true", help="at a site from BDD100K, given no boxes")
     options = parser.parse_args()
+    if options.keep_boxes:
+        boxes_at_the_site(options)
+        return
     train, test = (open_dataset("camvid", options.camvid, own) for own in ("train", options.split))
     (rare_class if options.rare_class else few_frames)(options, train, test)
 
