@@ -132,6 +132,10 @@ class Probe(Node):
         wait_until(future.done)
         return future.result()
 
+    def discover(self, name: str, namespace: str) -> None:
+        """Wait until the graph lists a node. Its services may answer before that."""
+        wait_until(lambda: (name, namespace) in self.get_node_names_and_namespaces())
+
     def withdraw(self, publisher: Any) -> None:
         """Destroy a publisher on the executor's thread. From any other, that can end the thread."""
         wait_until(self.executor.create_task(self.destroy_publisher, publisher).done)

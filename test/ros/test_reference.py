@@ -58,6 +58,7 @@ def test_a_nodes_page_and_configuration_are_true(rig, node):
         return rig.probe.call(kind, rig.topic(f"{node}/{service}_parameters"), **fields)
 
     with rig.start(), rig.start("locate_node" if node == "segment_node" else node):
+        rig.probe.discover(node, rig.namespace)
         names = set(call(ListParameters, "list").result.names) - {
             "use_sim_time",
             "start_type_description_service",

@@ -43,6 +43,7 @@ def test_the_nodes_keep_their_names_and_types(rig):
             values = rig.probe.call(GetParameters, service, names=list(parameters)).values
             types = [type(parameter_value_to_python(value)) for value in values]
             assert types == [type(default) for default in parameters.values()], node
+            rig.probe.discover(node, rig.namespace)
             wait_until(lambda node=node: has_all(node))
 
 
