@@ -6,6 +6,7 @@ import numpy as np
 
 from pdfnet_core.arrays import Array
 from pdfnet_core.classes import MOVABLE, VOID, class_table
+from pdfnet_core.detection.objects import is_signal
 from pdfnet_core.frame import Frame
 from pdfnet_core.geometry.camera_model import CameraModel
 from pdfnet_core.geometry.rigid import inverse, move
@@ -49,7 +50,8 @@ def missed(
     names = tuple(frame.classes)
     for index in set((inside[is_plain] // 3).tolist()):
         own, candidate = is_plain & (inside // 3 == index), candidates[index]
-        reach, is_own = int(pixels[index] / 2) + 3, class_table(names, (candidate.name,))
+        reach = int(pixels[index] / 2) + 3
+        is_own = class_table(names, _showing(candidate, names))
         left, right = max(columns[own].min() - reach, 0), columns[own].max() + reach
         beside = frame.usable_labels[rows[own], left:right]
         is_covered = (beside == VOID).any() or class_table(names, MOVABLE)[beside].mean() > 0.5
@@ -67,6 +69,13 @@ def missed(
                 frame, camera, pose, ground, drivable, candidate
             )
     return is_missed
+
+
+def _showing(candidate: Candidate, names: Sequence[str]) -> tuple[str, ...]:
+    """Return the classes that show it. On another day, a saved sign may pass for a light."""
+    if candidate.is_loaded and is_signal(candidate.name):
+        return (candidate.name, *filter(is_signal, names))
+    return (candidate.name,)
 
 
 def _ranges(frame: Frame, left: int, right: int, top: int, bottom: int) -> Array:

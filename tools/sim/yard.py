@@ -8,6 +8,7 @@ import numpy as np
 
 from pdfnet_core.arrays import Array, Pixels
 from pdfnet_core.classes import CITYSCAPES
+from pdfnet_core.detection.detection import DEFAULT_CLASSES
 from pdfnet_core.detection.objects import find_objects
 from pdfnet_core.frame import Frame
 from pdfnet_core.geometry import Geometry
@@ -86,10 +87,10 @@ def frame_items(
     view: View, stamp_ns: int, world: str = "odom", names: Sequence[str] = CITYSCAPES.names
 ) -> Iterator[Geometry | Frame]:
     header = Header(stamp_ns, MOUNTING.child)
-    poles = find_objects(view.labels, np.full(SHAPE, 255, np.uint8), names, ("pole",))
+    found = find_objects(view.labels, np.full(SHAPE, 255, np.uint8), names, DEFAULT_CLASSES)
     yield Transform(Header(stamp_ns, world), "base_link", view.pose, static=False)
     yield Scan(header, view.points)
-    frame = Frame.from_labels(header, view.labels, names, poles)
+    frame = Frame.from_labels(header, view.labels, names, found)
     yield frame if view.rgb is None else replace(frame, rgb=view.rgb)
 
 

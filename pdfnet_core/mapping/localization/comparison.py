@@ -24,6 +24,8 @@ class Comparison:
         self._earlier, self._ids = {own.id: own for own in earlier}, [own.id for own in earlier]
         self._sightings: Counter[str] = Counter()
         self._misses: Counter[str] = Counter()
+        self._signals = [own for own in earlier if category_of(own.name) != "pole"]
+        self._signal_tree = KDTree(np.reshape([own.position for own in self._signals], (-1, 3)))
 
     def add(self, outcome: Outcome, matched: Iterable[int], landmarks: Landmarks) -> None:
         """Count a frame's sightings and misses, and merge away the twins of earlier landmarks.
@@ -40,21 +42,11 @@ class Comparison:
 
     def sift(self, landmarks: Sequence[Landmark]) -> list[Landmark]:
         """Leave out what is gone. A sign or a light that is only read differently is no change."""
-        standing = [
-            own.position
-            for id_, count in self._sightings.items()
-            if count >= _MIN_SIGHTINGS and (own := self._earlier.get(id_))
-            if category_of(own.name) != "pole" and not self._is_missing(id_)
-        ]
-        tree = KDTree(np.reshape(standing, (-1, 3)))
-
-        def is_misread(own: Landmark) -> bool:
-            return category_of(own.name) != "pole" and tree.query(own.position)[0] < _SAME_OBJECT
 
         def stays(own: Landmark) -> bool:
             if own.id in self._earlier:
-                return not self._is_missing(own.id) or is_misread(own)
-            return not is_misread(own)
+                return not self._is_missing(own.id) or self._is_misread(own)
+            return not self._is_misread(own)
 
         return list(filter(stays, landmarks))
 
@@ -67,6 +59,18 @@ class Comparison:
             gone=[own for own in self._earlier.values() if own.id in lacking],
             confirmed=[own for own in kept if self._sightings[own.id] >= _MIN_SIGHTINGS],
             not_passed=[own for own in kept if self._sightings[own.id] < _MIN_SIGHTINGS],
+        )
+
+    def _is_misread(self, own: Landmark) -> bool:
+        """Say whether it is an earlier sign or light that still stands, under another name."""
+        if (category := category_of(own.name)) == "pole":
+            return False
+        near = self._signal_tree.query_ball_point(own.position, _SAME_OBJECT)
+        # A light that is always taken for a sign gets no sightings of its own.
+        return any(
+            self._sightings[other.id] >= _MIN_SIGHTINGS or category_of(other.name) != category
+            for other in (self._signals[index] for index in near)
+            if not self._is_missing(other.id)
         )
 
     def _is_missing(self, id_: str) -> bool:

@@ -15,15 +15,19 @@ from tools.sim.yard import Box, avenue, look, pose, post, tour
 STREET = avenue(0)
 
 
+def hanging(name):
+    return Box(name, (24, 24.2), (-2.4, -1.8), (2, 2.7))
+
+
 @cache
-def first_map():
+def first_map(*more):
     mapper = Mapper(MapSettings())
-    tour(mapper, (look(STREET, pose(x)) for x in np.arange(0, 60, 1.5)))
+    tour(mapper, (look([*STREET, *map(hanging, more)], pose(x)) for x in np.arange(0, 60, 1.5)))
     return mapper.map()
 
 
-def drive_again(boxes, **options):
-    mapper, drift = LocalizingMapper(MapSettings(), first_map(), True, **options), Drift()
+def drive_again(boxes, start=None, **options):
+    mapper, drift = LocalizingMapper(MapSettings(), start or first_map(), True, **options), Drift()
     views = (look(boxes, pose(x, 0.7)) for x in np.arange(0, 28, 1.0))
     tour(mapper, (own._replace(pose=drift(own.pose)) for own in views), 100)
     return mapper
@@ -41,6 +45,13 @@ def test_gone_needs_plain_view_and_ids_last():
     assert min(unseen) == pytest.approx(hidden.x[0], abs=0.3) and len(content.changes.confirmed) > 9
     earlier = {own.id for own in first_map().landmarks}
     assert {own.id for own in content.landmarks} == earlier - {gone.id} | {new.id}
+
+
+def test_a_light_that_is_always_taken_for_a_sign_is_no_change():
+    start = first_map("traffic light")
+    content = drive_again([*STREET, hanging("traffic sign")], start).map()
+    assert [own.name for own in content.landmarks if own.name != "pole"] == ["traffic light"]
+    assert not content.changes.new and not content.changes.gone
 
 
 def test_a_read_only_map_gives_poses_and_stays_as_it_is():
