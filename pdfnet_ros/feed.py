@@ -30,7 +30,8 @@ from pdfnet_core.messages.pose_reader import PoseReader
 from pdfnet_core.messages.result_reader import OPTIONAL_PARTS, ResultReader
 from pdfnet_ros.camera_search import CameraSearch
 from pdfnet_ros.messages import LATCHED, message_class
-from pdfnet_ros.runtime import Throttle, is_remapped, steady_timer
+from pdfnet_ros.polling import Poll
+from pdfnet_ros.runtime import Throttle, is_remapped
 from pdfnet_ros.subscription import MatchingSubscription
 from pdfnet_ros.unused_topics import UnusedTopics
 
@@ -103,9 +104,9 @@ class Feed:
         ]
         self._search = CameraSearch(node, partial(self._receive, "camera_info", self._read_camera))
         self._unused, self._reads_fixes = UnusedTopics(node), False
-        self._timers = [
-            steady_timer(node, _SEARCH_SECONDS, self._find_camera),
-            steady_timer(node, _SURVEY_SECONDS, self._log_unused_topics),
+        self._polls = [
+            Poll(node, _SEARCH_SECONDS, self._find_camera),
+            Poll(node, _SURVEY_SECONDS, self._log_unused_topics),
         ]
 
     @classmethod
@@ -127,8 +128,8 @@ class Feed:
         if self._listeners:
             return
         del _open_feeds[next(key for key, feed in _open_feeds.items() if feed is self)]
-        for timer in self._timers:
-            self._node.destroy_timer(timer)
+        for poll in self._polls:
+            poll.close()
         self._search.close()
         for matching in self._matching.values():
             matching.close()

@@ -12,7 +12,8 @@ from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
 from pdfnet_core.messages.topic_types import COMPRESSED
 from pdfnet_ros.fastdds import loss_fix
 from pdfnet_ros.messages import message_class
-from pdfnet_ros.runtime import Throttle, steady_timer
+from pdfnet_ros.polling import Poll
+from pdfnet_ros.runtime import Throttle
 
 try:
     from rclpy.event_handler import SubscriptionEventCallbacks, UnsupportedEventTypeError
@@ -61,7 +62,7 @@ class MatchingSubscription:
         self._arrived = self._lost = 0
         self._on_loss: Callable[[Any], None] | None = self._count_lost
         self._throttle = Throttle(_log, _LOSS_REMINDER_SECONDS)
-        self._timer = steady_timer(node, _SEARCH_SECONDS, self._follow)
+        self._poll = Poll(node, _SEARCH_SECONDS, self._follow)
         self._follow()
 
     @property
@@ -100,11 +101,11 @@ class MatchingSubscription:
         )
 
     def poll_slowly(self) -> None:
-        """Look for a publisher less often. Each look costs rclpy a millisecond."""
-        self._timer.timer_period_ns = int(_WATCH_SECONDS * 1e9)
+        """Look for a publisher less often."""
+        self._poll.set_period(_WATCH_SECONDS)
 
     def close(self) -> None:
-        self._node.destroy_timer(self._timer)
+        self._poll.close()
         self._unsubscribe()
 
     def _is_published_by_another(self, topic: str) -> bool:
@@ -126,7 +127,7 @@ class MatchingSubscription:
         wanted = kind or self._guess_type(), reliable, latched
         is_news = wanted != self._current or not self._has_seen_publisher
         if wanted != self._current and not self._subscribe(*wanted):
-            self._timer.timer_period_ns = int(_SEARCH_SECONDS * 1e9)
+            self._poll.set_period(_SEARCH_SECONDS)
         elif kind and is_news:
             self._has_seen_publisher, self._subscribed_at = True, time.monotonic()
             self.poll_slowly()
