@@ -23,7 +23,8 @@ def sign_face(kind: str) -> Pixels:
     face = np.full((SIDE, SIDE, 3), _WHITE, np.uint8)
     if kind == "stop":
         _polygon(face, _regular(8, 46, np.pi / 8), _RED)
-        _text(face, "STOP", 21, _WHITE)
+        # A real one has narrow letters, a third of its height.
+        _text(face, "STOP", 38, _WHITE, width=72)
     elif kind.startswith("speed limit"):
         cv2.circle(face, _MIDDLE, 42, _RED, 13, cv2.LINE_AA)
         _text(face, kind.split()[-1], 31, _BLACK)
@@ -62,6 +63,8 @@ def _polygon(face: Pixels, corners: Array, color: Color) -> None:
     cv2.fillConvexPoly(face, corners.round().astype(np.int32), color, cv2.LINE_AA)
 
 
-def _text(face: Pixels, text: str, size: int, ink: Color) -> None:
+def _text(face: Pixels, text: str, size: int, ink: Color, width: int = 0) -> None:
     coverage = cv2.dilate(ink_coverage(text, size)[size // 4 : -(size // 2)], np.ones((2, 2)))
+    if width:
+        coverage = cv2.resize(coverage, (width, len(coverage)), interpolation=cv2.INTER_AREA)
     write(face, coverage, (SIDE - coverage.shape[1]) // 2, (SIDE - len(coverage)) // 2, ink)

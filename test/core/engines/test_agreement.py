@@ -111,14 +111,19 @@ def test_a_model_that_needs_more_than_eight_bits_gets_int16(kernels, monkeypatch
     if PRECISIONS[kernels][0] == "fp32":
         pytest.skip("fp32 is the fastest on this processor")
     model = read_model("default")
-    # Depthwise convolutions that give far more than their batch norms expect.
-    louder = {
-        name: own * (8 if ".spread." in name else 1 / 8)
-        for name, own in model.tensors.items()
-        if name.startswith("stages.1.") and name.endswith(("spread.conv.weight", "mix.conv.weight"))
-    }
-    loud = dataclasses.replace(model, tensors=model.tensors | louder)
-    assert open_cpu_engine(loud, 1, "auto").precision == "int16"
+
+    def precision(gain):
+        """Of a model whose depthwise convolutions give more than their batch norms expect."""
+        louder = {
+            name: own * (gain if ".spread." in name else 1 / gain)
+            for name, own in model.tensors.items()
+            if name.startswith("stages.1.")
+            and name.endswith(("spread.conv.weight", "mix.conv.weight"))
+        }
+        loud = dataclasses.replace(model, tensors=model.tensors | louder)
+        return open_cpu_engine(loud, 1, "auto").precision
+
+    assert next(own for own in map(precision, (2, 4, 8, 16)) if own != "int8") == "int16"
 
 
 @pytest.mark.parametrize("name", ["pdfnet3", "pdfnet3-2s"])

@@ -105,7 +105,8 @@ def test_memory_does_not_grow_with_the_bag(tmp_path):
         "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
     )
     peaks = []
-    for count in (30, 300):
+    # The shorter bag must be long enough to fill the writers' queues.
+    for count in (100, 500):
         path, _ = write_bag(tmp_path / str(count), "mcap", count=count, side=256)
         arguments = ["segment", path, "--out", path.parent, "--max-pixels", "1024"]
         peaks.append(
