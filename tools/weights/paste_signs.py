@@ -33,10 +33,13 @@ _IS_BACKDROP = class_table(
     CITYSCAPES.names, ("building", "wall", "fence", "pole", "vegetation", "terrain", "sky")
 )
 _IS_VERGE = class_table(CITYSCAPES.names, ("sidewalk", "terrain"))
+_IS_FACADE = class_table(CITYSCAPES.names, ("building", "wall"))
 _SIGNS_A_FRAME, _TRIES = 4, 40
+# A plainer decoy, in grey levels of standard deviation, could be the back of a sign.
+_LEAST_TEXTURE = 20
 # The share of signs that catch the sun or the headlights, however dark their surroundings are.
-_SUNLIT_SHARE = 0.15
-_HEIGHTS = 11, 80
+_SUNLIT_SHARE = 0.25
+_HEIGHTS, _DECOY_HEIGHTS = (11, 100), (12, 50)
 """The least and the greatest, in pixels."""
 
 Box = tuple[int, int, int, int]
@@ -72,8 +75,7 @@ def paste_sign(
             continue
         if (_IS_BACKDROP[labels[window]] | (labels[window] == VOID)).mean() < 0.95:
             continue
-        around = rgb[max(0, top - down) : top + 2 * down, max(0, left - across) : column + across]
-        light = np.clip(np.percentile(around, 75, (0, 1)), 95, 210)
+        light = _light(rgb, (left, top, across, down))
         if not on_pole:
             _paste_post(rgb, labels, (column, top + down // 2, row), height, light, rng)
         _blend(rgb[window], patch, light, rng)
@@ -82,6 +84,44 @@ def paste_sign(
         x, y, width, tall = cv2.boundingRect((patch[..., 3] > 0.5).view(np.uint8))
         return int(left + x), int(top + y), width, tall
     return None
+
+
+def paste_decoys(
+    rgb: Pixels, labels: Pixels, face: Pixels, taken: Pixels, rng: np.random.Generator
+) -> None:
+    """Paste letters, and a piece of the scenery in the outline of `face`. No label changes.
+
+    Without them, the network takes whatever stands out from its surroundings for a sign.
+    """
+    decoys = [(sign_faces.lettering(rng), _IS_FACADE) for _ in range(2)]
+    source = _free_window(_IS_BACKDROP[labels], taken, face.shape, rng)
+    if source and rgb[source].mean(2).std() > _LEAST_TEXTURE:
+        decoys.append((np.dstack([rgb[source], face[..., 3]]), _IS_BACKDROP))
+    for decoy, is_behind in decoys:
+        patch = _as_seen(decoy, np.exp(rng.uniform(*np.log(_DECOY_HEIGHTS))), rng)
+        if window := _free_window(is_behind[labels], taken, patch.shape, rng):
+            box = window[1].start, window[0].start, patch.shape[1], len(patch)
+            _blend(rgb[window], patch, _light(rgb, box), rng)
+            taken[window] = 1
+
+
+def _free_window(
+    allowed: Array, taken: Pixels, shape: tuple[int, ...], rng: np.random.Generator
+) -> tuple[slice, slice] | None:
+    down, across = shape[:2]
+    for top, left in (rng.random((_TRIES, 2)) * allowed.shape).astype(int).tolist():
+        window = np.s_[top : top + down, left : left + across]
+        is_inside = allowed[window].shape == (down, across)
+        if is_inside and allowed[window].mean() >= 0.95 and not taken[window].any():
+            return window
+    return None
+
+
+def _light(rgb: Pixels, box: Box) -> Array:
+    """Return the colour of white near a box."""
+    left, top, across, down = box
+    around = rgb[max(0, top - down) : top + 2 * down, max(0, left - across) : left + 2 * across]
+    return np.asarray(np.clip(np.percentile(around, 75, (0, 1)), 95, 210))
 
 
 def _as_seen(face: Pixels, height: float, rng: np.random.Generator) -> Array:
@@ -161,6 +201,7 @@ def paste_signs(source: Path, boxes: Path, out: Path, faces: Faces, copies: int)
         pasted = [
             paste_sign(rgb, labels, faces.draw(rng), taken, rng) for _ in range(_SIGNS_A_FRAME)
         ]
+        paste_decoys(rgb, labels, faces.draw(rng), taken, rng)
         added = [{"category_id": sign, "bbox": box, "iscrowd": 0} for box in pasted if box]
         annotations += [{**own, "image_id": number} for own in known[index] + added]
         name = f"{stem}-{copy}"

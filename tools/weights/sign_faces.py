@@ -1,6 +1,7 @@
-"""The faces of road signs, as RGBA pictures: Mapillary's drawings and GTSRB's photographs."""
+"""RGBA faces of road signs: Mapillary's drawings, GTSRB's photographs, and decoys."""
 
 import csv
+import string
 from pathlib import Path
 
 import cv2
@@ -11,6 +12,7 @@ from pdfnet_core.arrays import Pixels
 from pdfnet_core.images import read_rgb
 
 _LEAST_PHOTOGRAPH = 44
+_FONTS = cv2.FONT_HERSHEY_SIMPLEX, cv2.FONT_HERSHEY_DUPLEX, cv2.FONT_HERSHEY_TRIPLEX
 # GTSRB's outlines, as shares of the box. Its other classes are round.
 _TRIANGLE = ((0.46, 0.02), (0.54, 0.02), (1, 0.92), (0.95, 1), (0.05, 1), (0, 0.92))
 _OUTLINES = {
@@ -45,3 +47,14 @@ def photograph(gtsrb: Path, row: dict[str, str]) -> Pixels:
     outline = np.array(_OUTLINES.get(int(row["ClassId"]), circle))
     cv2.fillPoly(alpha, [(outline * size).round().astype(np.int32)], (255,), cv2.LINE_AA)
     return np.dstack([rgb, alpha])
+
+
+def lettering(rng: np.random.Generator) -> Pixels:
+    """Return a few letters with no plate behind them, as on a shop's front."""
+    text = "".join(rng.choice(list(string.ascii_uppercase), rng.integers(1, 5)))
+    alpha = np.zeros((128, 400), np.uint8)
+    cv2.putText(alpha, text, (16, 96), rng.choice(_FONTS), 3, (255,), int(rng.integers(6, 14)))
+    left, top, across, down = cv2.boundingRect(alpha)
+    color = 255 - rng.random(3) * rng.choice([60, 230])
+    rgb = np.full((down, across, 3), color, np.uint8)
+    return np.dstack([rgb, alpha[top : top + down, left : left + across]])
