@@ -70,6 +70,8 @@ def test_a_shipped_model_scores_what_its_file_says(data, tmp_path, model, least)
     pytest.importorskip("matplotlib")
     split = ["--dataset", "kitti", "--root", data / "kitti_semantics", "--split", "val"]
     options = ["--model", model, "--json", tmp_path / "scores.json", "--pictures", tmp_path]
+    # As in training, since `auto` differs between processors.
+    options += ["--precision", "fp32"]
     subprocess.run([sys.executable, "-m", "pdfnet_core.evaluate", *split, *options], check=True)
     scores = json.loads((tmp_path / "scores.json").read_text())
     stated = read_model(model).about["scores"]["kitti val"]
