@@ -65,15 +65,13 @@ def paste_sign(
     height = np.exp(rng.uniform(*np.log(_HEIGHTS)))
     patch = _as_seen(face, height, rng)
     down, across = patch.shape[:2]
-    on_pole = rng.random() < 0.4
+    on_pole, is_behind = rng.random() < 0.4, _IS_BACKDROP[labels] | (labels == VOID)
     anchors = np.argwhere(labels == _POLE if on_pole else _IS_VERGE[labels])
     for row, column in rng.choice(anchors, _TRIES) if len(anchors) else ():
         top = row - (down // 2 if on_pole else round(height * rng.uniform(3, 5.5)))
         left = column - across // 2
         window = np.s_[top : top + down, left : left + across]
-        if min(top, left) < 0 or labels[window].shape != (down, across) or taken[window].any():
-            continue
-        if (_IS_BACKDROP[labels[window]] | (labels[window] == VOID)).mean() < 0.95:
+        if min(top, left) < 0 or not _fits(window, (down, across), is_behind, taken):
             continue
         light = _light(rgb, (left, top, across, down))
         if not on_pole:
@@ -111,10 +109,17 @@ def _free_window(
     down, across = shape[:2]
     for top, left in (rng.random((_TRIES, 2)) * allowed.shape).astype(int).tolist():
         window = np.s_[top : top + down, left : left + across]
-        is_inside = allowed[window].shape == (down, across)
-        if is_inside and allowed[window].mean() >= 0.95 and not taken[window].any():
+        if _fits(window, (down, across), allowed, taken):
             return window
     return None
+
+
+def _fits(
+    window: tuple[slice, slice], shape: tuple[int, int], allowed: Array, taken: Pixels
+) -> bool:
+    """Say whether the window is whole, free, and nearly all on allowed pixels."""
+    own = allowed[window]
+    return bool(own.shape == shape and own.mean() >= 0.95 and not taken[window].any())
 
 
 def _light(rgb: Pixels, box: Box) -> Array:
