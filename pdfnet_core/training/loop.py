@@ -61,7 +61,7 @@ class _Run:
     def __init__(self, recipe: Recipe, group: ProcessGroup, folder: RunFolder) -> None:
         self._recipe, self._group, self._folder = recipe, group, folder
         state = self._folder.resume()
-        store = Store(folder.path)
+        store = Store(folder.path, group.size)
         self._sources = [Frames(source, store) for source in recipe.train]
         self._validation = [_checked(source) for source in recipe.validate]
         self._test = [_checked(source) for source in recipe.test]

@@ -16,15 +16,16 @@ _MAX_BYTES = 32 << 30
 class Store:
     """Keeps arrays in a temporary file without a name, so that even a kill leaves nothing."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, processes: int = 1) -> None:
+        """`processes` is the number that each keep a store on this disk, and share its room."""
         folder.mkdir(parents=True, exist_ok=True)
         self.file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
         weakref.finalize(self, self.file.raw.close)
-        self._room = min(_MAX_BYTES, shutil.disk_usage(folder).free // 2)
+        self._room = min(_MAX_BYTES, shutil.disk_usage(folder).free // 2) // processes
 
     @property
     def full(self) -> bool:
-        """Whether it has taken 32 GiB, or half of what the disk had free."""
+        """Whether it has taken its share of 32 GiB, or of half of what the disk had free."""
         return self.file.tell() >= self._room
 
     def add(self, array: Array) -> "Stored":

@@ -249,6 +249,16 @@ def test_ten_times_the_frames_take_no_more_memory(tmp_path):
     assert peaks[1] < 1.2 * peaks[0]
 
 
+def test_the_processes_of_a_run_leave_half_of_the_disk_free(tmp_path, monkeypatch):
+    usage = shutil.disk_usage(tmp_path)._replace(free=8000)
+    monkeypatch.setattr(shutil, "disk_usage", lambda folder: usage)
+    stores = [Store(tmp_path, processes=4) for _ in range(4)]
+    for store in stores:
+        while not store.full:
+            store.add(np.zeros(100, np.uint8))
+    assert sum(store.file.tell() for store in stores) == 4000
+
+
 def test_a_folders_terms_pass_to_the_model(recipe):
     (recipe.parent / "site/terms.txt").write_text("\ufeffOurs: CC0\r\n\r\nTheirs: CC BY\r\n")
     assert pdfnet("train", recipe) == 0
