@@ -14,6 +14,7 @@ from pdfnet_core.adapt.judging import class_iou
 from pdfnet_core.adapt.material import TAUGHT
 from pdfnet_core.adapt.site import Site
 from pdfnet_core.adapt.student import inherited_model
+from pdfnet_core.arrays import Array
 from pdfnet_core.datasets import Dataset, open_dataset
 from pdfnet_core.model_file import Model, read_model, write_model
 
@@ -74,13 +75,14 @@ def _least_changed(merits: Mapping[str, tuple[bool, float]], best: str) -> str:
     return [name for name, merit in merits.items() if merit >= enough][-1]
 
 
-def blend(first: Model, trained: Model, share: float) -> Model:
-    """Interpolate between two models' weights. `share` is that of `trained`, from 0 to 1."""
-    tensors = {
-        name: np.float32(share) * values + np.float32(1 - share) * first.tensors[name]
-        for name, values in trained.tensors.items()
-    }
-    return replace(trained, tensors=tensors)
+def blend(models: Sequence[Model], shares: Sequence[float] | None = None) -> Model:
+    """Return the last of `models`, with the weighted mean of all their weights."""
+
+    def mean(name: str) -> Array:
+        tensors = [model.tensors[name] for model in models]
+        return np.asarray(np.average(tensors, 0, shares), tensors[-1].dtype)
+
+    return replace(models[-1], tensors={name: mean(name) for name in models[-1].tensors})
 
 
 def _candidates(
@@ -93,7 +95,7 @@ def _candidates(
         first = inherited_model(job, site, start)
         for share in SHARES[1:]:
             name = f"a blend of {share:.0%} trained weights and {1 - share:.0%} inherited ones"
-            yield name, blend(first, trained, share)
+            yield name, blend([first, trained], [1 - share, share])
 
 
 def _to_judge_by(job: Job, site: Site) -> dict[str, Dataset]:

@@ -27,6 +27,12 @@ def torch_device(name: str) -> torch.device:
     return device
 
 
+def cpu_has_bf16() -> bool:
+    """Whether bf16 is fast here. Other processors emulate it, and are faster in fp32."""
+    # Older versions of torch do not tell.
+    return bool(getattr(torch.cpu, "get_capabilities", dict[str, bool])().get("avx512_bf16"))
+
+
 @contextmanager
 def one_torch_thread() -> Iterator[None]:
     threads = torch.get_num_threads()

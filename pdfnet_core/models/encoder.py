@@ -13,6 +13,7 @@ from torch.nn import functional
 from pdfnet_core.arrays import Pixels
 from pdfnet_core.errors import PdfnetError
 from pdfnet_core.model_file import IMAGENET_MEAN, IMAGENET_STD
+from pdfnet_core.models.devices import cpu_has_bf16
 from pdfnet_core.models.pdfnet import normalise
 
 DEFAULT_ENCODER = "facebook/dinov2-base"
@@ -57,8 +58,7 @@ class Encoder:
                     if isinstance(child, nn.Linear):
                         setattr(parent, key, _Int8Linear(child))
             self.precision = "int8"
-            # Older versions of torch do not tell.
-            if getattr(torch.cpu, "get_capabilities", dict[str, bool])().get("avx512_bf16"):
+            if cpu_has_bf16():
                 from transformers import AttentionInterface
 
                 AttentionInterface.register("pdfnet_bf16", _attend_in_bf16)

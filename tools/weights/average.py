@@ -4,35 +4,24 @@ The last model gives the classes and the provenance.
 """
 
 import argparse
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from pdfnet_core import Segmenter
-from pdfnet_core.arrays import Array
+from pdfnet_core.adapt.choosing import blend
 from pdfnet_core.errors import PdfnetError, run_command
 from pdfnet_core.evaluation.box_calibration import calibrate_boxes
 from pdfnet_core.evaluation.box_scoring import box_scores, match_boxes
 from pdfnet_core.evaluation.scoring import score
-from pdfnet_core.model_file import Model, read_model, write_model
+from pdfnet_core.model_file import read_model, write_model
 from pdfnet_core.training.recipe import read_recipe
-
-
-def average(models: Sequence[Model], shares: Sequence[float] | None) -> Model:
-    def mean(name: str) -> Array:
-        tensors = [model.tensors[name] for model in models]
-        return np.asarray(np.average(tensors, 0, shares), tensors[0].dtype)
-
-    return replace(models[-1], tensors={name: mean(name) for name in models[-1].tensors})
 
 
 def main(options: argparse.Namespace) -> None:
     if options.shares and len(options.shares) != len(options.models):
         raise PdfnetError("give --shares one number for each model")
-    model = average([read_model(path) for path in options.models], options.shares)
+    model = blend([read_model(path) for path in options.models], options.shares)
     scores = {}
     for source in read_recipe(options.recipe).validate:
         dataset = source.open()

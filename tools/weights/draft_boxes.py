@@ -22,6 +22,7 @@ from pdfnet_core.datasets import Dataset, open_dataset
 from pdfnet_core.detection.regions import connected_regions
 from pdfnet_core.files import write_atomically
 from pdfnet_core.model_file import IMAGENET_MEAN, IMAGENET_STD
+from pdfnet_core.models.devices import cpu_has_bf16
 from pdfnet_core.models.pdfnet import normalise
 
 SIGNALS = ("traffic light", "traffic sign")
@@ -52,7 +53,7 @@ class Detr:
         """Yield each possible person or vehicle, with its group of classes."""
         scale = _SHORT_SIDE / min(rgb.shape[:2])
         image = torch.from_numpy(cv2.resize(rgb, None, fx=scale, fy=scale)).permute(2, 0, 1)
-        with torch.autocast("cpu", torch.bfloat16):
+        with torch.autocast("cpu", torch.bfloat16, enabled=cpu_has_bf16()):
             found = self._network(
                 normalise(image[None].float(), IMAGENET_MEAN, IMAGENET_STD, "rgb")
             )

@@ -21,6 +21,7 @@ from pdfnet_core.datasets.boxes import Box, boxed_frames, split_images
 from pdfnet_core.files import read_lines
 from pdfnet_core.images import read_rgb, write_image
 from pdfnet_core.model_file import IMAGENET_MEAN, IMAGENET_STD
+from pdfnet_core.models.devices import cpu_has_bf16
 from pdfnet_core.models.pdfnet import normalise
 
 _SAM = "facebook/sam2.1-hiera-tiny"
@@ -41,13 +42,14 @@ class Sam:
         config.vision_config.backbone_config.image_size = [_SIDE, _SIDE]
         config.vision_config.backbone_feature_sizes = [[_SIDE // step] * 2 for step in (4, 8, 16)]
         config.prompt_encoder_config.image_size = _SIDE
-        self._network: Any = Sam2Model.from_pretrained(_SAM, config=config, dtype=torch.bfloat16)
+        self._dtype = torch.bfloat16 if cpu_has_bf16() else torch.float32
+        self._network: Any = Sam2Model.from_pretrained(_SAM, config=config, dtype=self._dtype)
 
     @torch.no_grad()
     def __call__(self, rgb: Pixels, boxes: Sequence[Box]) -> Array:
         """Return a small map of logits for each box, which spans the whole frame."""
         image = torch.from_numpy(cv2.resize(rgb, (_SIDE, _SIDE))).permute(2, 0, 1)[None]
-        image = normalise(image.float(), IMAGENET_MEAN, IMAGENET_STD, "rgb").bfloat16()
+        image = normalise(image.float(), IMAGENET_MEAN, IMAGENET_STD, "rgb").to(self._dtype)
         corners = _SIDE * torch.tensor([[box[1:5] for box in boxes]])
         found = self._network(image, input_boxes=corners, multimask_output=False)
         return np.asarray(found.pred_masks[0, :, 0].float())
