@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.tracklets import read_tracklets
 from pdfnet_core import Detector
-from pdfnet_core.arrays import Pixels
+from pdfnet_core.arrays import Array, Pixels
 from pdfnet_core.classes import CITYSCAPES, CITYSCAPES_CATEGORIES, class_table
 from pdfnet_core.cli import main as pdfnet
 from pdfnet_core.datasets.boxes import BOXES, BoxedFrame, boxed_frames, split_images
@@ -34,7 +34,7 @@ ROWS = {
 _ROW_OF = {name: row for row, names in ROWS.items() for name in names}
 _VEHICLES = CITYSCAPES_CATEGORIES["vehicle"]
 _ALL = ("pole", *_ROW_OF, "train", "motorcycle", "bicycle")
-_BONNETS, _NEAR_METRES, _LARGE_SIDE = 50, 30, 200
+_BONNETS, _NEAR_METRES, _SAME_METRES, _LARGE_SIDE = 50, 30, 0.5, 200
 
 Record = dict[str, Any]
 
@@ -165,6 +165,24 @@ def report_cars(drive: Path, work: Path, model: str) -> None:
         print(f"{' and '.join(kinds)}: {1 - np.mean(misses):.1%} of {len(misses)} within 1 m")
     longest = max(max(d["size"]) for own in placed for d in own if d["class"] == "car")
     print(f"the longest side of a car's box: {longest:.1f} m")
+    report_ids(drive, placed, to_lidar)
+
+
+def report_ids(drive: Path, placed: Sequence[Sequence[Record]], to_lidar: Array) -> None:
+    """Pair each true object with one id, and count its sightings that carry that id."""
+    sightings: Counter[tuple[int, str]] = Counter()
+    for index, tracklet in enumerate(read_tracklets(drive)):
+        for frame, pose, _ in tracklet.steps:
+            places = np.reshape([(*d["position"], 1) for d in placed[frame]], (-1, 4)).T
+            gaps = tracklet.distances(pose, to_lidar @ places)
+            if tracklet.kind in ("Car", "Van") and gaps.min(initial=np.inf) < _SAME_METRES:
+                sightings[index, placed[frame][int(gaps.argmin())]["id"]] += 1
+    id_of: dict[int, str] = {}
+    for (index, own), _ in sightings.most_common():
+        if own not in id_of.values():
+            id_of.setdefault(index, own)
+    right = sum(sightings[pair] for pair in id_of.items())
+    print(f"{right} of {sightings.total()} sightings of cars and vans carry the object's own id")
 
 
 def main() -> None:

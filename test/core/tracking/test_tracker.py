@@ -46,6 +46,25 @@ def test_a_van_that_is_a_car_and_then_a_truck_keeps_its_id():
     assert ids([[pole(700, name)] for name in ("car", "truck", "car")]) == [["1"]] * 3
 
 
+def car(left, width=120):
+    return Detection("car", 0.9, (left, 150, width, 80))
+
+
+def test_a_hidden_car_keeps_its_id_for_a_second():
+    assert ids([[car(700)]] * 3 + [[]] * 8 + [[car(710)]])[-1] == ["1"]
+    assert ids([[car(700)]] * 3 + [[]] * 12 + [[car(700)]] * 2)[-1] == ["2"]
+
+
+def test_a_car_that_is_covered_from_one_side_does_not_pass_its_id_to_another():
+    covered = [[car(700, width)] for width in (160, 160, 160, 110, 60)]
+    assert ids(covered + [[]] * 4 + [[car(550, 60)]] * 2)[-1] == ["2"]
+
+
+def test_a_slim_person_who_passes_fast_is_reported_under_one_id():
+    frames = [[pole(621 + 720 * 4 / z, "person")] for z in range(20, 5, -1)]
+    assert ids(frames) == [["1"]] * 15
+
+
 def test_time_jumping_back_starts_anew_and_standing_still_does_not():
     assert ids([[pole(700)]] * 4, [5, 6, 0, 1]) == [["1"], ["1"], ["2"], ["2"]]
     assert ids([[pole(700)]] * 3, [0, 0, 0]) == [["1"]] * 3
