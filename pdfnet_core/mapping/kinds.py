@@ -6,6 +6,8 @@ Votes = tuple[tuple[str, float], ...]
 """A kind and its chance for each sighting, oldest first."""
 VOTES_KEPT = 25
 _MIN_VOTES, _MIN_SHARE = 2, 2 / 3
+# Two doubtful readings can name a street lamp, so it takes two sure ones or three doubtful ones.
+_SURE_CHANCE = 0.75
 
 
 def leading_kind(votes: Votes) -> str | None:
@@ -20,6 +22,7 @@ def elected_kind(votes: Votes, sightings: int) -> tuple[str | None, float | None
     """Return the kind and its mean chance over all votes, or None twice if the vote is unsure."""
     kind = leading_kind(votes)
     scores = [score for own, score in votes if own == kind]
-    if len(scores) < max(min(_MIN_VOTES, sightings), _MIN_SHARE * len(votes), 1):
+    needed = max(min(_MIN_VOTES, sightings), 1)
+    if len(scores) < max(needed, _MIN_SHARE * len(votes)) or sum(scores) < _SURE_CHANCE * needed:
         return None, None
     return kind, sum(scores) / len(votes)

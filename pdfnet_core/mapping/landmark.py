@@ -147,7 +147,7 @@ class Candidate:
         known.count, known.belief = landmark.sightings, _MAX_BELIEF
         if kind:
             vote = kind, 1.0 if kind_score is None else kind_score
-            known.votes = (vote,) * min(landmark.sightings, _LOADED_VOTES)
+            known.votes = (vote,) * _LOADED_VOTES
         known.facing, known.user_keys, known.is_loaded = landmark.facing, landmark.user_keys, True
         known.first_seen_ns, known.last_seen_ns = landmark.first_seen_ns, landmark.last_seen_ns
         if landmark.review:
