@@ -7,14 +7,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 
-import numpy as np
-
+from pdfnet_core.adapt.blending import blend
 from pdfnet_core.adapt.job import ADAPTED, EARLIER, Job
 from pdfnet_core.adapt.judging import class_iou
 from pdfnet_core.adapt.material import TAUGHT
 from pdfnet_core.adapt.site import Site
 from pdfnet_core.adapt.student import inherited_model
-from pdfnet_core.arrays import Array
 from pdfnet_core.datasets import Dataset, open_dataset
 from pdfnet_core.model_file import Model, read_model, write_model
 
@@ -73,16 +71,6 @@ def _least_changed(merits: Mapping[str, tuple[bool, float]], best: str) -> str:
     least = list(merits.values())[-1][1]
     enough = is_no_worse, most - (1 - _ENOUGH_OF_THE_GAIN) * max(most - least, 0)
     return [name for name, merit in merits.items() if merit >= enough][-1]
-
-
-def blend(models: Sequence[Model], shares: Sequence[float] | None = None) -> Model:
-    """Return the last of `models`, with the weighted mean of all their weights."""
-
-    def mean(name: str) -> Array:
-        tensors = [model.tensors[name] for model in models]
-        return np.asarray(np.average(tensors, 0, shares), tensors[-1].dtype)
-
-    return replace(models[-1], tensors={name: mean(name) for name in models[-1].tensors})
 
 
 def _candidates(

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from pdfnet_core import Segmenter
-from pdfnet_core.adapt.choosing import blend
+from pdfnet_core.adapt.blending import blend
 from pdfnet_core.errors import PdfnetError, run_command
 from pdfnet_core.evaluation.box_calibration import calibrate_boxes
 from pdfnet_core.evaluation.box_scoring import box_scores, match_boxes
