@@ -146,6 +146,11 @@ def report_queue(clip: Path, work: Path, model: str) -> None:
     print(f"{len(ids)} vehicles, whose boxes hold {np.hstack(boxed).mean():.1%} of their pixels")
 
 
+def _places(detections: Sequence[Record]) -> Array:
+    """Return the detections' positions as homogeneous columns, (4, N)."""
+    return np.reshape([(*d["position"], 1) for d in detections], (-1, 4)).T
+
+
 def report_cars(drive: Path, work: Path, model: str) -> None:
     records, scene = segment(drive, work / "drive", model, _VEHICLES), Scene()
     for item in open_input(drive, geometry=True).items():
@@ -159,8 +164,7 @@ def report_cars(drive: Path, work: Path, model: str) -> None:
         for tracklet in read_tracklets(drive):
             for frame, pose, is_clear in tracklet.steps if tracklet.kind in kinds else ():
                 if is_clear and np.hypot(*pose[:2, 3]) < _NEAR_METRES:
-                    places = np.reshape([(*d["position"], 1) for d in placed[frame]], (-1, 4)).T
-                    gaps = tracklet.distances(pose, to_lidar @ places)
+                    gaps = tracklet.distances(pose, to_lidar @ _places(placed[frame]))
                     misses.append(gaps.min(initial=np.inf) > 1)
         print(f"{' and '.join(kinds)}: {1 - np.mean(misses):.1%} of {len(misses)} within 1 m")
     longest = max(max(d["size"]) for own in placed for d in own if d["class"] == "car")
@@ -173,8 +177,7 @@ def report_ids(drive: Path, placed: Sequence[Sequence[Record]], to_lidar: Array)
     sightings: Counter[tuple[int, str]] = Counter()
     for index, tracklet in enumerate(read_tracklets(drive)):
         for frame, pose, _ in tracklet.steps:
-            places = np.reshape([(*d["position"], 1) for d in placed[frame]], (-1, 4)).T
-            gaps = tracklet.distances(pose, to_lidar @ places)
+            gaps = tracklet.distances(pose, to_lidar @ _places(placed[frame]))
             if tracklet.kind in ("Car", "Van") and gaps.min(initial=np.inf) < _SAME_METRES:
                 sightings[index, placed[frame][int(gaps.argmin())]["id"]] += 1
     id_of: dict[int, str] = {}
