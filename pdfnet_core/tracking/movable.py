@@ -15,6 +15,7 @@ MEMORY_SECONDS = 1.0
 
 _WIDENING = 1.5
 _MIN_IOU = 0.15
+_FOOT_COST = 0.5
 _TENTATIVE_COST = 0.3
 _MISS_COST, _MOST_MISSES = 0.1, 3
 
@@ -29,11 +30,15 @@ def costs(
     highs = np.minimum(expected + known / 2, centers + seen / 2)
     shared = (highs - lows).clip(0).prod(2)
     iou = shared / (known.prod(2) + seen.prod(1) - shared)
+    # A box's lower edge tells its distance, and stays put when a neighbour is taken into the box.
+    heights = np.array([[track.size[1]] for track in tracks])
+    foot_gap = abs(expected[..., 1] + heights / 2 - (centers + sizes / 2)[:, 1])
+    mismatch = 1 - iou + _FOOT_COST * foot_gap / np.maximum(heights, sizes[:, 1])
     doubts = [
         [_TENTATIVE_COST * (not t.id) + _MISS_COST * min(t.misses, _MOST_MISSES)] for t in tracks
     ]
     is_alike = np.array([[track.group] for track in tracks]) == np.array(groups)
-    return np.where(is_alike & (iou >= _MIN_IOU), 1 - iou + doubts, GATE)
+    return np.where(is_alike & (iou >= _MIN_IOU), mismatch + doubts, GATE)
 
 
 def velocity(track: Track, elapsed: float, center: Array, size: Array) -> Array:

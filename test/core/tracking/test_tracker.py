@@ -60,6 +60,11 @@ def test_a_car_that_is_covered_from_one_side_does_not_pass_its_id_to_another():
     assert ids(covered + [[]] * 4 + [[car(550, 60)]] * 2)[-1] == ["2"]
 
 
+def test_one_box_around_two_vehicles_takes_the_id_of_the_nearer():
+    far, near = (Detection("car", 0.9, box) for box in ((700, 150, 130, 90), (790, 150, 90, 125)))
+    assert ids([[far, near]] * 3 + [[Detection("car", 0.9, (700, 150, 180, 125))]])[-1] == ["2"]
+
+
 def test_a_slim_person_who_passes_fast_is_reported_under_one_id():
     frames = [[pole(621 + 720 * 4 / z, "person")] for z in range(20, 5, -1)]
     assert ids(frames) == [["1"]] * 15
