@@ -94,6 +94,8 @@ CITYSCAPES_CATEGORIES = {
     "vehicle": ("car", "truck", "bus", "train", "motorcycle", "bicycle"),
 }
 
+LARGE_VEHICLES = ("car", "truck", "bus", "train")
+
 MOVABLE = (
     *CITYSCAPES_CATEGORIES["human"],
     *CITYSCAPES_CATEGORIES["vehicle"],

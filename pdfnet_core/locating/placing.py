@@ -9,7 +9,7 @@ from itertools import groupby
 import numpy as np
 
 from pdfnet_core.arrays import Array, Pixels
-from pdfnet_core.classes import MOVABLE, among, class_table, spelling
+from pdfnet_core.classes import LARGE_VEHICLES, MOVABLE, among, class_table, spelling
 from pdfnet_core.detection.detection import Detection
 from pdfnet_core.frame import Frame, Placement
 from pdfnet_core.geometry.camera_model import CameraModel
@@ -22,7 +22,6 @@ _GAP, _GAP_SHARE = 0.3, 0.01
 # A cluster counts if it has this share of the largest one's points. A vehicle fills its mask, so a
 # small cluster in front is of something that hides it.
 _MIN_SHARE, _MIN_VEHICLE_SHARE = 0.2, 0.35
-_VEHICLES = ("car", "truck", "bus", "train")
 # In metres. Points that reach further are of a neighbour in the row, or of the ground.
 _LONGEST = {"person": 2.0, "rider": 2.0, "bicycle": 2.5, "motorcycle": 3.0, "car": 6.0}
 # Errors that more points do not average out: range bias in metres, and mounting error in radians.
@@ -39,8 +38,8 @@ def place_detections(frame: Frame, seen: PointsInView, settings: LocateSettings)
     chosen = np.flatnonzero(boxed.take(seen.rows * labels.shape[1] + seen.columns))
     columns, rows = seen.columns[chosen], seen.rows[chosen]
     owned = [_own_points(found, columns, rows, labels, classes) for found in detections]
-    are_vehicles = [among(found.name, _VEHICLES) for found in detections]
-    people = [d for d in detections if among(d.name, MOVABLE) and not among(d.name, _VEHICLES)]
+    are_vehicles = [among(found.name, LARGE_VEHICLES) for found in detections]
+    people = [d for d in detections if among(d.name, MOVABLE) and not among(d.name, LARGE_VEHICLES)]
     for index in np.flatnonzero(are_vehicles).tolist():
         # Labels often take a cyclist in front of a car for a part of it.
         for person in (own for own in people if _bottom(own) > _bottom(detections[index])):

@@ -255,11 +255,12 @@ class Mapper:
         bearings = sightings.bearings(frame, camera, pose)
         crossed = self._triangulator(bearings, viewpoint, vehicle)
         ranged = {own.detection: sightings.ranged(own, pose) for own in frame.measured}
-        return [
+        placed = (
             sightings.sighting(bearing, estimate, viewpoint)
             for bearing in bearings
             if (estimate := ranged.get(bearing.detection) or crossed.get(bearing))
-        ]
+        )
+        return [own for own in placed if not sightings.is_on_a_roof(own, frame, pose)]
 
     def _ground(self, frame: Frame, pose: Array) -> Array | None:
         """Return the ground's upward normal in the optical frame, then the camera's height.

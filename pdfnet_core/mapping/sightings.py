@@ -8,16 +8,21 @@ from typing import NamedTuple
 import numpy as np
 
 from pdfnet_core.arrays import Array
-from pdfnet_core.classes import MOVABLE, among, class_table
+from pdfnet_core.classes import LARGE_VEHICLES, MOVABLE, among, class_table
 from pdfnet_core.detection.detection import Detection
+from pdfnet_core.detection.objects import is_signal
 from pdfnet_core.frame import Frame, Placement
 from pdfnet_core.geometry.camera_model import CameraModel
+from pdfnet_core.geometry.rigid import inverse, move
 
 _PIXEL_SIGMA, _WIDTH_SIGMA, _HEADING_SIGMA = 1.0, 0.12, 0.0015
 _EDGE = 2
 _ON_A_VEHICLE = 0.6
 # Across and down, in shares of a box: places just outside it.
 _AROUND = np.array([(x, y) for x in (0, 0.5, 1) for y in (0, 0.25, 0.5, 0.75, 1) if x != 0.5]).T
+# In metres: the space just under a sign or light, in which the points show what holds it up.
+_SUPPORT_RADIUS, _SUPPORT_DEPTH = 0.6, 0.7
+_MIN_SUPPORT_POINTS, _ON_A_ROOF = 3, 0.8
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,3 +144,23 @@ def sighting(bearing: Bearing, estimate: Estimate, viewpoint: list[float]) -> Si
     distance = math.hypot(estimate.x - viewpoint[0], estimate.y - viewpoint[1])
     bottom, top = (viewpoint[2] + distance * slope for slope in (bearing.bottom, bearing.top))
     return Sighting(bearing, estimate, bottom, top, distance * bearing.width, viewpoint)
+
+
+def is_on_a_roof(seen: Sighting, frame: Frame, pose: Array) -> bool:
+    """Say whether a sign or light stands on a vehicle, as a beacon does.
+
+    It takes range points, since in the picture a real light often shows just above a vehicle.
+    """
+    view = frame.points
+    if view is None or not is_signal(seen.bearing.detection.name):
+        return False
+    to_foot = pose.copy()
+    to_foot[:3, 3] -= seen.estimate.x, seen.estimate.y, seen.bottom
+    # A depth image has too many points to move them all for each sign.
+    reach = math.hypot(_SUPPORT_RADIUS, _SUPPORT_DEPTH)
+    near = np.flatnonzero(abs(view.points[2] - float(inverse(to_foot)[2, 3])) < reach)
+    x, y, z = move(to_foot, view.points[:, near])
+    under = near[(np.hypot(x, y) < _SUPPORT_RADIUS) & (z < 0) & (z > -_SUPPORT_DEPTH)]
+    labels = frame.usable_labels[view.rows[under], view.columns[under]]
+    is_vehicle = class_table(tuple(frame.classes), LARGE_VEHICLES)[labels]
+    return bool(len(under) >= _MIN_SUPPORT_POINTS and is_vehicle.mean() > _ON_A_ROOF)

@@ -113,6 +113,23 @@ def test_what_moves_and_what_has_gone_are_dropped():
     assert not on_the_road(mapper)
 
 
+@pytest.mark.parametrize(("light_ahead", "is_mapped"), [(12, False), (17, True)])
+def test_a_light_on_a_van_is_not_mapped_but_one_that_shows_above_it_is(light_ahead, is_mapped):
+    scene = Street(0)
+    scene.solids = [
+        Solid("car", np.array([0, GROUND - 0.9, 13.8]), np.array([0.9, 0.9, 2]), np.zeros(3)),
+        Solid(
+            "traffic light",
+            np.array([0, GROUND - 2.05, light_ahead]),
+            np.array([0.15, 0.25, 0.15]),
+            np.zeros(3),
+        ),
+    ]
+    views = [shoot(scene, ahead / 4, 0) for ahead in range(6)]
+    assert all([found.name for found in view.detections] == ["traffic light"] for view in views)
+    assert len(drive(views).map().landmarks) == is_mapped
+
+
 @pytest.mark.parametrize("lasting", [True, False])
 @pytest.mark.parametrize("metres", [2, 300])
 def test_a_jump_of_the_pose_makes_no_twins(lasting, metres):
