@@ -4,7 +4,7 @@ output: runs/default-2
 seed: 11
 start_from: runs/default-1/model.safetensors
 train:
-  - {dataset: kitti, root: runs/kitti, split: train, per_batch: 2, boxes: runs/kitti-boxes.json}
+  - {dataset: kitti, root: runs/kitti, split: train, per_batch: 1, boxes: runs/kitti-boxes.json}
   # The frames that the teacher has labelled, and then all frames, with a mask or without.
   - &bdd
     dataset: bdd
@@ -14,7 +14,7 @@ train:
     per_batch: 5
     boxes: data/bdd/boxes.json
     ego_masks: runs/teacher/model-labelled-bdd/ego
-  - {<<: *bdd, split: train, per_batch: 4}
+  - {<<: *bdd, split: train, per_batch: 5}
   - {dataset: folder, root: runs/teacher/model-labelled-camvid, split: all, per_batch: 2, boxes: runs/camvid-drafts.json}
   - {dataset: folder, root: runs/signed-kitti, split: all, per_batch: 2, boxes: runs/signed-kitti/boxes.json}
   - dataset: folder
@@ -50,5 +50,5 @@ augment:
   glare: 0.04
   rain: 0.04
 loss: {iou: 1.0, balance: 1.5, small: 4, thin: 4, mistaken: 2, boxes: 0.45}
-optimizer: {name: muon, rate: 0.0025, weight_decay: 0.025}
+optimizer: {name: muon, rate: 0.003, weight_decay: 0.025}
 schedule: {name: linear, decay_share: 0.85}
